@@ -1,0 +1,1 @@
+"""Corrigo turns a language model's own mistakes into verified training data."""

@@ -1,0 +1,1 @@
+"""What enters a corpus and what is trained on: screening and selection."""

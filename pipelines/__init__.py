@@ -1,0 +1,1 @@
+"""The recipe, and each stage of a build as a plain function."""

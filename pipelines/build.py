@@ -1,0 +1,74 @@
+"""A build in progress: what every stage is handed."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass, field
+
+from corrigo.pipelines.models import Models
+from corrigo.pipelines.progress import Progress
+from corrigo.pipelines.recipe import Recipe
+from corrigo.storage import versions
+from corrigo.storage.draft import Draft
+from corrigo.storage.journal import Journal
+from corrigo.storage.manifest import Input
+from corrigo.storage.store import open_store
+from corrigo.synth.generation import GenerateSettings
+from corrigo.synth.kit import Kit
+from corrigo.synth.prompts import Prompts
+from corrigo.synth.verifier import Verifier
+
+
+@dataclass(kw_only=True)
+class Build:
+    recipe: Recipe
+    draft: Draft
+    journal: Journal
+    models: Models
+    verifier: Verifier
+    prompts: Prompts
+    progress: Progress
+    inputs: list[Input] = field(default_factory=list)
+    """The files read so far, for the manifest. A stage that reads one adds it."""
+    stopped: str | None = None
+    """Why some work was left for the next build, if the budget ran out."""
+
+    @asynccontextmanager
+    async def kit(self, stage: str) -> AsyncIterator[Kit]:
+        """What a method needs, with its calls counted under `stage`."""
+        async with self.models.open(stage) as engines:
+            yield Kit(
+                task=self.recipe.task,
+                sampling=(self.recipe.generate or GenerateSettings()).sampling(),
+                policy=engines.get("policy"),
+                policy_identity=self.models.identities.get("policy"),
+                teacher=engines.get("teacher"),
+                verifier=self.verifier,
+                prompts=self.prompts,
+                journal=self.journal,
+            )
+
+
+@contextmanager
+def start_build(
+    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+) -> Iterator[Build]:
+    """Open a draft on the corpus's latest version. Whatever is not committed is then discarded."""
+    store = open_store(corpus)
+    draft = Draft(store, versions.latest(store))
+    with (
+        closing(Journal(store)) as journal,
+        closing(Verifier(recipe.task.verifier, recipe.verify, journal)) as verifier,
+    ):
+        try:
+            yield Build(
+                recipe=recipe,
+                draft=draft,
+                journal=journal,
+                verifier=verifier,
+                prompts=Prompts(recipe.prompts),
+                models=Models(recipe, journal),
+                progress=progress or Progress(),
+            )
+        finally:
+            draft.discard()

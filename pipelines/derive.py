@@ -1,0 +1,131 @@
+"""Run a method over the rows that it has not yet done, and replace what is out of date.
+
+The `ledger` holds a basis for each subject that a stage has finished: a hash of the settings and
+inputs behind the result. A subject is done again when its basis changes, and its rows go when it
+stops being a subject. Problems that the recipe does not name are left as they are.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from corrigo.pipelines.build import Build
+from corrigo.pipelines.recipe import Recipe
+from corrigo.storage.draft import Parameters, Row
+from corrigo.storage.ids import digest
+from corrigo.storage.manifest import Shards
+from corrigo.storage.records.accounts import Done, Failure
+from corrigo.storage.sql import literal
+from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
+from corrigo.synth.kit import Kit
+
+Work = Callable[[Kit, Recipe, Row], Awaitable[Iterable[object]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derivation:
+    stage: str
+    subjects: str
+    """A query with a row for each subject: `subject_id`, `problem_id`, and what `work` needs."""
+    parameters: Parameters = field(default_factory=dict)
+    work: Work
+    """Gives one subject's records, for any tables. It is a module-level function, so that another
+    process can run it. If it raises `RequestFailed`, or gives one beside its records, the failure
+    is stored and the next build does the subject again."""
+    settings: object = None
+    """JSON-like values that decide the result. With None there is no ledger, and `subjects` itself
+    must leave out what is done."""
+    inputs: str = "NULL"
+    """SQL over the subject's columns, for the values besides `settings` that decide the result."""
+    owns: Mapping[str, str] = field(default_factory=dict)
+    """For each table that `work` writes, SQL that gives a row's subject, or null if not its own."""
+
+
+def derive(build: Build, derivation: Derivation) -> None:
+    draft, stage = build.draft, literal(derivation.stage)
+    pending = derivation.subjects
+    if derivation.settings is not None:
+        pending = _forget_outdated(build, derivation)
+    draft.remove("failures", f"stage = {stage}")
+    total = draft.value(f"SELECT count(*) FROM ({pending})", **derivation.parameters)
+    if not total:
+        return
+    build.progress.start(derivation.stage, total, build.models.generated_tokens)
+    try:
+        subjects = draft.rows(pending, **derivation.parameters)
+        draft.merge(asyncio.run(work_through(build, derivation, subjects)))
+    finally:
+        build.progress.finish()
+
+
+async def work_through(build: Build, derivation: Derivation, subjects: Iterator[Row]) -> Shards:
+    """Keep a rolling window of subjects in flight, and write their records to shards."""
+    writer = build.draft.writer()
+
+    async def take_turns(kit: Kit) -> None:
+        for subject in subjects:
+            writer.add(await _records_for(build, derivation, kit, subject))
+            build.progress.advance()
+            # Work that never waits would otherwise keep Ctrl-C and finished calls waiting.
+            await asyncio.sleep(0)
+
+    async with build.kit(derivation.stage) as kit:
+        workers = [asyncio.create_task(take_turns(kit)) for _ in range(build.models.window)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+    return writer.finish()
+
+
+async def _records_for(
+    build: Build, derivation: Derivation, kit: Kit, subject: Row
+) -> list[object]:
+    try:
+        results = list(await derivation.work(kit, build.recipe, subject))
+    except (RequestFailed, BudgetSpent) as error:
+        results = [error]
+    keys = {
+        "stage": derivation.stage,
+        "subject_id": subject["subject_id"],
+        "problem_id": subject["problem_id"],
+    }
+    records = [result for result in results if not isinstance(result, BaseException)]
+    errors = [result for result in results if isinstance(result, BaseException)]
+    for error in errors:
+        if isinstance(error, BudgetSpent):
+            build.stopped = str(error)
+        elif isinstance(error, RequestFailed):
+            records.append(Failure(**keys, cause=str(error)))
+        else:
+            raise error
+    if derivation.settings is not None:
+        # Unfinished work has a basis that nothing matches, so the next build clears and redoes it.
+        records.append(Done(**keys, basis="" if errors else subject["basis"]))
+    return records
+
+
+def _forget_outdated(build: Build, derivation: Derivation) -> str:
+    """Remove the rows whose basis no longer holds. Return a query for the subjects left to do."""
+    draft, stage = build.draft, literal(derivation.stage)
+    settings = literal(digest(derivation.settings))
+    subjects = (
+        f"SELECT *, left(md5(json_array({settings}, {derivation.inputs})), 16) AS basis "
+        f"FROM ({derivation.subjects})"
+    )
+    done = f"SELECT * FROM ledger WHERE stage = {stage}"
+    outdated = draft.arrow(
+        f"""
+        SELECT subject_id FROM ({done}) ANTI JOIN ({subjects}) USING (subject_id, basis)
+        WHERE problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')
+           OR subject_id IN (SELECT subject_id FROM ({subjects}))
+        """,
+        **derivation.parameters,
+    )
+    if outdated.num_rows:
+        owned = {**derivation.owns, "ledger": f"CASE WHEN stage = {stage} THEN subject_id END"}
+        for table, subject in owned.items():
+            draft.remove(table, f"({subject}) IN (FROM outdated)", outdated=outdated)
+    return f"SELECT * FROM ({subjects}) ANTI JOIN ({done}) USING (subject_id)"

@@ -1,0 +1,69 @@
+"""The recipe: each stage's settings, composed."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from corrigo.filters.settings import ScreenSettings, SelectSettings
+from corrigo.pipelines.importing.settings import ImportSettings, Sources
+from corrigo.storage.settings import Location, Settings
+from corrigo.synth.corrections.settings import CorrectSettings
+from corrigo.synth.diagnosis.settings import DiagnoseSettings
+from corrigo.synth.embeddings import EmbeddingSettings
+from corrigo.synth.engines.budget import Budget
+from corrigo.synth.engines.choice import EngineSettings
+from corrigo.synth.generation import GenerateSettings
+from corrigo.synth.reformulation.settings import ReformulateSettings
+from corrigo.synth.task import Task
+from corrigo.synth.verifier.settings import VerifySettings
+
+
+class Recipe(Settings):
+    """What to build. A stage runs when its section is present; `{}` takes its defaults."""
+
+    problems: Sources | None = None
+    """Where the problems are."""
+    attempts: Sources | None = None
+    """Rollouts made elsewhere. They may stand without `problems`."""
+    limit: int | None = Field(None, ge=1)
+    """Take only the first so many problems."""
+    importing: ImportSettings = Field(ImportSettings(), alias="import")
+    """How input files are read."""
+    overrides: Location | None = None
+    """A file that withdraws rows, or replaces golds and verdicts."""
+    policy: EngineSettings | None = None
+    """The model whose mistakes become data."""
+    teacher: EngineSettings | None = None
+    """A stronger model, for the methods that can use one."""
+    embeddings: EmbeddingSettings = EmbeddingSettings()
+    """The model behind semantic screening, error clusters and diversity."""
+    task: Task = Task()
+    """The prompt and the verifier, shared by generation, exports and training."""
+    prompts: dict[str, Location] = {}
+    """Your own Jinja files in place of Corrigo's prompts, by name."""
+    budget: Budget = Budget()
+    """Caps on what one build may spend."""
+    verify: VerifySettings = VerifySettings()
+    """The verifier's limits. Attempts are always verified."""
+    screen: ScreenSettings | None = None
+    """Drop duplicates and evaluation questions before any token is spent."""
+    generate: GenerateSettings | None = None
+    """Sample solutions from the policy."""
+    diagnose: DiagnoseSettings | None = None
+    """Find and name the first error of each wrong attempt."""
+    correct: CorrectSettings | None = None
+    """Turn diagnosed attempts into training examples."""
+    reformulate: ReformulateSettings | None = None
+    """Make easier forms of the problems that the policy never solves."""
+    select: SelectSettings | None = None
+    """Choose what is trained on."""
+    train: dict[str, Any] | None = None
+    """Ignored by `build`."""
+
+    @model_validator(mode="after")
+    def _has_what_its_stages_need(self) -> Self:
+        if self.problems is None and self.attempts is None:
+            raise ValueError("there is nothing to build from. Add `problems:` or `attempts:`")
+        if self.generate is not None and self.policy is None:
+            raise ValueError("`generate` needs a model. Add `policy: {engine: ..., model: ...}`")
+        return self

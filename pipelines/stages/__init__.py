@@ -1,0 +1,1 @@
+"""The stages of a build. Each module has a `run(build)`."""

@@ -1,0 +1,1 @@
+"""Records, file readers, shards, versions, the journal and SQL."""

@@ -1,0 +1,83 @@
+"""Turn a draft into a version, in one atomic step."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from corrigo.storage import sql, versions
+from corrigo.storage.draft import Draft
+from corrigo.storage.errors import CorrigoError
+from corrigo.storage.manifest import Input, Manifest, ModelRevision, Shard
+from corrigo.storage.records import TABLES
+from corrigo.storage.records.table import Table
+
+
+def differs_from_parent(draft: Draft) -> bool:
+    """Whether any row differs, bookkeeping aside."""
+    before = draft.parent.tables if draft.parent else {}
+    return any(
+        _rows_differ(draft, table, before.get(name, ()), draft.shards.get(name, ()))
+        for name, table in TABLES.items()
+        if not table.bookkeeping
+    )
+
+
+def commit(
+    draft: Draft,
+    *,
+    recipe: dict[str, Any],
+    inputs: Sequence[Input],
+    models: Mapping[str, ModelRevision],
+    usage: Mapping[str, float],
+) -> Manifest:
+    """Publish the draft's shards, then create the manifest that names them."""
+    store = draft.store
+    tables = {
+        name: tuple(_publish(draft, shard) for shard in shards)
+        for name, shards in sorted(draft.shards.items())
+        if shards
+    }
+    while True:
+        number = max(versions.version_numbers(store), default=0) + 1
+        head = versions.latest(store)
+        if head != draft.parent:
+            raise CorrigoError(
+                f"Another build changed {store} while this one ran, so this one was not committed. "
+                "Run it again: its completions are in the journal and will be reused."
+            )
+        manifest = Manifest(
+            number=number,
+            parent=head.number if head else None,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            build=draft.id,
+            package_version=version("corrigo"),
+            recipe=recipe,
+            inputs=tuple(inputs),
+            models=dict(models),
+            counts={name: sum(shard.rows for shard in shards) for name, shards in tables.items()},
+            usage=dict(usage),
+            tables=tables,
+        )
+        if store.create(
+            versions.manifest_path(number), manifest.model_dump_json(indent=1).encode()
+        ):
+            return manifest
+
+
+def _publish(draft: Draft, shard: Shard) -> Shard:
+    if not shard.path.startswith(draft.folder):
+        return shard
+    path = "data" + shard.path.removeprefix(draft.folder)
+    draft.store.copy(shard.path, path)
+    return shard.model_copy(update={"path": path})
+
+
+def _rows_differ(draft: Draft, table: Table, old: Sequence[Shard], new: Sequence[Shard]) -> bool:
+    gone, come = list(set(old) - set(new)), list(set(new) - set(old))
+    if sum(shard.rows for shard in gone) != sum(shard.rows for shard in come):
+        return True
+    if not come:
+        return False
+    before, after = (sql.scan(draft.store, table, shards) for shards in (gone, come))
+    return bool(draft.value(f"SELECT EXISTS (({after}) EXCEPT ALL ({before}))"))

@@ -1,0 +1,137 @@
+"""A draft: the next version while a build is making it.
+
+It starts as its parent's shards. What it writes goes under `work/<build id>/`, where no reader
+looks, so a build that fails leaves the versions and their data as they were.
+"""
+
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pyarrow as pa
+
+from corrigo.storage import sql
+from corrigo.storage.manifest import Manifest, Shard, Shards
+from corrigo.storage.records import TABLES
+from corrigo.storage.shards import SHARD_ROWS, ShardWriter, write_shard
+from corrigo.storage.store import Store
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Row = dict[str, Any]
+Parameters = Mapping[str, object]
+"""Values for `$name` in a query. An Arrow table or Polars frame becomes a table called `name`."""
+
+
+class Draft:
+    def __init__(self, store: Store, parent: Manifest | None) -> None:
+        self.store = store
+        self.parent = parent
+        self.id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:6]}"
+        self.folder = f"work/{self.id}"
+        self.shards: Shards = dict(parent.tables) if parent else {}
+
+    def arrow(self, query: str, /, **parameters: object) -> pa.Table:
+        with self._connect(query) as connection:
+            return _execute(connection, query, parameters).to_arrow_table()
+
+    def frame(self, query: str, /, **parameters: object) -> "pl.DataFrame":
+        with self._connect(query) as connection:
+            return _execute(connection, query, parameters).pl()
+
+    def value(self, query: str, /, **parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        with self._connect(query) as connection:
+            rows = _execute(connection, query, parameters).limit(1).fetchall()
+        return rows[0][0] if rows else None
+
+    def rows(self, query: str, /, **parameters: object) -> Iterator[Row]:
+        """Stream a query's rows, from the draft as it is at the first of them."""
+        with self._connect(query) as connection:
+            for batch in _execute(connection, query, parameters).to_arrow_reader(1024):
+                yield from batch.to_pylist()
+
+    def writer(self) -> ShardWriter:
+        """For many records. Hand what it `finish`es to `merge`."""
+        return ShardWriter(self.store, self.folder)
+
+    def add(self, records: Iterable[object]) -> None:
+        """Add records to their tables, replacing older rows that have the same key."""
+        writer = self.writer()
+        writer.add(records)
+        self.merge(writer.finish())
+
+    def insert(self, name: str, query: str, /, **parameters: object) -> None:
+        """Add a query's rows to a table, as `add` would. Columns that it leaves out are null."""
+        self.merge({name: self._write(name, query, parameters)})
+
+    def merge(self, written: Shards) -> None:
+        for name, shards in written.items():
+            table = TABLES[name]
+            if table.key and shards:
+                newer = sql.scan(self.store, table, shards)
+                self.remove(name, f"{table.key} IN (SELECT {table.key} FROM ({newer}))")
+            self.shards[name] = (*self.shards.get(name, ()), *shards)
+
+    def remove(self, name: str, condition: str, /, **parameters: object) -> None:
+        """Remove a table's rows that meet a condition. Only shards that hold one are rewritten."""
+        table, shards = TABLES[name], self.shards.get(name, ())
+        if not shards:
+            return
+        everything = sql.scan(self.store, table, shards, filename=True)
+        query = f"SELECT DISTINCT filename FROM ({everything}) AS {name} WHERE {condition}"
+        files = set(self.arrow(query, **parameters)["filename"].to_pylist())
+        touched = [shard for shard in shards if self.store.url(shard.path) in files]
+        if not touched:
+            return
+        rest = (
+            f"SELECT * FROM ({sql.scan(self.store, table, touched)}) AS {name} "
+            f"WHERE NOT coalesce({condition}, false)"
+        )
+        untouched = (shard for shard in shards if self.store.url(shard.path) not in files)
+        self.shards[name] = (*untouched, *self._write(name, rest, parameters))
+
+    def replace(self, name: str, condition: str, query: str, /, **parameters: object) -> None:
+        """Make the rows that meet `condition` those of `query`, writing only the difference.
+
+        This is for a stage that decides afresh in each build. The query's rows must be distinct.
+        """
+        table = TABLES[name]
+        fresh = self._write(name, query, parameters)
+        wanted = sql.scan(self.store, table, fresh)
+        same = " AND ".join(
+            f'wanted."{c.name}" IS NOT DISTINCT FROM {name}."{c.name}"' for c in table.columns
+        )
+        self.remove(name, f"({condition}) AND NOT EXISTS (FROM ({wanted}) AS wanted WHERE {same})")
+        self.insert(name, f"FROM ({wanted}) AS wanted ANTI JOIN {name} ON {same}")
+
+    def discard(self) -> None:
+        self.store.delete(self.folder)
+
+    def _connect(self, query: str) -> duckdb.DuckDBPyConnection:
+        return sql.connect(self.store, self.shards, needed_by=query)
+
+    def _write(self, name: str, query: str, parameters: Parameters) -> tuple[Shard, ...]:
+        whole = f"{sql.scan(self.store, TABLES[name], ())} UNION ALL BY NAME FROM ({query})"
+        with self._connect(query) as connection:
+            batches = _execute(connection, whole, parameters).to_arrow_reader(SHARD_ROWS)
+            return tuple(
+                write_shard(self.store, self.folder, name, pa.Table.from_batches([batch]))
+                for batch in batches
+                if batch.num_rows
+            )
+
+
+def _execute(
+    connection: duckdb.DuckDBPyConnection, query: str, parameters: Parameters
+) -> duckdb.DuckDBPyRelation:
+    values = {}
+    for name, value in parameters.items():
+        if hasattr(value, "__arrow_c_stream__"):
+            connection.register(name, value)
+        elif f"${name}" in query:
+            values[name] = value
+    return connection.sql(query, params=values or None)

@@ -1,0 +1,83 @@
+"""The journal: every paid-for result, written as it arrives and found again by key.
+
+Each writer appends to a segment of its own, `journal/<name>.jsonl`, and all can read them all.
+A line is `{"key": ..., "value": ...}`. A line cut short by a kill is passed over.
+"""
+
+import json
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from corrigo.storage.store import Appender, Store
+
+_KEY_START = len(b'{"key":"')
+_CHUNK_BYTES = 16 << 20
+
+
+class Journal:
+    """Safe to share between threads. Only the keys are held in memory."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._places: dict[bytes, tuple[tuple[str, int, int], ...]] = {}
+        self._indexed: dict[str, int] = {}
+        self._fresh = False
+        self._appender: Appender | None = None
+        self._segment = ""
+
+    def get(self, key: str) -> list[Any]:
+        """Every value recorded under a key, oldest first."""
+        with self._lock:
+            if not self._fresh:
+                self._catch_up()
+            places = self._places.get(key.encode(), ())
+        values = []
+        for place in places:
+            try:
+                values.append(json.loads(self._store.read(*place))["value"])
+            except (ValueError, KeyError):
+                continue  # A damaged line costs one call, not the build.
+        return values
+
+    def put(self, key: str, value: object) -> None:
+        """Record a JSON value under a key from `ids.digest`."""
+        line = orjson.dumps({"key": key, "value": value}, option=orjson.OPT_APPEND_NEWLINE)
+        with self._lock:
+            if self._appender is None:
+                stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
+                self._segment = f"journal/{stamp}-{uuid.uuid4().hex[:8]}.jsonl"
+                self._appender = self._store.appender(self._segment)
+            self._appender.append(line)
+            self._index(self._segment, line)
+
+    def close(self) -> None:
+        """End this writer's segment. Further use starts a new one and sees other writers' lines."""
+        with self._lock:
+            if self._appender is not None:
+                self._appender.close()
+            self._appender, self._fresh = None, False
+
+    def _catch_up(self) -> None:
+        for file in self._store.list("journal"):
+            if file.path.endswith(".jsonl"):
+                for line in self._lines(file.path, self._indexed.get(file.path, 0), file.size):
+                    self._index(file.path, line)
+        self._fresh = True
+
+    def _lines(self, segment: str, start: int, end: int) -> Iterator[bytes]:
+        rest = b""
+        for offset in range(start, end, _CHUNK_BYTES):
+            *lines, rest = (rest + self._store.read(segment, offset, _CHUNK_BYTES)).split(b"\n")
+            yield from (line + b"\n" for line in lines)
+
+    def _index(self, segment: str, line: bytes) -> None:
+        offset = self._indexed.get(segment, 0)
+        key = line[_KEY_START : line.find(b'"', _KEY_START)]
+        self._places[key] = (*self._places.get(key, ()), (segment, offset, len(line)))
+        self._indexed[segment] = offset + len(line)

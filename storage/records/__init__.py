@@ -1,0 +1,25 @@
+"""The tables of a corpus, one frozen record each. Importing this package registers them all."""
+
+from corrigo.storage.records import (
+    accounts,
+    attempts,
+    corrections,
+    decisions,
+    diagnoses,
+    problems,
+    training,
+    variants,
+)
+from corrigo.storage.records.table import TABLES
+
+__all__ = [
+    "TABLES",
+    "accounts",
+    "attempts",
+    "corrections",
+    "decisions",
+    "diagnoses",
+    "problems",
+    "training",
+    "variants",
+]

@@ -1,0 +1,24 @@
+"""What every section of a recipe has in common."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+
+
+class Settings(BaseModel):
+    """A frozen recipe section. The docstring under each field becomes its documentation."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+def beside_recipe(location: str, info: ValidationInfo) -> str:
+    """Make a path or glob absolute, counting from the recipe's folder. URLs stay as they are."""
+    if "://" in location:
+        return location
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return os.path.abspath(Path(folder) / os.path.expanduser(location))
+
+
+Location = Annotated[str, AfterValidator(beside_recipe)]

@@ -1,0 +1,83 @@
+"""DuckDB, in memory, over the shards that a manifest names."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from corrigo.storage.manifest import Shard, Shards
+from corrigo.storage.records import TABLES
+from corrigo.storage.records.table import Json, Table
+from corrigo.storage.store import Store
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    comment: str
+    query: str
+
+
+@functools.cache
+def views() -> dict[str, View]:
+    """The files in `views/`. Each is a query under a comment that describes it."""
+    found = {}
+    for path in sorted((Path(__file__).parent / "views").glob("*.sql")):
+        lines = path.read_text("utf-8").splitlines()
+        start = next(i for i, line in enumerate(lines) if not line.startswith("--"))
+        comment = " ".join(line.removeprefix("--").strip() for line in lines[:start])
+        found[path.stem] = View(path.stem, comment, "\n".join(lines[start:]))
+    return found
+
+
+def literal(text: str) -> str:
+    """Text as an SQL string, for the places where a parameter cannot stand."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def scan(store: Store, table: Table, shards: Sequence[Shard], *, filename: bool = False) -> str:
+    """A query for the rows in these shards of a table."""
+    if not shards:
+        nulls = ", ".join(f'NULL::{c.sql_type} AS "{c.name}"' for c in table.columns)
+        return f"SELECT {nulls} WHERE false"
+    columns = [
+        f'"{c.name}"::JSON AS "{c.name}"' if c.kind is Json else f'"{c.name}"'
+        for c in table.columns
+    ]
+    files = ", ".join(literal(store.url(shard.path)) for shard in shards)
+    return (
+        f"SELECT {', '.join(columns)}{', filename' * filename} "
+        f"FROM read_parquet([{files}], hive_partitioning = false)"
+    )
+
+
+def connect(
+    store: Store, shards: Shards, needed_by: str | None = None
+) -> duckdb.DuckDBPyConnection:
+    """A connection with every table and view, or only those that the query `needed_by` names."""
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+    connection.execute("SET enable_progress_bar = false")
+    wanted = " ".join([*TABLES, *views()]) if needed_by is None else needed_by
+    for name in _in_order(wanted, set()):
+        query = (
+            scan(store, TABLES[name], shards.get(name, ()))
+            if name in TABLES
+            else views()[name].query
+        )
+        connection.execute(f'CREATE VIEW "{name}" AS {query}')
+    return connection
+
+
+def _in_order(query: str, seen: set[str]) -> Iterator[str]:
+    """The tables and views that a query may name, each after those that it reads."""
+    for word in re.findall(r"\w+", query.lower()):
+        if word not in seen and (word in TABLES or word in views()):
+            seen.add(word)
+            if word in views():
+                yield from _in_order(views()[word].query, seen)
+            yield word

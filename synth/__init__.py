@@ -1,0 +1,1 @@
+"""Engines, the verifier, and the methods that diagnose, correct and reformulate."""

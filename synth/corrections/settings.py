@@ -1,0 +1,7 @@
+"""Settings of the correct stage."""
+
+from corrigo.storage.settings import Settings
+
+
+class CorrectSettings(Settings):
+    pass

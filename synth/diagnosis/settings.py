@@ -1,0 +1,7 @@
+"""Settings of the diagnose stage."""
+
+from corrigo.storage.settings import Settings
+
+
+class DiagnoseSettings(Settings):
+    pass

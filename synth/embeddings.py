@@ -1,0 +1,7 @@
+"""Sentence embeddings."""
+
+from corrigo.storage.settings import Settings
+
+
+class EmbeddingSettings(Settings):
+    pass

@@ -1,0 +1,7 @@
+"""Budgets."""
+
+from corrigo.storage.settings import Settings
+
+
+class Budget(Settings):
+    pass

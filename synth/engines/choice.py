@@ -1,0 +1,5 @@
+"""The engines that a recipe can name."""
+
+from corrigo.synth.engines.local.settings import TransformersSettings
+
+EngineSettings = TransformersSettings

@@ -1,0 +1,111 @@
+"""What a method sees of a model: one request in, one completion out."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+from corrigo.storage.errors import CorrigoError
+from corrigo.storage.ids import digest
+from corrigo.storage.records.segments import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    content: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sampling:
+    temperature: float = 0.7
+    top_p: float = 1.0
+    max_tokens: int = 1024
+    seed: int = 0
+    stop: tuple[str, ...] = ()
+    """Generation ends at the first of these, which is left out of the text."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    messages: tuple[Message, ...]
+    prefix: str = ""
+    """The start of the assistant's turn. The completion is only what follows it."""
+    sampling: Sampling = field(default_factory=Sampling)
+    purpose: str
+    """What the call is for. Calls that differ only in this draw independent samples."""
+    sample: int = 0
+    retry: int = 0
+    thinking: bool = False
+    schema: dict[str, Any] | None = None
+    """A JSON schema for the reply. Not every engine can enforce it, so callers still validate."""
+    tools: tuple[dict[str, Any], ...] = ()
+    """Function declarations in OpenAI's shape. A call comes back in the text as
+    `<tool_call>{"name": ..., "arguments": ...}</tool_call>`."""
+
+    def identity(self) -> str:
+        """A hash of all that decides the reply, short of the model and the length limit."""
+        s = self.sampling
+        return digest(
+            [(m.role, m.content) for m in self.messages],
+            self.prefix,
+            [float(s.temperature), float(s.top_p), s.seed, s.stop],
+            [self.purpose, self.sample, self.retry],
+            [self.thinking, self.schema, self.tools],
+        )
+
+    def seed(self) -> int:
+        """A seed of this call's own: one seed for all samples would make them identical."""
+        return int(self.identity()[:8], 16) >> 1
+
+
+class Finish(StrEnum):
+    STOP = "stop"
+    LENGTH = "length"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Completion:
+    text: str
+    """Thinking, if any, stands first between `<think>` tags."""
+    finish: Finish
+    prompt_tokens: int
+    completion_tokens: int
+    stopped_at: str | None = None
+    """The stop string that ended it, where the engine can tell."""
+
+
+class RequestFailed(CorrigoError):
+    """One request failed for good. It costs its row; the build goes on."""
+
+
+class BudgetSpent(CorrigoError):
+    """The recipe's budget allows no more calls. The build keeps what it has and ends."""
+
+
+class Engine(Protocol):
+    """A model. It batches across all the calls in flight, so callers simply gather them."""
+
+    @property
+    def model(self) -> str: ...
+
+    async def complete(self, request: Request) -> Completion:
+        """Raise `RequestFailed` if this call is lost, and `UserError` if all calls would be."""
+        ...
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Identity:
+    """Which model an engine's settings lead to."""
+
+    revision: str | None
+    """For people: a Hub commit, a hash of local weights, or the recipe's `revision`."""
+    fingerprint: str
+    """For the journal: covers the name, the weights and the chat template."""
+
+
+class Backend(Engine, Protocol):
+    """An engine as a build holds it. It loads or connects on the first call, in one event loop."""
+
+    async def close(self) -> None:
+        """Drop the calls in flight and all that is tied to the loop. Weights may stay loaded."""
+        ...

@@ -1,0 +1,37 @@
+"""What the settings of every engine share."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from corrigo.storage.settings import Settings
+from corrigo.synth.engines.protocol import Backend, Identity
+
+
+class Price(Settings):
+    """What a million tokens cost, in any one currency."""
+
+    prompt: float = Field(0, ge=0)
+    """A million prompt tokens."""
+    completion: float = Field(0, ge=0)
+    """A million generated tokens."""
+
+
+class ModelSettings(Settings):
+    """A model and how to reach it. Importing a subclass must not import its library."""
+
+    model: str
+    """A name on the Hub or the server, or a local folder."""
+    revision: str | None = None
+    """A Hub branch or commit. For a server, your own word for the checkpoint that it serves."""
+    concurrency: int = Field(64, ge=1)
+    """The most requests in flight at once."""
+    price: Price | None = None
+    """For cost estimates and budgets."""
+
+    @abstractmethod
+    def identify(self) -> Identity:
+        """Check that the model can be reached, without loading it. Raise `UserError` if not."""
+
+    @abstractmethod
+    def open(self) -> Backend: ...

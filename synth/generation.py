@@ -1,0 +1,83 @@
+"""Sample the policy and judge what it writes."""
+
+from pydantic import Field
+
+from corrigo.storage.ids import digest
+from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
+from corrigo.storage.settings import Settings
+from corrigo.synth.engines.protocol import Finish, Identity, Sampling
+from corrigo.synth.kit import Kit
+from corrigo.synth.steps import split_steps
+from corrigo.synth.task import Task
+
+
+class GenerateSettings(Settings):
+    """How the policy is sampled, here and wherever a later stage asks it to go on."""
+
+    samples: int = Field(8, ge=1)
+    """Attempts at each problem."""
+    temperature: float = Field(0.7, ge=0)
+    """LEMMA found that hotter sampling gives nonsense, not realistic mistakes."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """The nucleus size."""
+    max_tokens: int = Field(1024, ge=1)
+    """The length limit. Raising it asks again only for what it had cut off."""
+    seed: int = 0
+    """Another seed draws other samples."""
+
+    def sampling(self) -> Sampling:
+        return Sampling(
+            temperature=self.temperature,
+            top_p=self.top_p,
+            max_tokens=self.max_tokens,
+            seed=self.seed,
+        )
+
+
+def sampling_key(policy: Identity, task: Task, sampling: Sampling) -> str:
+    """The `sampling` column: equal for attempts whose pass rates can be pooled."""
+    prompt = [task.system, task.prompt(""), task.thinking]
+    return digest(policy.fingerprint, prompt, sampling.temperature, sampling.top_p, sampling.seed)
+
+
+async def sample_attempt(
+    kit: Kit,
+    *,
+    problem_id: str,
+    prompt: str,
+    gold: str,
+    index: int,
+    purpose: Purpose = Purpose.PLAIN,
+    variant_id: str | None = None,
+) -> Attempt:
+    """One verified sample from the policy."""
+    assert kit.policy is not None and kit.policy_identity is not None
+    request = kit.request(prompt, purpose=purpose, sample=index)
+    completion = await kit.policy.complete(request)
+    ruling = None
+    if completion.finish is Finish.STOP:
+        ruling = await kit.verifier.acheck(gold, completion.text)
+    return Attempt(
+        id=digest("attempt", problem_id, kit.policy_identity.fingerprint, request.identity()),
+        problem_id=problem_id,
+        variant_id=variant_id,
+        model=kit.policy.model,
+        revision=kit.policy_identity.revision,
+        purpose=purpose,
+        sample_index=index,
+        system=kit.task.system,
+        prompt=prompt,
+        response=completion.text,
+        steps=split_steps(completion.text),
+        answer=ruling.answer if ruling else None,
+        verdict=ruling.verdict if ruling else Verdict.TRUNCATED,
+        verifier=kit.verifier.name,
+        ruled_by=ruling.by if ruling else None,
+        finish_reason=completion.finish,
+        sampling=sampling_key(kit.policy_identity, kit.task, kit.sampling),
+        temperature=kit.sampling.temperature,
+        top_p=kit.sampling.top_p,
+        max_tokens=kit.sampling.max_tokens,
+        prompt_tokens=completion.prompt_tokens,
+        completion_tokens=completion.completion_tokens,
+    )

@@ -1,0 +1,37 @@
+"""All that a method is handed. It knows nothing of batching, retries, caching or files."""
+
+from dataclasses import dataclass
+
+from corrigo.storage.journal import Journal
+from corrigo.synth.engines.protocol import Engine, Identity, Request, Sampling
+from corrigo.synth.prompts import Prompts
+from corrigo.synth.task import Task, chat
+from corrigo.synth.verifier import Verifier
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kit:
+    task: Task
+    sampling: Sampling
+    """How the policy is sampled: the recipe's `generate` settings."""
+    policy: Engine | None
+    policy_identity: Identity | None
+    teacher: Engine | None
+    verifier: Verifier
+    prompts: Prompts
+    journal: Journal
+    """For slow results other than completions, such as tool output, so that reruns agree."""
+
+    def request(
+        self, prompt: str, *, purpose: str, prefix: str = "", sample: int = 0, retry: int = 0
+    ) -> Request:
+        """Ask for a solution to `prompt` as the task asks for any, or for the rest of `prefix`."""
+        return Request(
+            messages=chat(prompt, self.task.system),
+            prefix=prefix,
+            sampling=self.sampling,
+            thinking=self.task.thinking,
+            purpose=purpose,
+            sample=sample,
+            retry=retry,
+        )

@@ -1,0 +1,7 @@
+"""Settings of the verifier."""
+
+from corrigo.storage.settings import Settings
+
+
+class VerifySettings(Settings):
+    pass

@@ -1,0 +1,1 @@
+"""The hand-off to trainers: exports, loss masks and rewards."""
