@@ -1,0 +1,61 @@
+"""A whole build, stage by stage, with no orchestrator."""
+
+import importlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from corrigo.pipelines.build import Build, start_build
+from corrigo.pipelines.progress import Progress
+from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.commit import Outcome, commit_build
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    run: Callable[[Build], None]
+    check: Callable[[Recipe], None] | None
+
+
+def planned_stages(recipe: Recipe) -> list[Stage]:
+    """The stages that a recipe asks for. The others' libraries are never imported."""
+    wanted = {
+        "ingest": True,
+        "overrides": recipe.overrides,
+        "verify": True,
+        "screen": recipe.screen,
+        "generate": recipe.generate,
+        "diagnose": recipe.diagnose,
+        "correct": recipe.correct,
+        "reformulate": recipe.reformulate,
+        "select": recipe.select,
+    }
+    modules = {
+        name: importlib.import_module(f"corrigo.pipelines.stages.{name}")
+        for name, section in wanted.items()
+        if section is not None
+    }
+    return [Stage(name, m.run, getattr(m, "check", None)) for name, m in modules.items()]
+
+
+@contextmanager
+def checked_build(
+    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+) -> Iterator[Build]:
+    """Start a build, once its files, settings and models have been found in order."""
+    for stage in planned_stages(recipe):
+        if stage.check:
+            stage.check(recipe)
+    with start_build(recipe, corpus, progress) as build:
+        yield build
+
+
+def run_build(
+    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+) -> Outcome:
+    with checked_build(recipe, corpus, progress) as build:
+        for stage in planned_stages(recipe):
+            stage.run(build)
+        return commit_build(build)

@@ -1,0 +1,12 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def builder(tmp_path, monkeypatch):
+    from tests.support.building import Builder
+
+    return Builder(tmp_path, monkeypatch)
