@@ -1,0 +1,108 @@
+"""`corrigo export`."""
+
+from typing import Annotated
+
+import typer
+
+from corrigo.commands.options import AtOption, CorpusOption
+from corrigo.storage.errors import UserError
+
+_FORMATS = (
+    "trl-sft, prompt-completion, trl-dpo, trl-grpo, stepwise, verl-rl, verl-sft, sharegpt, "
+    "openai or hf."
+)
+
+
+def export(
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help=_FORMATS)],
+    out: Annotated[
+        str,
+        typer.Option(metavar="PATH", help="A folder, or one .parquet, .jsonl or .csv file."),
+    ],
+    at: AtOption = "latest",
+    where: Annotated[
+        str | None,
+        typer.Option(metavar="SQL", help="A condition on the rows of the format's view."),
+    ] = None,
+    tokenizer: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The model to be trained, if it is not the policy."),
+    ] = None,
+    max_length: Annotated[
+        int | None,
+        typer.Option(metavar="TOKENS", help="Leave out and report longer rows. None is ever cut."),
+    ] = None,
+    mix: Annotated[
+        str | None,
+        typer.Option(metavar="SHARES", help="Shares by method or family: reflection=2,plain=1."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the shuffle.")] = 0,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="train or validation. By default a folder gets both, a file train."
+        ),
+    ] = None,
+    shard_rows: Annotated[
+        int | None, typer.Option(metavar="N", help="Start a new file after so many rows.")
+    ] = None,
+    rungs: Annotated[
+        str | None,
+        typer.Option(metavar="WHICH", help="RL formats: start (the default), open or all."),
+    ] = None,
+    view: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="hf: sft (the default), rl, preferences or step_labels."),
+    ] = None,
+    push: Annotated[
+        str | None,
+        typer.Option(metavar="OWNER/NAME", help="hf: upload to the Hub. A new dataset is private."),
+    ] = None,
+    corpus: CorpusOption = "corpus",
+) -> None:
+    """Write a version's training data in the shape that a trainer takes."""
+    from pathlib import Path
+
+    from tqdm import tqdm
+
+    from corrigo.storage import versions
+    from corrigo.storage.store import open_store
+    from corrigo.train import exports
+    from corrigo.train.exports.files import SUFFIXES
+    from corrigo.train.exports.formats import hub
+    from corrigo.train.exports.options import parse_mix
+
+    options = exports.Options(
+        where=where,
+        tokenizer=tokenizer,
+        max_length=max_length,
+        mix=None if mix is None else parse_mix(mix),
+        seed=seed,
+        split=split,
+        shard_rows=shard_rows,
+        rungs=rungs,
+        view=view,
+    )
+    if push is not None:
+        if format != "hf" or Path(out).suffix.lower() in SUFFIXES:
+            raise UserError("--push uploads a folder in the format `hf`. Ask for both.")
+        hub.check_repository(push)
+    store = open_store(corpus)
+    manifest = versions.resolve(store, at)
+    done = exports.export(
+        store,
+        manifest,
+        format,
+        out,
+        options,
+        watch=lambda rows: iter(tqdm(rows, unit=" rows", leave=False, delay=2, disable=None)),
+    )
+    for note in done.notes:
+        typer.echo(note, err=True)
+    typer.echo(f"Exported {manifest.name} as {format}:")
+    for file in done.files:
+        typer.echo(f"  {done.folder / file.name}  ({file.split}, rows: {file.rows:,})")
+    for name in done.companions:
+        typer.echo(f"  {done.folder / name}")
+    if push is not None:
+        typer.echo(f"Pushed to {hub.push(done.folder, push, f'Export {manifest.name}')}")

@@ -1,0 +1,70 @@
+"""A training example, and the pieces that every trainer and format cuts it into."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Self
+
+from corrigo.storage.records.segments import Role
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """Why a row cannot be used, worded to follow a count: "12 rows left out: ..."."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """Text that is either all trained or all masked."""
+
+    text: str
+    train: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Role
+    runs: tuple[Run, ...]
+
+    @property
+    def text(self) -> str:
+        return text_of(self.runs)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    system: str | None
+    prompt: str
+    turns: tuple[Turn, ...]
+    finished: bool
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        """From a row of the `sft` view. Only the assistant's own text is ever trained."""
+        segments = (segment for segment in row["segments"] if segment["text"])
+        turns = tuple(
+            Turn(Role(role), joined(Run(s["text"], s["train"] and role == "assistant") for s in of))
+            for role, of in groupby(segments, key=itemgetter("role"))
+        )
+        return cls(row["system"], row["prompt"], turns, row["finished"])
+
+    def fault(self) -> LeftOut | None:
+        """What makes the example useless in any format."""
+        if not any(run.train for turn in self.turns for run in turn.runs):
+            return LeftOut("nothing in them is trained")
+        if self.turns[-1].role is not Role.ASSISTANT:
+            return LeftOut("they do not end with the assistant's turn")
+        return None
+
+
+def text_of(runs: Iterable[Run]) -> str:
+    return "".join(run.text for run in runs)
+
+
+def joined(runs: Iterable[Run]) -> tuple[Run, ...]:
+    """Neighbours with one mask as one run, so that no border is left where none is needed."""
+    filled = (run for run in runs if run.text)
+    return tuple(Run(text_of(same), train) for train, same in groupby(filled, lambda r: r.train))

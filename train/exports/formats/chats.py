@@ -1,0 +1,173 @@
+"""Formats of chat messages: `verl-sft`, `sharegpt` and `openai`.
+
+Their trainers apply the chat template, train on whole assistant messages, and end each one. So the
+masked start of a reply is quoted in the user's message, and an unfinished turn is left out.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import pyarrow as pa
+
+from corrigo.storage.manifest import Manifest
+from corrigo.storage.records.segments import Role
+from corrigo.train.examples import Example, LeftOut, text_of
+from corrigo.train.exports.formats.format import (
+    MESSAGES,
+    ORIGIN,
+    Format,
+    Kept,
+    Row,
+    Written,
+    origin,
+)
+from corrigo.train.exports.formats.text import MASKED_END, UNFINISHED
+from corrigo.train.exports.target import Target
+from corrigo.train.layout import END_THINK, THINK
+
+_QUOTED = "the masked start of the reply is quoted in the user's message"
+_SPEAKERS = {"user": "human", "assistant": "gpt", "tool": "observation"}
+_TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+
+
+def _chat(
+    shape: Callable[[Row, list[Row], Target], Row | LeftOut], *, weights: bool = False
+) -> Callable[[Row, Target], Kept | LeftOut]:
+    """A converter that gives `shape` the messages. With `weights`, a whole reply can be masked."""
+
+    def convert(row: Row, target: Target) -> Kept | LeftOut:
+        example = Example.from_row(row)
+        if fault := example.fault() or (None if example.finished else UNFINISHED):
+            return fault
+        if not example.turns[-1].runs[-1].train:
+            return MASKED_END
+        messages: list[Row] = [{"role": "user", "content": example.prompt}]
+        if example.system is not None:
+            messages.insert(0, {"role": "system", "content": example.system})
+        change = None
+        for turn in example.turns:
+            *earlier, last = turn.runs
+            message: Row = {"role": turn.role.value, "content": last.text}
+            if turn.role is Role.ASSISTANT and not last.train:
+                if not weights:
+                    return LeftOut("they hold a masked reply, and this format trains every reply")
+                message.update(content=turn.text, weight=0)
+            elif earlier and messages[-1]["role"] != "user":
+                return LeftOut("a reply to a tool is partly masked, which this format cannot say")
+            elif earlier:
+                messages[-1]["content"], message["content"] = _quote(
+                    messages[-1]["content"], text_of(earlier), last.text, target
+                )
+                change = _QUOTED
+            messages.append(message)
+        shaped = shape(row, messages, target)
+        return shaped if isinstance(shaped, LeftOut) else Kept(shaped, change)
+
+    return convert
+
+
+def _quote(prompt: str, so_far: str, rest: str, target: Target) -> tuple[str, str]:
+    rest = rest.lstrip()
+    if THINK in so_far and END_THINK not in so_far:
+        so_far, rest = so_far.replace(THINK, "", 1), f"{THINK}\n{rest}"
+    return target.prompts.render("export_continue", prompt=prompt, so_far=so_far), rest
+
+
+def _verl(row: Row, messages: list[Row], target: Target) -> Row:
+    return {"messages": messages, "enable_thinking": target.task.thinking, **origin(row)}
+
+
+def _sharegpt(row: Row, messages: list[Row], _: Target) -> Row | LeftOut:
+    turns = messages[row["system"] is not None :]
+    replies = [turn["role"] == "assistant" for turn in turns]
+    if any(a == b for a, b in pairwise(replies)) or any(t["role"] == "system" for t in turns):
+        return LeftOut("their turns do not alternate, as LLaMA-Factory requires")
+    conversations = [{"from": _SPEAKERS[turn["role"]], "value": turn["content"]} for turn in turns]
+    return {"conversations": conversations, "system": row["system"] or "", **origin(row)}
+
+
+def _openai(_row: Row, messages: list[Row], _target: Target) -> Row | LeftOut:
+    """A tool's message must answer, by its id, a call in the message before."""
+    for number, (before, message) in enumerate(pairwise(messages)):
+        if message["role"] != "tool":
+            continue
+        try:
+            (text,) = _TOOL_CALL.findall(before["content"])
+            call = json.loads(text)
+            function = {"name": str(call["name"]), "arguments": json.dumps(call["arguments"])}
+        except (ValueError, KeyError, TypeError):
+            return LeftOut("a tool's output in them does not follow exactly one well-formed call")
+        message["tool_call_id"] = call_id = f"call_{number}"
+        before["tool_calls"] = [{"id": call_id, "type": "function", "function": function}]
+        before["content"] = _TOOL_CALL.sub("", before["content"]).rstrip()
+    return {"messages": messages}
+
+
+def _dataset_info(_: Manifest, files: Sequence[Written]) -> dict[str, str]:
+    """An entry for each file, since LLaMA-Factory would read a folder's other files as data."""
+    columns = {"messages": "conversations", "system": "system"}
+    entries = {
+        file.name.rpartition(".")[0]: {
+            "file_name": file.name,
+            "formatting": "sharegpt",
+            "columns": columns,
+        }
+        for file in files
+    }
+    return {"dataset_info.json": json.dumps(entries, indent=2) + "\n"}
+
+
+def _length(messages: Sequence[Row], target: Target) -> int:
+    ids = target.layout.tokenizer.apply_chat_template(
+        list(messages),
+        return_dict=False,
+        enable_thinking=target.task.thinking,
+        tokenizer_kwargs={"verbose": False},
+    )
+    return len(ids)
+
+
+def _sharegpt_length(row: Row, target: Target) -> int:
+    roles = {speaker: role for role, speaker in _SPEAKERS.items()}
+    system = [{"role": "system", "content": row["system"]}] if row["system"] else []
+    turns = [{"role": roles[t["from"]], "content": t["value"]} for t in row["conversations"]]
+    return _length(system + turns, target)
+
+
+_TEXT = pa.string()
+_FUNCTION = pa.struct([("name", _TEXT), ("arguments", _TEXT)])
+_OPENAI_MESSAGE = [
+    *MESSAGES.value_type,
+    ("weight", pa.int64()),
+    ("tool_calls", pa.list_(pa.struct([("id", _TEXT), ("type", _TEXT), ("function", _FUNCTION)]))),
+    ("tool_call_id", _TEXT),
+]
+VERL_SFT = Format(
+    view="sft",
+    schema=pa.schema([("messages", MESSAGES), ("enable_thinking", pa.bool_()), *ORIGIN]),
+    convert=_chat(_verl),
+    length=lambda row, target: _length(row["messages"], target),
+)
+SHAREGPT = Format(
+    view="sft",
+    schema=pa.schema(
+        [
+            ("conversations", pa.list_(pa.struct([("from", _TEXT), ("value", _TEXT)]))),
+            ("system", _TEXT),
+            *ORIGIN,
+        ]
+    ),
+    convert=_chat(_sharegpt),
+    length=_sharegpt_length,
+    suffix=".jsonl",
+    companions=_dataset_info,
+)
+OPENAI = Format(
+    view="sft",
+    schema=pa.schema([("messages", pa.list_(pa.struct(_OPENAI_MESSAGE)))]),
+    convert=_chat(_openai, weights=True),
+    length=lambda row, target: _length(row["messages"], target),
+    suffix=".jsonl",
+)

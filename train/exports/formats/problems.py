@@ -1,0 +1,101 @@
+"""Formats for RL: `trl-grpo` and `verl-rl`. A row is one rung of a problem's ladder."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from corrigo.storage.ids import digest
+from corrigo.storage.manifest import Manifest
+from corrigo.storage.records.segments import Role
+from corrigo.synth.engines.protocol import Message
+from corrigo.synth.task import chat
+from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row, Written
+from corrigo.train.exports.target import Target
+from corrigo.train.rewards import Correctness
+
+_REWARD_FILE = '''\
+"""verl's reward for version {version} of a Corrigo corpus. Install Corrigo where verl runs."""
+
+from corrigo.train.rewards import Correctness
+
+_reward = Correctness{arguments!r}
+
+
+def compute_score(data_source, solution_str, ground_truth, extra_info=None, **_):
+    # verl cannot leave a sample unscored, so an undecided answer earns nothing.
+    return _reward.score(ground_truth, solution_str) or 0.0
+'''
+
+
+def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
+    """The messages, the gold, and where they come from."""
+    rung = row["ladder"][row["rung"]] if row["ladder"] else None
+    prompt = rung["prompt"] if rung else target.task.prompt(row["question"])
+    messages = [
+        {"role": m.role.value, "content": m.content} for m in chat(prompt, target.task.system)
+    ]
+    source = {
+        "problem_id": row["problem_id"],
+        "variant_id": rung["variant_id"] if rung else "",
+        "format": rung["format"] if rung else "open",
+        "rung": row["rung"],
+    }
+    return messages, (rung or row)["answer"], source
+
+
+def _grpo(row: Row, target: Target) -> Kept:
+    messages, gold, source = _asked(row, target)
+    # TRL's own `accuracy_reward` parses only a gold that stands between math delimiters.
+    delimited = gold.startswith(("\\(", "\\[")) or (gold.startswith("$") and gold.endswith("$"))
+    solution = gold if delimited else f"${gold.removeprefix('$')}$"
+    return Kept({"prompt": messages, "answer": gold, "solution": solution, **source})
+
+
+def _verl(row: Row, target: Target) -> Kept:
+    messages, gold, source = _asked(row, target)
+    # verl groups samples by `index`. Sixty bits of an id keep it the same from version to version.
+    index = int(digest(source)[:15], 16)
+    return Kept(
+        {
+            "data_source": "corrigo",
+            "prompt": messages,
+            "ability": "math",
+            "reward_model": {"style": "rule", "ground_truth": gold},
+            "extra_info": {"split": row["split"], "index": index, **source},
+        }
+    )
+
+
+def _reward_file(manifest: Manifest, _: Sequence[Written]) -> dict[str, str]:
+    arguments = Correctness.arguments_of(manifest)
+    return {"reward.py": _REWARD_FILE.format(version=manifest.name, arguments=arguments)}
+
+
+def _prompt_length(row: Row, target: Target) -> int:
+    messages = [Message(Role(message["role"]), message["content"]) for message in row["prompt"]]
+    return len(target.masker.prompt_ids(target.layout.render(messages)))
+
+
+_TEXT = pa.string()
+_SOURCE = [("problem_id", _TEXT), ("variant_id", _TEXT), ("format", _TEXT), ("rung", pa.int64())]
+TRL_GRPO = Format(
+    view="rl",
+    schema=pa.schema([("prompt", MESSAGES), ("answer", _TEXT), ("solution", _TEXT), *_SOURCE]),
+    convert=_grpo,
+    length=_prompt_length,
+)
+VERL_RL = Format(
+    view="rl",
+    schema=pa.schema(
+        [
+            ("data_source", _TEXT),
+            ("prompt", MESSAGES),
+            ("ability", _TEXT),
+            ("reward_model", pa.struct([("style", _TEXT), ("ground_truth", _TEXT)])),
+            ("extra_info", pa.struct([("split", _TEXT), ("index", pa.int64()), *_SOURCE])),
+        ]
+    ),
+    convert=_verl,
+    length=_prompt_length,
+    companions=_reward_file,
+)

@@ -1,0 +1,56 @@
+"""Rewards for RL, from the verifier that ruled on the corpus."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from corrigo.storage.manifest import Manifest
+from corrigo.storage.records.attempts import Verdict
+from corrigo.synth.task import Task
+from corrigo.synth.verifier import Verifier
+from corrigo.synth.verifier.settings import VerifySettings
+
+Completion = str | Sequence[Mapping[str, Any]]
+
+
+class Correctness:
+    """A reward function for TRL's `GRPOTrainer`. It works in any thread, and can be pickled.
+
+    `verifier` and `verify` are as `task.verifier` and `verify` in a recipe.
+    """
+
+    def __init__(self, verifier: str = "math", verify: Mapping[str, Any] | None = None) -> None:
+        self.__name__ = "correctness"  # TRL logs a reward under its function's name.
+        self._arguments = (verifier, dict(verify or {}))
+        self._verifier = Verifier(verifier, VerifySettings.model_validate(verify or {}))
+
+    @staticmethod
+    def arguments_of(manifest: Manifest) -> tuple[str, dict[str, Any]]:
+        """The arguments for a reward that judges as the build of this version did."""
+        task = Task.model_validate(manifest.recipe.get("task") or {})
+        return task.verifier, manifest.recipe.get("verify") or {}
+
+    def __call__(
+        self, completions: Sequence[Completion], answer: Sequence[str], **_: object
+    ) -> list[float | None]:
+        pairs = zip(answer, completions, strict=True)
+        return [self.score(gold, _last_reply(completion)) for gold, completion in pairs]
+
+    def score(self, gold: str, response: str) -> float | None:
+        """1 if correct, None if the verifier cannot tell, and otherwise 0."""
+        verdict = self._verifier.check(gold, response).verdict
+        return None if verdict is Verdict.UNDECIDED else float(verdict is Verdict.CORRECT)
+
+    def close(self) -> None:
+        """Stop the verifier's worker processes."""
+        self._verifier.close()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
+        return type(self), self._arguments
+
+
+def _last_reply(completion: Completion) -> str:
+    """What a tool printed is not the model's answer."""
+    if isinstance(completion, str):
+        return completion
+    replies = [message for message in completion if message["role"] == "assistant"]
+    return (replies[-1].get("content") or "") if replies else ""
