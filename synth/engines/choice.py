@@ -1,5 +1,21 @@
 """The engines that a recipe can name."""
 
-from corrigo.synth.engines.local.settings import TransformersSettings
+from typing import Annotated, Any
 
-EngineSettings = TransformersSettings
+from pydantic import BeforeValidator, Field
+
+from corrigo.synth.engines.local.settings import TransformersSettings
+from corrigo.synth.engines.server.settings import OpenAISettings
+
+
+def _with_engine(section: Any) -> Any:
+    if isinstance(section, dict) and "engine" not in section:
+        return {"engine": "openai" if "base_url" in section else "transformers", **section}
+    return section
+
+
+EngineSettings = Annotated[
+    TransformersSettings | OpenAISettings,
+    Field(discriminator="engine"),
+    BeforeValidator(_with_engine),
+]

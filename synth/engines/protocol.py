@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
-from corrigo.storage.errors import CorrigoError
+from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.records.segments import Role
 
@@ -57,6 +57,17 @@ class Request:
         """A seed of this call's own: one seed for all samples would make them identical."""
         return int(self.identity()[:8], 16) >> 1
 
+    def rough_prompt_tokens(self) -> int:
+        """The prompt's size with no tokenizer at hand, erring on the high side."""
+        texts = [self.prefix, *(m.content for m in self.messages), *map(str, self.tools)]
+        # Chat templates frame each message, and many add a system message of their own.
+        return 32 + 6 * len(self.messages) + sum(map(rough_tokens, texts))
+
+
+def rough_tokens(text: str) -> int:
+    """Mathematical text has three to four bytes a token."""
+    return -(-len(text.encode(errors="replace")) // 3)
+
 
 class Finish(StrEnum):
     STOP = "stop"
@@ -101,6 +112,23 @@ class Identity:
     """For people: a Hub commit, a hash of local weights, or the recipe's `revision`."""
     fingerprint: str
     """For the journal: covers the name, the weights and the chat template."""
+
+
+class Unreachable(UserError):
+    """A server that cannot be used just now. Work that asks nothing of it can still go on."""
+
+    def __init__(self, message: str, identity: Identity | None = None) -> None:
+        super().__init__(message)
+        self.identity = identity
+
+
+@runtime_checkable
+class HasOverhead(Protocol):
+    """An engine that can spend tokens outside any completion: on probes and useless replies."""
+
+    def take_overhead(self) -> tuple[int, int]:
+        """The prompt and generated tokens spent so since this was last asked."""
+        ...
 
 
 class Backend(Engine, Protocol):

@@ -1,0 +1,129 @@
+"""Turn requests into completions, whatever a server does on the way."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from corrigo.synth.engines.protocol import Completion, Request, RequestFailed
+from corrigo.synth.engines.server import bodies
+from corrigo.synth.engines.server.bodies import CHAT, Body
+from corrigo.synth.engines.server.connection import Connection
+from corrigo.synth.engines.server.continuation import PROBE, Continuation
+from corrigo.synth.engines.server.faults import Fault, Kind
+from corrigo.synth.engines.server.replies import read_reply, reported_usage
+from corrigo.synth.engines.server.settings import OpenAISettings
+
+_T = TypeVar("_T")
+
+# What each kind of fault takes from a request's retries. The rest are not retried. A server that
+# cannot be reached is no fault of the request: the connection stops the build if it stays so.
+_COST = {Kind.PASSING: 1.0, Kind.TIMED_OUT: 3.0, Kind.THROTTLED: 1 / 3, Kind.UNREACHABLE: 0.0}
+_FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
+_PROBE_RETRIES = 2
+# So many different prompts failing with no success between them cast doubt on the server.
+_SUSPICIOUS = 16
+
+
+class ServerBackend:
+    def __init__(self, settings: OpenAISettings, key: str | None) -> None:
+        self._settings = settings
+        self._connection = Connection(settings, key)
+        self._continuation = Continuation(settings, self._probe)
+        self._refused: set[str] = set()
+        self._failing: set[int] = set()
+        self._checking = asyncio.Lock()
+        self._overhead = (0, 0)
+
+    @property
+    def model(self) -> str:
+        return self._settings.model
+
+    async def complete(self, request: Request) -> Completion:
+        def read(reply: Any) -> Completion:
+            return read_reply(reply, request, echoes=route == CHAT and self._continuation.echoes)
+
+        while True:
+            if request.prefix:
+                route, body = await self._continuation.prepare(request)
+            else:
+                route, body = CHAT, bodies.chat_body(self.model, request)
+            try:
+                return await self._send(request, route, body, read, self._settings.retries)
+            except Fault as fault:
+                if request.prefix and self._continuation.rules_out(route, fault):
+                    continue
+                await self._stop_if_all_would_fail(request, fault)
+                raise RequestFailed(fault.cause) from None
+
+    def take_overhead(self) -> tuple[int, int]:
+        overhead, self._overhead = self._overhead, (0, 0)
+        return overhead
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def _send(
+        self, request: Request, route: str, body: Body, read: Callable[[Any], _T], retries: float
+    ) -> _T:
+        delay = _FIRST_DELAY
+        while True:
+            sent = bodies.adapted(body, self._settings.extra_body, self._refused)
+            try:
+                result = await self._send_once(request, route, sent, read)
+            except Fault as fault:
+                if fault.kind is Kind.TOO_LONG and (shorter := bodies.fitted(body, fault.cause)):
+                    body = shorter
+                    continue
+                if fault.kind is Kind.REFUSED:
+                    refused = bodies.refused_fields(sent, fault.cause)
+                    if refused := refused - self._settings.extra_body.keys():
+                        self._refused |= refused
+                        continue
+                if fault.kind is not Kind.TOO_LONG:
+                    self._failing.add(hash(request.messages))
+                retries -= _COST.get(fault.kind, float("inf"))
+                if retries < 0:
+                    raise
+                # The slot is free meanwhile. Jitter keeps the retries from arriving together.
+                await asyncio.sleep((fault.retry_after or 0) + delay * random.uniform(0.5, 1))
+                delay = min(2 * delay, _LONGEST_DELAY)
+            else:
+                self._failing.clear()
+                return result
+
+    async def _send_once(
+        self, request: Request, route: str, body: Body, read: Callable[[Any], _T]
+    ) -> _T:
+        allowed = request.rough_prompt_tokens() + request.sampling.max_tokens
+        reply = await self._connection.post(route, body, allowed)
+        if usage := reported_usage(reply):
+            self._connection.pacer.refund(allowed - sum(usage))
+        try:
+            return read(reply)
+        except Fault:
+            self._count_overhead(reply)
+            raise
+
+    async def _probe(self, route: str, body: Body) -> Any:
+        reply = await self._send(PROBE, route, body, lambda reply: reply, _PROBE_RETRIES)
+        self._count_overhead(reply)
+        return reply
+
+    def _count_overhead(self, reply: Any) -> None:
+        prompt, completion = reported_usage(reply) or (0, 0)
+        self._overhead = (self._overhead[0] + prompt, self._overhead[1] + completion)
+
+    async def _stop_if_all_would_fail(self, request: Request, fault: Fault) -> None:
+        """Tell bad requests from a bad server by whether it can answer a trivial one."""
+        if fault.kind is Kind.NO_ROUTE:
+            raise self._connection.stop(fault)
+        async with self._checking:
+            if len(self._failing) < _SUSPICIOUS:
+                return
+            trivial = replace(PROBE, sampling=replace(request.sampling, max_tokens=1))
+            try:
+                read_reply(await self._probe(CHAT, bodies.chat_body(self.model, trivial)), trivial)
+            except Fault:
+                raise self._connection.stop(fault) from None

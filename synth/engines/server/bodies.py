@@ -1,0 +1,133 @@
+"""The JSON of a request, and how it is changed for a server that will not take it."""
+
+import json
+import re
+from typing import Any
+
+from corrigo.storage.records.segments import Role
+from corrigo.synth.engines.protocol import Request
+
+Body = dict[str, Any]
+
+CHAT, COMPLETIONS = "/chat/completions", "/completions"
+CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+
+_TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+_NOT_TAKEN = re.compile(
+    r"unrecognized|unknown|unsupported|unexpected|unavailable|extra[_ ]|additional prop"
+    r"|not (\w+ )?(support|permit|allow)|cannot (both|find)",
+    re.IGNORECASE,
+)
+_CONTEXT = re.compile(r"context (?:length|size|window) (?:is|of) (?:only )?(\d+)")
+_PROMPT = re.compile(
+    r"(at least )?(\d+) (?:input tokens|in the (?:messages|prompt)|in your prompt)"
+)
+
+
+def chat_body(model: str, request: Request) -> Body:
+    body = _sampling(model, request)
+    body["messages"] = _messages(request)
+    body["chat_template_kwargs"] = {"enable_thinking": request.thinking}
+    if request.prefix:
+        body["messages"].append({"role": "assistant", "content": request.prefix})
+        body |= CONTINUE
+    if request.tools:
+        body["tools"] = request.tools
+    if request.schema is not None:
+        schema = {"name": "reply", "schema": request.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def completions_body(model: str, request: Request, prompt: str) -> Body:
+    return {**_sampling(model, request), "prompt": prompt}
+
+
+def _sampling(model: str, request: Request) -> Body:
+    # There is no `n`: servers ignore it, return fewer choices, or return one several times.
+    sampling = request.sampling
+    body: Body = {
+        "model": model,
+        "max_tokens": sampling.max_tokens,
+        "temperature": sampling.temperature,
+        "top_p": sampling.top_p,
+        "seed": request.seed(),
+    }
+    return {**body, "stop": sampling.stop} if sampling.stop else body
+
+
+def _messages(request: Request) -> list[Body]:
+    """With tools, earlier calls go back to their structured form, which their results refer to."""
+    messages: list[Body] = []
+    unanswered: list[str] = []
+    for position, message in enumerate(request.messages):
+        entry: Body = {"role": message.role.value, "content": message.content}
+        if request.tools and message.role is Role.ASSISTANT:
+            calls = _tool_calls(message.content, position)
+            unanswered = [call["id"] for call in calls]
+            if calls:
+                entry |= {"content": _TOOL_CALL.sub("", message.content).rstrip()}
+                entry |= {"tool_calls": calls}
+        elif message.role is Role.TOOL and unanswered:
+            entry["tool_call_id"] = unanswered.pop(0)
+        elif message.role is Role.TOOL and request.tools:
+            entry["role"] = "user"  # The answer to a call too broken to be put in that form.
+        messages.append(entry)
+    return messages
+
+
+def _tool_calls(text: str, position: int) -> list[Body]:
+    calls = []
+    for number, found in enumerate(_TOOL_CALL.findall(text)):
+        try:
+            call = json.loads(found)
+            function = {"name": call["name"], "arguments": json.dumps(dict(call["arguments"]))}
+        except (ValueError, TypeError, KeyError):
+            return []
+        # Mistral's templates insist on nine letters and digits.
+        calls.append({"id": f"c{position:05}{number:03}", "type": "function", "function": function})
+    return calls
+
+
+def refused_fields(body: Body, cause: str) -> set[str]:
+    """The fields that an error objects to, of those that a request can do without."""
+    if not _NOT_TAKEN.search(cause):
+        return set()
+    optional = {"chat_template_kwargs", "seed", "response_format", "stop"}
+    if body.get("top_p") == 1:
+        optional.add("top_p")
+    if "max_completion_tokens" in cause:
+        optional.add("max_tokens")
+    cause = cause.replace("json_schema", "response_format")
+    return {name for name in optional & body.keys() if re.search(rf"\b{name}\b", cause)}
+
+
+def adapted(body: Body, extra: Body, refused: set[str]) -> Body:
+    """The body with the recipe's own fields, less those that the server has refused."""
+    body = dict(body)
+    for name, value in extra.items():
+        if value is None:
+            body.pop(name, None)
+        elif isinstance(value, dict) and isinstance(body.get(name), dict):
+            body[name] = body[name] | value
+        else:
+            body[name] = value
+    if "max_tokens" in refused:
+        body["max_completion_tokens"] = body["max_tokens"]
+    for name in refused - extra.keys():
+        body.pop(name, None)
+    return body
+
+
+def fitted(body: Body, cause: str) -> Body | None:
+    """The body with a length limit that fits the context, if the prompt leaves any room."""
+    limit, context, prompt = body["max_tokens"], _CONTEXT.search(cause), _PROMPT.search(cause)
+    if limit is None:
+        return None
+    if context and prompt and not prompt[1]:
+        room = int(context[1]) - int(prompt[2])
+        return {**body, "max_tokens": room} if 0 < room < limit else None
+    if re.search(r"output tokens|is too large|cannot be greater than", cause):
+        # The limit is what overflows, by an unknown amount. With none, the server fills the rest.
+        return {**body, "max_tokens": None}
+    return None

@@ -1,0 +1,104 @@
+"""From a server's JSON to a completion."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from corrigo.synth.engines.protocol import Completion, Finish, Request, rough_tokens
+from corrigo.synth.engines.server.faults import Fault, Kind
+
+_OPEN, _CLOSE = "<think>", "</think>"
+# A true continuation may happen to begin as a shorter prefix does.
+_SURELY_AN_ECHO = 12
+
+
+def reported_usage(reply: Any) -> tuple[int, int] | None:
+    with suppress(TypeError, KeyError, ValueError, OverflowError):
+        usage = reply["usage"]
+        return max(int(usage["prompt_tokens"]), 0), max(int(usage["completion_tokens"]), 0)
+    return None
+
+
+def read_reply(reply: Any, request: Request, *, echoes: bool = False) -> Completion:
+    try:
+        choice = reply["choices"][0]
+        reason = choice.get("finish_reason")
+        if reason == "content_filter":
+            raise Fault(Kind.REFUSED, "the server's content filter withheld the reply")
+        if reason in ("abort", "error"):
+            raise Fault(Kind.PASSING, f"the server gave up on the request ({reason})")
+        cut_off = reason in ("length", "max_tokens", "model_length")
+        thought, answer = _parts(choice, may_be_empty=cut_off)
+    except (TypeError, LookupError, AttributeError):
+        raise Fault(Kind.PASSING, "the reply is malformed: it holds no completion") from None
+
+    usage = reported_usage(reply)
+    cut_off |= reason is None and usage is not None and usage[1] >= request.sampling.max_tokens
+    if echoes or len(request.prefix.strip()) >= _SURELY_AN_ECHO:
+        answer = _without_echo(answer, request.prefix)
+    stops = request.sampling.stop
+    stopped_at = next((s for s in stops if s in map(choice.get, _STOP_FIELDS)), None)
+    # Not every server stops where it is told to.
+    if found := [(answer.index(stop), stop) for stop in stops if stop in answer]:
+        end, stopped_at = min(found)
+        answer, cut_off = answer[:end], False
+    text = _joined(thought, answer, request.prefix, cut_off).encode(errors="replace").decode()
+    prompt_tokens, completion_tokens = usage or (request.rough_prompt_tokens(), rough_tokens(text))
+    return Completion(
+        text=text,
+        finish=Finish.LENGTH if cut_off else Finish.STOP,
+        prompt_tokens=prompt_tokens,
+        completion_tokens=completion_tokens,
+        stopped_at=stopped_at,
+    )
+
+
+_STOP_FIELDS = ("stop_reason", "matched_stop")  # vLLM's and SGLang's
+
+
+def _parts(choice: dict[str, Any], may_be_empty: bool) -> tuple[str, str]:
+    """The thinking and the answer. Raises `TypeError` or `KeyError` if the shape is wrong."""
+    message = choice.get("message") or {"content": choice["text"]}
+    thought = message.get("reasoning") or message.get("reasoning_content") or ""
+    content, calls = message.get("content"), message.get("tool_calls") or []
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content)
+    if content is None and message.get("refusal"):
+        raise Fault(Kind.REFUSED, f"the model refused: {message['refusal']!r:.200}")
+    if content is None and (thought or calls or may_be_empty):
+        content = ""
+    if not isinstance(content, str) or not isinstance(thought, str):
+        raise TypeError
+    for call in calls:
+        content += "\n" if content and not content.endswith("\n") else ""
+        content += _tool_call_text(call["function"])
+    return thought, content
+
+
+def _tool_call_text(function: dict[str, Any]) -> str:
+    arguments = function.get("arguments") or {}
+    # Arguments that are not JSON stay as text: the mistake is the model's, and is worth keeping.
+    with suppress(ValueError, TypeError):
+        arguments = json.loads(function["arguments"]) if arguments else arguments
+    call = json.dumps({"name": function["name"], "arguments": arguments}, ensure_ascii=False)
+    return f"<tool_call>{call}</tool_call>"
+
+
+def _without_echo(answer: str, prefix: str) -> str:
+    # A template may have trimmed the prefix before the server put it back.
+    for echo in (prefix, prefix.strip()):
+        if answer.startswith(echo):
+            return answer[len(echo) :]
+    return answer
+
+
+def _joined(thought: str, answer: str, prefix: str, cut_off: bool) -> str:
+    close = "" if cut_off and not answer else _CLOSE
+    if prefix:
+        # A parser that saw no closing tag takes a plain continuation for thinking.
+        still_thinking = _OPEN in prefix and _CLOSE not in prefix
+        return thought + (close if thought and still_thinking else "") + answer
+    if thought:
+        return _OPEN + thought + close + answer
+    # Some templates open the thinking themselves, so only its end is generated.
+    return _OPEN + answer if _CLOSE in answer and _OPEN not in answer else answer
