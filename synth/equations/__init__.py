@@ -1,0 +1,6 @@
+"""Read the arithmetic that a text claims, in prose, Markdown or LaTeX, and check it exactly."""
+
+from corrigo.synth.equations.numerals import Number, numbers, show
+from corrigo.synth.equations.reader import Equation, equations, false_equations
+
+__all__ = ["Equation", "Number", "equations", "false_equations", "numbers", "show"]
