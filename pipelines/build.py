@@ -10,7 +10,9 @@ from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage import versions
 from corrigo.storage.draft import Draft
+from corrigo.storage.integrity import require_whole
 from corrigo.storage.journal import Journal
+from corrigo.storage.leases import leased
 from corrigo.storage.manifest import Input
 from corrigo.storage.store import open_store
 from corrigo.synth.generation import GenerateSettings
@@ -56,19 +58,20 @@ def start_build(
     """Open a draft on the corpus's latest version. Whatever is not committed is then discarded."""
     store = open_store(corpus)
     draft = Draft(store, versions.latest(store))
+    if draft.parent:
+        require_whole(store, draft.parent)
     with (
         closing(Journal(store)) as journal,
         closing(Verifier(recipe.task.verifier, recipe.verify, journal)) as verifier,
     ):
-        try:
-            yield Build(
-                recipe=recipe,
-                draft=draft,
-                journal=journal,
-                verifier=verifier,
-                prompts=Prompts(recipe.prompts),
-                models=Models(recipe, journal),
-                progress=progress or Progress(),
-            )
-        finally:
-            draft.discard()
+        build = Build(
+            recipe=recipe,
+            draft=draft,
+            journal=journal,
+            verifier=verifier,
+            prompts=Prompts(recipe.prompts),
+            models=Models(recipe, journal),
+            progress=progress or Progress(),
+        )
+        with leased(store, draft.folder, draft.parent):
+            yield build

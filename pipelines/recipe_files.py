@@ -17,6 +17,7 @@ from corrigo.synth import plugins
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 _READY = Path(__file__).parent / "recipes"
+STARTER = Path(__file__).parent / "starter.yaml"
 _MOST_FAULTS_SHOWN = 5
 
 

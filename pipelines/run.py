@@ -59,3 +59,13 @@ def run_build(
         for stage in planned_stages(recipe):
             stage.run(build)
         return commit_build(build)
+
+
+def estimate_build(build: Build) -> str:
+    """Read and screen the problems, then say what the rest would ask of the models."""
+    from corrigo.pipelines.estimate import dry_run
+
+    for stage in planned_stages(build.recipe):
+        if stage.name in ("ingest", "overrides", "screen"):
+            stage.run(build)
+    return dry_run(build).render()

@@ -108,9 +108,6 @@ class Draft:
         self.remove(name, f"({condition}) AND NOT EXISTS (FROM ({wanted}) AS wanted WHERE {same})")
         self.insert(name, f"FROM ({wanted}) AS wanted ANTI JOIN {name} ON {same}")
 
-    def discard(self) -> None:
-        self.store.delete(self.folder)
-
     def _connect(self, query: str) -> duckdb.DuckDBPyConnection:
         return sql.connect(self.store, self.shards, needed_by=query)
 

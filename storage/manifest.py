@@ -60,6 +60,9 @@ class Manifest(_Frozen):
     def name(self) -> str:
         return f"v{self.number}"
 
+    def shards(self) -> list[Shard]:
+        return [shard for shards in self.tables.values() for shard in shards]
+
 
 def parse_manifest(data: bytes, where: str) -> Manifest:
     try:

@@ -2,7 +2,9 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,23 +15,31 @@ from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import Json, Table
 from corrigo.storage.store import Store
 
+_COLUMN_COMMENT = re.compile(r"-- (\w+): (.+)")
+
 
 @dataclass(frozen=True)
 class View:
     name: str
     comment: str
+    column_comments: Mapping[str, str]
     query: str
 
 
 @functools.cache
 def views() -> dict[str, View]:
-    """The files in `views/`. Each is a query under a comment that describes it."""
+    """The files in `views/`: a query under its description and a `-- column: ...` line for each."""
     found = {}
     for path in sorted((Path(__file__).parent / "views").glob("*.sql")):
         lines = path.read_text("utf-8").splitlines()
         start = next(i for i, line in enumerate(lines) if not line.startswith("--"))
-        comment = " ".join(line.removeprefix("--").strip() for line in lines[:start])
-        found[path.stem] = View(path.stem, comment, "\n".join(lines[start:]))
+        matches = {line: _COLUMN_COMMENT.fullmatch(line) for line in lines[:start]}
+        found[path.stem] = View(
+            path.stem,
+            " ".join(line[2:].strip() for line, match in matches.items() if not match).strip(),
+            {match[1]: match[2] for match in matches.values() if match},
+            "\n".join(lines[start:]),
+        )
     return found
 
 
@@ -54,22 +64,46 @@ def scan(store: Store, table: Table, shards: Sequence[Shard], *, filename: bool 
     )
 
 
+def definitions(store: Store, shards: Shards, needed_by: str | None = None) -> Iterator[str]:
+    """Statements that create every table and view, or only those that `needed_by` names."""
+    wanted = " ".join([*TABLES, *views()]) if needed_by is None else needed_by
+    for name in _in_order(wanted, set()):
+        if name in TABLES:
+            yield f'CREATE VIEW "{name}" AS {scan(store, TABLES[name], shards.get(name, ()))}'
+        else:
+            yield f'CREATE VIEW "{name}" AS {views()[name].query}\n'
+
+
+def comments() -> Iterator[str]:
+    """Statements that attach each description to its table, view or column."""
+    described = [
+        (t.name, t.comment, {c.name: c.comment for c in t.columns}) for t in TABLES.values()
+    ]
+    described += [
+        (view.name, view.comment, dict(view.column_comments)) for view in views().values()
+    ]
+    for name, comment, columns in described:
+        yield f'COMMENT ON VIEW "{name}" IS {literal(comment)}'
+        for column, text in columns.items():
+            yield f'COMMENT ON COLUMN "{name}"."{column}" IS {literal(text)}'
+
+
 def connect(
     store: Store, shards: Shards, needed_by: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """A connection with every table and view, or only those that the query `needed_by` names."""
     connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            # A large query spills here, and not into the user's working folder.
+            "temp_directory": f"{tempfile.gettempdir()}/corrigo-spill-{uuid.uuid4().hex}",
+        }
     )
     connection.execute("SET enable_progress_bar = false")
-    wanted = " ".join([*TABLES, *views()]) if needed_by is None else needed_by
-    for name in _in_order(wanted, set()):
-        query = (
-            scan(store, TABLES[name], shards.get(name, ()))
-            if name in TABLES
-            else views()[name].query
-        )
-        connection.execute(f'CREATE VIEW "{name}" AS {query}')
+    for statement in definitions(store, shards, needed_by):
+        connection.execute(statement)
     return connection
 
 

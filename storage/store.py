@@ -12,6 +12,7 @@ from typing import Protocol
 from corrigo.storage.errors import UserError
 
 _PARTIAL = ".partial"
+_FOLDERS = ("data", "embeddings", "journal", "runs", "tags", "versions", "work")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,10 @@ class Store:
     def url(self, path: str) -> str:
         """The name by which DuckDB and Polars read the file."""
         return str(self.root / path)
+
+    def holds(self, local: Path) -> bool:
+        """Whether a path on this machine lies among the corpus's own files."""
+        return any(local.resolve().is_relative_to((self.root / own).resolve()) for own in _FOLDERS)
 
     def exists(self, path: str) -> bool:
         return (self.root / path).exists()
@@ -89,6 +94,10 @@ class Store:
             shutil.rmtree(target, ignore_errors=True)
         else:
             target.unlink(missing_ok=True)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            (self.root / folder).rmdir()
 
     def appender(self, path: str) -> Appender:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,65 @@
+"""The command line."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from corrigo.commands.build import build
+from corrigo.commands.export import export
+from corrigo.commands.history import diff, log, tag
+from corrigo.commands.init import init
+from corrigo.commands.show import show
+from corrigo.commands.sql import sql
+from corrigo.commands.upkeep import check, gc
+from corrigo.storage.errors import CorrigoError, UserError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (init, build, sql, show, export, log, diff, tag, check, gc):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("corrigo"))
+        raise typer.Exit
+
+
+@app.callback()
+def _corrigo(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn a language model's own mistakes into verified training data."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="corrigo")
+    except CorrigoError as error:
+        _fail(str(error), 2 if isinstance(error, UserError) else 1)
+    except OSError as error:
+        # A full disk or a folder that may not be written is no fault in the code.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            _fail(f"{os.strerror(error.errno)}. Committed versions are unharmed.", 1)
+        if error.filename is None:
+            raise
+        _fail(f"{error.filename}: {error.strerror}.", 2)
+
+
+def _fail(message: str, status: int) -> None:
+    from corrigo.terminal import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,60 @@
+"""What a build says when it ends: the funnel, one corrected example, and what to try next."""
+
+import shlex
+
+from rich.console import Console
+
+from corrigo.pipelines.stages.commit import Outcome
+from corrigo.segment_text import show_segments
+from corrigo.storage import sql
+from corrigo.storage.store import Store
+from corrigo.terminal import printable
+
+# A short reflection on a sure diagnosis shows best what a correction is.
+_EXAMPLE = """
+SELECT sft.id, sft.method, sft.prompt, sft.segments
+FROM sft LEFT JOIN diagnoses USING (attempt_id)
+WHERE sft.method <> 'plain'
+ORDER BY sft.family <> 'reflection', round(confidence, 1) DESC, len(sft.segments::VARCHAR), sft.id
+LIMIT 1
+"""
+_FAILURES = "SELECT count(*), mode(cause) FROM failures"
+
+
+def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> None:
+    version, usage = outcome.manifest.name, outcome.usage
+    with sql.connect(store, outcome.manifest.tables, f"funnel {_EXAMPLE} {_FAILURES}") as database:
+        funnel = database.sql("SELECT step, count FROM funnel").fetchall()
+        examples = database.sql(_EXAMPLE).fetchall()
+        ((failed, cause),) = database.sql(_FAILURES).fetchall()
+
+    news = f"Committed {version}" if outcome.changed else f"Nothing changed since {version}"
+    out.print(f"\n{news} in {printable(corpus)}", style="bold")
+    for step, count in funnel:
+        out.print(f"  {step:<17}{count:>10,}")
+    cost = f", cost {usage['cost']:,.2f}" if usage["cost"] else ""
+    out.print(
+        f"{usage['calls']:,} model calls, {usage['completion_tokens']:,} tokens generated{cost}; "
+        f"{usage['reused_calls']:,} calls reused from the journal."
+    )
+    if failed:
+        out.print(
+            f"{failed:,} requests failed, and the next build will retry them (see the table "
+            f"`failures`). The commonest cause: {printable(cause)}",
+            style="yellow",
+        )
+    if outcome.stopped:
+        out.print(f"Stopped early: {outcome.stopped}", style="yellow")
+
+    where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
+    commands = ['sql "SELECT verdict, count(*) FROM attempts GROUP BY ALL"']
+    for row_id, method, prompt, segments in examples:
+        out.print(f"\nOne correction ({method})", style="bold")
+        out.print(printable(prompt))
+        out.print(show_segments(segments))
+        commands.append(f"show {row_id}")
+    tokenizer = "" if outcome.manifest.recipe.get("policy") else " --tokenizer MODEL"
+    commands.append(f"export trl-sft --out sft.jsonl{tokenizer}")
+    out.print("\nNext", style="bold")
+    for command in commands:
+        out.print(f"  corrigo {command}{where}", soft_wrap=True)

@@ -1,0 +1,50 @@
+"""Give flows a Prefect server to report to, and keep Prefect off the terminal."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from prefect.client.orchestration import get_client
+from prefect.logging.handlers import APILogHandler
+from prefect.settings import (
+    PREFECT_API_URL,
+    PREFECT_LOGGING_TO_API_ENABLED,
+    get_current_settings,
+    temporary_settings,
+)
+
+from corrigo.flows.temporary_server import temporary_server
+from corrigo.storage.errors import UserError
+
+
+@contextmanager
+def prefect_server() -> Iterator[None]:
+    """Use the server that Prefect's settings name, or else a temporary one."""
+    _quieten()
+    with ExitStack() as stack:
+        if url := get_current_settings().api.url:
+            _check_reachable(url)
+            stack.callback(APILogHandler.flush)
+        else:
+            url = stack.enter_context(temporary_server())
+            # Nobody can read a temporary server's logs.
+            changes = {PREFECT_API_URL: url, PREFECT_LOGGING_TO_API_ENABLED: False}
+            stack.enter_context(temporary_settings(changes))
+        yield
+
+
+def _check_reachable(url: str) -> None:
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise UserError(
+                f"The Prefect server at {url} does not answer ({error}). Start it, or unset "
+                "PREFECT_API_URL to use a temporary one."
+            )
+
+
+def _quieten() -> None:
+    """Runs still log to the server. On the terminal they would repeat our errors as tracebacks."""
+    logger = logging.getLogger("prefect")
+    if logger.propagate:
+        logger.addHandler(logging.NullHandler())
+        logger.propagate = False

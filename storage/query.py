@@ -1,0 +1,90 @@
+"""Run a user's query: it can read any version, and can write nothing."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from corrigo.storage import sql, versions
+from corrigo.storage.errors import UserError
+from corrigo.storage.integrity import require_whole
+from corrigo.storage.manifest import Manifest, Shard, Shards
+from corrigo.storage.records import TABLES
+from corrigo.storage.store import Store
+
+_ABOUT_THE_CATALOGUE = re.compile(r"\b(show|duckdb_\w+|information_schema|descriptions)\b", re.I)
+_QUALIFIED = re.compile(r'(?:"([^"]+)"|(\w+))\s*\.\s*"?(\w+)')
+_EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.I)
+_ONLY_READS = "Queries can only read. To save a result, use --out; to change rows, `overrides:`."
+
+
+@contextmanager
+def query_result(
+    store: Store, manifest: Manifest, query: str, parameters: dict[str, object] | None = None
+) -> Iterator[duckdb.DuckDBPyRelation]:
+    """The query's rows, to be read inside the block. `v2.attempts` is another version's table."""
+    opened = [manifest]
+    try:
+        everything = _ABOUT_THE_CATALOGUE.search(query)
+        shards = readable_shards(store, manifest)
+        with sql.connect(store, shards, None if everything else query) as database:
+            if everything:
+                database.execute(";".join(sql.comments()))
+            for name in _versions_named(store, query):
+                opened.append(versions.resolve(store, name))
+                database.execute(f'CREATE SCHEMA "{name}"; USE "{name}"')
+                for statement in sql.definitions(store, readable_shards(store, opened[-1]), query):
+                    database.execute(statement)
+            database.execute("USE main; SET lock_configuration = true")
+            yield database.sql(_read_only(database, query), params=parameters)
+    except duckdb.Error as error:
+        for version in opened:
+            require_whole(store, version)
+        hint = ""
+        if isinstance(error, duckdb.CatalogException) and "Table with name" in str(error):
+            hint = f"\nThe tables and views are: {', '.join(sorted([*TABLES, *sql.views()]))}."
+        raise UserError(f"{error}{hint}") from None
+
+
+def readable_shards(store: Store, manifest: Manifest) -> Shards:
+    """A version's tables, and the runs, which lie beside the versions."""
+    runs = [file for file in store.list("runs") if file.path.endswith(".parquet")]
+    return {
+        **manifest.tables,
+        "runs": tuple(Shard(path=f.path, rows=1, bytes=f.size) for f in runs),
+    }
+
+
+def script(store: Store, manifest: Manifest) -> str:
+    """SQL that gives any DuckDB the version's tables and views."""
+    statements = [*sql.definitions(store, readable_shards(store, manifest)), *sql.comments()]
+    return "".join(f"{statement};\n" for statement in statements)
+
+
+def _versions_named(store: Store, query: str) -> set[str]:
+    known = {"latest", *versions.tags(store)} - {"main"}
+    return {
+        name
+        for quoted, bare, table in _QUALIFIED.findall(query)
+        if table.lower() in TABLES or table.lower() in sql.views()
+        if (name := quoted or bare) in known or re.fullmatch(r"v\d+", name)
+    }
+
+
+def _read_only(database: duckdb.DuckDBPyConnection, query: str) -> str:
+    """The query as a subquery, where DuckDB refuses a `WITH` clause that copies or inserts."""
+    explain = _EXPLAIN.match(query)
+    start = explain[0] if explain else ""
+    query = query[len(start) :]
+    kinds = [statement.type.name for statement in database.extract_statements(query)]
+    if len(kinds) != 1:
+        raise UserError(f"Give one query; this is {len(kinds)} statements. {_ONLY_READS}")
+    # MULTI is a PIVOT. The function named here would run a statement that it is given as text.
+    if kinds[0] not in ("SELECT", "MULTI") or "json_execute_serialized_sql" in query.lower():
+        raise UserError(f"This is not a plain SELECT. {_ONLY_READS}")
+    encoded = query.encode()
+    for offset, kind in reversed(duckdb.tokenize(query)):
+        if kind == duckdb.token_type.operator and encoded[offset : offset + 1] == b";":
+            encoded = encoded[:offset]
+    return f"{start}FROM ({encoded.decode()}\n)"
