@@ -1,11 +1,42 @@
 """Settings of the `transformers` engine."""
 
+import os
 from typing import Literal
 
+from pydantic import Field, ValidationInfo, field_validator
+
+from corrigo.storage.settings import beside_recipe
+from corrigo.synth.engines.local.checkpoint import find_checkpoint
+from corrigo.synth.engines.protocol import Backend, Identity
 from corrigo.synth.engines.settings import ModelSettings
 
 
 class TransformersSettings(ModelSettings):
-    """A model that runs in this process, on the CPU or a GPU."""
+    """A model, or a LoRA adapter, that runs in this process on the CPU or a GPU."""
 
     engine: Literal["transformers"] = "transformers"
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """`cpu`, `cuda` or `cuda:N`. `auto` takes a GPU if there is one."""
+    dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
+    """`auto` takes bfloat16 where the processor has instructions for it."""
+    cache_gb: float | None = Field(None, gt=0)
+    """The most memory for attention keys and values. By default, 40% of what is free."""
+
+    @field_validator("model")
+    @classmethod
+    def _folder_beside_recipe(cls, model: str, info: ValidationInfo) -> str:
+        folder = beside_recipe(model, info)
+        return (
+            folder if model.startswith((".", "~")) or (model and os.path.isdir(folder)) else model
+        )
+
+    def identify(self) -> Identity:
+        checkpoint = find_checkpoint(self.model, self.revision)
+        checkpoint.check_generates()
+        checkpoint.tokenizer_folder()
+        return Identity(revision=checkpoint.revision(), fingerprint=checkpoint.fingerprint())
+
+    def open(self) -> Backend:
+        from corrigo.synth.engines.local.engine import LocalEngine
+
+        return LocalEngine(self)

@@ -1,0 +1,131 @@
+"""Continuous batching: every step takes in waiting rows as others finish."""
+
+from dataclasses import dataclass, field
+
+from corrigo.synth.engines.local.attention import PagedCache, Span, forward
+from corrigo.synth.engines.local.guessing import Guesser, share_out
+from corrigo.synth.engines.local.pages import PAGE, Page, Pages, common_length, pages_for
+from corrigo.synth.engines.local.rows import Row
+from corrigo.synth.engines.local.sampling import choose
+from corrigo.synth.engines.local.weights import Model
+
+# Prompt tokens to a step. A CPU gains nothing from more, and Ctrl-C has to wait for the step.
+_PROMPT_TOKENS = {"cpu": 256, "cuda": 4096}
+# A row waits a step for another's prompt if it then has this many tokens fewer to compute.
+_WORTH_WAITING = 8
+
+
+@dataclass(eq=False, slots=True)
+class _Seat:
+    row: Row
+    pages: list[Page]
+    cached: int
+    """How many of the row's tokens are in the cache."""
+    guesser: Guesser = field(default_factory=Guesser)
+
+    @property
+    def behind(self) -> int:
+        return len(self.row.tokens) - self.cached
+
+
+class ContinuousBatch:
+    def __init__(self, model: Model, width: int, pages: int) -> None:
+        pages = min(pages, width * pages_for(model.context))
+        self.context = min(model.context, pages * PAGE)
+        self._network, self._width = model.network, width
+        self._pages, self._cache = Pages(pages), PagedCache(pages, model.windows)
+        self._waiting: list[Row] = []
+        self._seats: dict[Row, _Seat] = {}
+
+    def add(self, row: Row) -> None:
+        self._waiting.append(row)
+
+    def remove(self, row: Row) -> None:
+        if row in self._seats:
+            self._pages.release(self._seats.pop(row).pages)
+        else:
+            self._waiting.remove(row)
+
+    def step(self) -> None:
+        self._make_room()
+        allowance = _PROMPT_TOKENS[self._network.device.type]
+        copies = self._admit(allowance)
+        seats = list(self._seats.values())
+        if not seats:
+            return
+        spans = []
+        for seat, guesses in zip(seats, self._guess(seats), strict=True):
+            tokens = seat.row.tokens[seat.cached :][: max(1, allowance)]
+            allowance -= len(tokens) - 1
+            scored = 1 + len(guesses) if len(tokens) == seat.behind else 0
+            pages = [page.index for page in seat.pages]
+            spans.append(Span(tokens + guesses, seat.cached, pages, scored))
+        logits = forward(self._network, self._cache, spans, copies)
+        pairs = list(zip(seats, spans, strict=True))
+        draws = [(seat.row, ahead) for seat, span in pairs for ahead in range(span.scored)]
+        chosen = iter(choose(logits, draws) if draws else ())
+        for seat, span in pairs:
+            _advance(seat, span, [next(chosen) for _ in range(span.scored)])
+
+    def _make_room(self) -> None:
+        """Give each row a page for its next token. If none is free, the newest row waits again."""
+        for seat in list(self._seats.values()):
+            while seat.row in self._seats and len(seat.pages) * PAGE < len(seat.row.tokens):
+                if self._pages.free:
+                    self._pages.extend(seat.pages)
+                else:
+                    newest = next(reversed(self._seats))
+                    self.remove(newest)
+                    self._waiting.insert(0, newest)
+
+    def _admit(self, allowance: int) -> list[tuple[int, int]]:
+        """Seat waiting rows in order. Returns the partly shared pages to copy, from and to."""
+        copies = []
+        reading = [seat for seat in self._seats.values() if seat.behind > 1]
+        allowance -= sum(seat.behind for seat in reading)
+        for row in self._waiting[: self._width - len(self._seats)]:
+            # The last token is always computed: its logits are not cached.
+            match = self._pages.match(row.tokens[:-1])
+            if any(
+                common_length(row.tokens, seat.row.tokens) >= match.length + _WORTH_WAITING
+                for seat in reading
+            ):
+                continue
+            seat = _Seat(row, match.whole, match.length)
+            needed = pages_for(len(row.tokens)) - sum(page.users > 0 for page in match.whole)
+            # A spare page for each seated row keeps a newcomer from being sent back at once.
+            if needed + len(self._seats) > self._pages.free or (seat.behind > 1 >= allowance):
+                break
+            self._pages.share(seat.pages)
+            while len(seat.pages) * PAGE < len(row.tokens):
+                self._pages.extend(seat.pages)
+            if match.partial:
+                copies.append((match.partial.index, seat.pages[match.length // PAGE].index))
+            if seat.behind > 1:
+                reading.append(seat)
+                allowance -= seat.behind
+            self._waiting.remove(row)
+            self._seats[row] = seat
+        return copies
+
+    def _guess(self, seats: list[_Seat]) -> list[list[int]]:
+        offers = []
+        for seat in seats:
+            row = seat.row
+            room = min(row.room - 1, len(seat.pages) * PAGE - len(row.tokens))
+            free = seat.behind == 1 and not row.constraint
+            offers.append(seat.guesser.offer(row.tokens, room) if free else [])
+        return share_out(offers, sum(seat.behind for seat in seats))
+
+
+def _advance(seat: _Seat, span: Span, chosen: list[int]) -> None:
+    """Append what was chosen, as far as the guesses that it rests on were right."""
+    guesses = span.tokens[len(span.tokens) - len(chosen) + 1 :] if chosen else []
+    right = common_length(guesses, chosen)
+    for token in chosen[: right + 1]:
+        if not seat.row.outcome:
+            seat.row.append(token)
+    end = min(span.start + len(span.tokens) - len(guesses) + right, len(seat.row.tokens))
+    for index in range(span.start // PAGE, pages_for(end)):
+        seat.pages[index].tokens = seat.row.tokens[index * PAGE : min(end, (index + 1) * PAGE)]
+    seat.cached = end

@@ -1,0 +1,60 @@
+"""Plain batches through `model.generate`, for architectures that paged attention does not fit."""
+
+from threading import Event
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+
+from corrigo.synth.engines.local.rows import Row
+from corrigo.synth.engines.local.sampling import choose
+from corrigo.synth.engines.local.weights import Model
+
+_MOST_ROWS = 16
+
+
+class GenerateBatch:
+    """`generate` runs the model and its cache. The rows choose their tokens and their ends."""
+
+    def __init__(self, model: Model, width: int, closed: Event) -> None:
+        self.context, self._closed = model.context, closed
+        self._network, self._width = model.network, min(width, _MOST_ROWS)
+        self._rows: list[Row] = []
+
+    def add(self, row: Row) -> None:
+        self._rows.append(row)
+
+    def remove(self, row: Row) -> None:
+        self._rows.remove(row)
+
+    def step(self) -> None:
+        """Run one batch until half of its rows have ended, so that the next can refill it."""
+        rows = self._rows[: self._width]
+        if not rows:
+            return
+        longest = max(len(row.tokens) for row in rows)
+        tokens = [[0] * (longest - len(row.tokens)) + row.tokens for row in rows]
+        mask = [[0] * (longest - len(row.tokens)) + [1] * len(row.tokens) for row in rows]
+
+        def pick(_: Tensor, logits: Tensor) -> Tensor:
+            live = [i for i, row in enumerate(rows) if not row.outcome]
+            picked = torch.zeros_like(logits)
+            chosen = choose(logits[live], [(rows[i], 0) for i in live])
+            for i, token in zip(live, chosen, strict=True):
+                rows[i].append(token)
+                picked[i, token] = 1
+            return picked
+
+        def enough(tokens: Tensor, *_: object, **__: object) -> Tensor:
+            done = 2 * sum(row.outcome is not None for row in rows) >= len(rows)
+            return torch.full((len(rows),), done or self._closed.is_set(), device=tokens.device)
+
+        self._network.generate(
+            input_ids=torch.tensor(tokens, device=self._network.device),
+            attention_mask=torch.tensor(mask, device=self._network.device),
+            generation_config=GenerationConfig(
+                do_sample=False, max_new_tokens=self.context - longest, pad_token_id=0
+            ),
+            logits_processor=LogitsProcessorList([pick]),
+            stopping_criteria=StoppingCriteriaList([enough]),
+        )
