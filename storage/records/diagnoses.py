@@ -18,6 +18,9 @@ class Diagnosis:
     confidence: Annotated[float, "The estimated chance that the step is the right one"]
     error_type: Annotated[str, "One of LEMMA's twelve types, or unknown"]
     explanation: Annotated[str, "The evidence in words"]
+    description: Annotated[
+        str | None, "The mistake in general words, with no story or numbers. Clusters group these"
+    ] = None
     expression: Annotated[str | None, "The calculation at fault, as the step writes it"] = None
     stated: Annotated[str | None, "The value that the step gives or uses"] = None
     expected: Annotated[str | None, "The value that it should have been, where that is known"] = (
@@ -27,3 +30,28 @@ class Diagnosis:
         tuple[float, ...] | None, "A score for each step, from rollouts or a reward model"
     ] = None
     evidence: Annotated[Json, "What else the locator found"] = Json("{}")
+
+
+@table("error_clusters", key="id")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ErrorCluster:
+    """A kind of mistake found in the data. Its id and name stay the same in later versions."""
+
+    id: Annotated[int, "Counted from 1, in the order in which clusters were opened"]
+    name: Annotated[str, "What its mistakes have in common"]
+    examples: Annotated[tuple[str, ...], "Its commonest descriptions when it was opened"]
+    centroid: Annotated[tuple[float, ...], "The unit vector at its centre"]
+    min_similarity: Annotated[float, "How near to the centre a later error must be to join"]
+    embedder: Annotated[str, "Fingerprint of the embedding model behind the centroid"]
+
+
+@table("error_members", key="attempt_id")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ErrorMember:
+    """The cluster of a diagnosed attempt. An error that fits none yet has no row."""
+
+    attempt_id: Annotated[str, "The attempt"]
+    problem_id: Annotated[str, "Its problem"]
+    cluster_id: Annotated[int, "The `id` in `error_clusters`"]
+    description: Annotated[str, "The text that was embedded"]
+    similarity: Annotated[float, "Its cosine similarity to the cluster's centre"]

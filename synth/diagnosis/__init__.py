@@ -1,0 +1,1 @@
+"""Find the first wrong step of an attempt, and name the mistake."""

@@ -1,7 +1,90 @@
 """Settings of the diagnose stage."""
 
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from corrigo.storage.errors import did_you_mean
 from corrigo.storage.settings import Settings
+
+# Cheapest first. None stands for a user's own.
+_BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
+
+
+class RewardModelSettings(Settings):
+    """A process reward model."""
+
+    model: str = Field(min_length=1)
+    """A name on the Hugging Face Hub, or a folder."""
+    revision: str | None = None
+    """A Hub branch, tag or commit."""
+    separator: str = Field("\n", min_length=1)
+    """What the model was trained to see after each step. The score is read at its last token."""
+    labels: tuple[str, str] | None = None
+    """For a language model that scores by its next token: the good token and the bad one."""
+    chat: bool = False
+    """Whether the question and steps go through the model's chat template."""
+    trust_remote_code: bool = False
+    """Whether to run the Python code that comes with the model."""
+
+
+class InjectSettings(Settings):
+    """Mistakes made on purpose, as in LEMMA. They are attempts with the purpose `injected`."""
+
+    slips: int = Field(1, ge=0)
+    """For each problem: copies of a correct solution with one slip carried through it by rule."""
+    written: int = Field(0, ge=0)
+    """For each problem: solutions in which the teacher makes a mistake of an observed type."""
+
+
+class TaxonomySettings(Settings):
+    """Clusters of error descriptions, as in MWPES. This loads the `embeddings` model."""
+
+    min_size: int = Field(5, ge=1)
+    """The fewest errors for which a cluster is opened."""
 
 
 class DiagnoseSettings(Settings):
-    pass
+    """How the first wrong step of each wrong attempt is found."""
+
+    locate: tuple[str, ...] = Field(("arithmetic", "reference"), min_length=1)
+    """Any of `arithmetic`, `reference`, `prm`, `judge`, `rollout` and your own `module:function`.
+    They run cheapest first, with your own after `reference`."""
+    confidence: float = Field(0.75, ge=0, le=1)
+    """An attempt goes on to the next locator until a finding is this sure. The surest wins."""
+    votes: int = Field(3, ge=1)
+    """How many times `judge` asks the teacher, at most."""
+    rollouts: int = Field(8, ge=1)
+    """Continuations that `rollout` samples from each prefix that it tries."""
+    prm: RewardModelSettings | None = None
+    """The model of the `prm` locator."""
+    drop_flagged: bool = True
+    """Keep correct attempts with a false equation, and problems whose gold looks wrong, out of
+    training. If false they are only noted in `decisions`."""
+    inject: InjectSettings | None = None
+    """Add mistakes made on purpose."""
+    taxonomy: TaxonomySettings | None = None
+    """Cluster the errors into kinds that can be followed from version to version."""
+
+    @field_validator("locate", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return (names,) if isinstance(names, str) else names
+
+    @field_validator("locate")
+    @classmethod
+    def _cheapest_first(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in _BY_COST and ":" not in name:
+                hint = did_you_mean(name, filter(None, _BY_COST))
+                raise ValueError(f"`{name}` is not a locator or a `module:function`. {hint}")
+        ranks = {name: _BY_COST.index(name if name in _BY_COST else None) for name in names}
+        return tuple(sorted(ranks, key=ranks.__getitem__))
+
+    @model_validator(mode="after")
+    def _prm_has_a_model(self) -> Self:
+        if "prm" in self.locate and self.prm is None:
+            raise ValueError("the `prm` locator needs a model. Add `prm: {model: ...}`")
+        if self.prm is not None and "prm" not in self.locate:
+            raise ValueError("`prm` names a model that nothing uses. Add `prm` to `locate`")
+        return self

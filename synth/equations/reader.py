@@ -58,6 +58,8 @@ class Equation:
     stated_value: Fraction
     holds: bool
     tree: Tree
+    result: Tree
+    """The calculation and the other side, parsed."""
 
     @property
     def plain(self) -> str:
@@ -76,6 +78,12 @@ class Equation:
             return f"{float(self.value):.6g}"
         return show(self.value, as_fraction="/" in self.stated or "frac" in self.stated)
 
+    @property
+    def correction(self) -> str:
+        """For a false equation: `12 × 7 is 84, not 74.`"""
+        stated = self.stated if re.fullmatch(r"[-\d.,/%]+", self.stated) else render(self.result)
+        return f"{self.plain} is {self.expected}, not {stated}."
+
 
 def equations(text: str) -> list[Equation]:
     """Each equation between numbers, in order. `a = b = c` is two."""
@@ -89,6 +97,14 @@ def equations(text: str) -> list[Equation]:
 
 def false_equations(text: str) -> list[Equation]:
     return [equation for equation in equations(text) if not equation.holds]
+
+
+def lone_expression(text: str) -> Tree | None:
+    """The calculation that a text consists of, such as `(76 - 25)` or `x = 3 * 4`."""
+    tokens = tokenise(text, 0, len(text))
+    side = parse(tokens, 3 if tokens[2].kind == t.EQUALS else 1)
+    whole = side and all(token.kind in (t.END, t.NEWLINE) for token in tokens[side.stop :])
+    return side.tree if side and whole else None
 
 
 def _passages(text: str) -> Iterator[tuple[int, int]]:
@@ -171,6 +187,7 @@ def _link(text: str, tokens: list[Token], left: Side, right: Side, hedged: bool)
         stated.value,
         holds,
         tree,
+        stated,
     )
 
 

@@ -1,0 +1,107 @@
+"""Run the locators, cheapest first, until one is sure enough."""
+
+import inspect
+import json
+from dataclasses import replace
+from functools import partial
+
+from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.storage.records.table import Json
+from corrigo.synth.diagnosis import arithmetic, reference
+from corrigo.synth.diagnosis.case import Case, Finding, Locator
+from corrigo.synth.diagnosis.error_types import ErrorType
+from corrigo.synth.kit import Kit
+from corrigo.synth.plugins import load_function
+
+_LOCATORS: dict[str, Locator] = {
+    "arithmetic": arithmetic.locate,
+    "reference": reference.locate,
+}
+
+
+async def diagnose(kit: Kit, case: Case) -> Diagnosis | None:
+    if not case.steps:
+        return None
+    findings: dict[str, Finding] = {}
+    for name in case.settings.locate:
+        if finding := await (_LOCATORS.get(name) or partial(_call_own, name))(kit, case):
+            findings[name] = finding
+            if finding.confidence >= case.settings.confidence:
+                break
+    if not findings:
+        return None
+    name, finding = _combine(findings)
+    return as_diagnosis(case.attempt, name, finding)
+
+
+def as_diagnosis(attempt: Attempt, locator: str, finding: Finding) -> Diagnosis:
+    return Diagnosis(
+        attempt_id=attempt.id,
+        problem_id=attempt.problem_id,
+        first_error_step=finding.step,
+        locator=locator,
+        confidence=round(finding.confidence, 4),
+        error_type=finding.error_type,
+        explanation=finding.explanation,
+        description=finding.description,
+        expression=finding.expression,
+        stated=finding.stated,
+        expected=finding.expected,
+        step_values=finding.step_values,
+        evidence=Json(json.dumps(finding.evidence, sort_keys=True, default=str)),
+    )
+
+
+def _combine(findings: dict[str, Finding]) -> tuple[str, Finding]:
+    """The surest finding settles the step. The cheapest that can type it supplies the words."""
+    surest = max(findings, key=lambda name: findings[name].confidence)
+    step, confidence = findings[surest].step, findings[surest].confidence
+    agreeing = [name for name, finding in findings.items() if finding.step == step]
+    typed = (name for name in agreeing if findings[name].error_type != ErrorType.UNKNOWN)
+    winner = next(typed, surest)
+    others = {
+        name: {"step": finding.step, "confidence": round(finding.confidence, 4)}
+        for name, finding in findings.items()
+        if name != winner
+    }
+    values = [finding.step_values for finding in findings.values() if finding.step_values]
+    return winner, replace(
+        findings[winner],
+        confidence=confidence,
+        step_values=values[-1] if values else None,
+        evidence={**findings[winner].evidence, **({"others": others} if others else {})},
+    )
+
+
+async def _call_own(name: str, kit: Kit, case: Case) -> Finding | None:
+    where = f"diagnose.locate: `{name}`, on attempt {case.attempt.id},"
+    try:
+        finding = load_function(name)(kit, case)
+        if inspect.isawaitable(finding):
+            finding = await finding
+    except CorrigoError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"{where} raised {type(error).__name__}: {error}. A locator takes (kit, case)."
+        ) from None
+    if finding is None:
+        return None
+    if not isinstance(finding, Finding):
+        raise UserError(
+            f"{where} gave a {type(finding).__name__}. It must give None or a "
+            "`corrigo.synth.diagnosis.case.Finding`."
+        )
+    if finding.step not in range(len(case.steps)) or not 0 <= finding.confidence <= 1:
+        raise UserError(
+            f"{where} gave step {finding.step!r} with confidence {finding.confidence!r}. The step "
+            f"must be from 0 to {len(case.steps) - 1}, and the confidence from 0 to 1."
+        )
+    if finding.error_type not in tuple(ErrorType):
+        raise UserError(
+            f"{where} gave the error type {finding.error_type!r}. Choose from: "
+            f"{', '.join(ErrorType)}."
+        )
+    return finding

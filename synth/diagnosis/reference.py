@@ -1,0 +1,46 @@
+"""The `reference` locator: the step at which the attempt's quantities leave every right route."""
+
+from dataclasses import replace
+
+from corrigo.synth.diagnosis.arithmetic import first_slip, slip_finding
+from corrigo.synth.diagnosis.case import Case, Finding
+from corrigo.synth.diagnosis.clues import Clues, gather
+from corrigo.synth.diagnosis.hazard import first_error_chances
+from corrigo.synth.diagnosis.mistakes import name_mistake
+from corrigo.synth.diagnosis.routes import Route, guess_solution, read_route
+from corrigo.synth.diagnosis.working import value_of
+from corrigo.synth.kit import Kit
+
+# The hazard model was fitted on references. These scale its confidence for weaker guides.
+_TRUST = {"reference": 1.0, "sibling": 0.95, "search": 0.85, "gold": 0.6}
+
+
+async def locate(kit: Kit, case: Case) -> Finding | None:
+    if not any(case.working.mentions):
+        return None
+    guide, route, clues = examine(case)
+    chances = first_error_chances([step.signs for step in clues])
+    step = max(range(len(chances)), key=chances.__getitem__)
+    confidence = chances[step] * _TRUST[guide]
+    slip = first_slip(case.working)
+    if slip and slip[0] == step:
+        finding = slip_finding(*slip, confidence)
+    else:
+        finding = name_mistake(case, route, clues, step, confidence, sure=guide != "search")
+    evidence = {"guide": guide, "signs": sorted(clues[step].signs), **finding.evidence}
+    return replace(finding, evidence=evidence)
+
+
+def examine(case: Case) -> tuple[str, Route, list[Clues]]:
+    """The best guide that the problem has, its route, and what each step shows beside it."""
+    solutions: tuple[str, ...]
+    if case.reference:
+        guide, solutions = "reference", (case.reference,)
+    elif case.siblings:
+        guide, solutions = "sibling", case.siblings
+    elif guess := guess_solution(case.question, case.gold):
+        guide, solutions = "search", (guess,)
+    else:
+        guide, solutions = "gold", ()
+    route = read_route(case.question, case.gold, solutions)
+    return guide, route, gather(case.working, route, case.question, value_of(case.attempt.answer))

@@ -1,0 +1,179 @@
+"""A solution's working: which quantities each step brings in, and what it makes them from."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import lru_cache
+from itertools import accumulate
+
+from corrigo.synth.equations import Equation, equations, numbers
+from corrigo.synth.equations.trees import Leaf, Tree, leaves, nodes
+
+# What numbers a step or an item, and so is no quantity.
+_LABEL = re.compile(
+    r"\b[Ss]teps? ?\d+|^[ \t#*]*\d{1,2}[.)](?=[\s*])|\b\d+(?:st|nd|rd|th)\b|_\{?\d\}?", re.MULTILINE
+)
+_RATIO = re.compile(r"(?<![\d.])(\d{1,9})(?:/|\}\{)([1-9]\d{0,8})(?!\d|\.\d)")
+_PERCENT = re.compile(r" ?(?:\\?%|per ?cent)")
+# Numbers that a solver may bring along, given a word that calls for them.
+_COMMON_KNOWLEDGE = {
+    "week": (7, 5, 52, 4),
+    "year": (12, 52, 365),
+    "annual": (12,),
+    "month": (12, 30, 4),
+    "day": (24, 7),
+    "daily": (24, 7),
+    "hour": (60, 24, 3600),
+    "minute": (60,),
+    "dozen": (12,),
+    "feet": (12, 3, 5280),
+    "foot": (12, 3),
+    "inch": (12,),
+    "pound": (16, 2000),
+    "ounce": (16, 8),
+    "quarter": (25, 0.25, 4),
+    "dime": (10, 0.1),
+    "nickel": (5, 0.05),
+    "penn": (0.01,),
+    "leg": (4,),
+    "kilo": (1000,),
+    "liter": (1000,),
+    "gram": (1000,),
+    "angle": (90, 180, 360),
+}
+_CALLS_FOR = re.compile(r"\b(?:" + "|".join(_COMMON_KNOWLEDGE) + ")")
+
+
+def key(value: Fraction) -> float:
+    """Quantities are compared as rounded floats, which hash far faster than fractions."""
+    above, below = value.as_integer_ratio()
+    return above if below == 1 else round(above / below, 6)
+
+
+@dataclass(eq=False, slots=True)
+class Calculation:
+    """An equation, or a chain of them that all have one value."""
+
+    step: int
+    equation: Equation
+    result: float
+    """What the solution takes it to give."""
+    operands: tuple[float, ...]
+    sources: dict[float, "Calculation"]
+    """For each operand that is an earlier result, the calculation that gave it."""
+    users: list["Calculation"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Working:
+    steps: tuple[str, ...]
+    """With their labels blanked."""
+    givens: frozenset[float]
+    equations: list[tuple[int, Equation]]
+    """Each with the step in which its result is stated."""
+    calculations: list[Calculation]
+    mentions: list[list[float]]
+    """Every number in each step."""
+
+    def feeding(self, last: Calculation) -> set[Calculation]:
+        """A calculation and all those that it rests on."""
+        found = {last}
+        for calculation in reversed(self.calculations):
+            if calculation in found:
+                found.update(calculation.sources.values())
+        return found
+
+    def replay(self, changed: Calculation, result: float, last: Calculation) -> float | None:
+        """What `last` would give if `changed` had given another result."""
+        results = {changed: result}
+        for later in self.calculations[self.calculations.index(changed) + 1 :]:
+            swaps = {old: results[s] for old, s in later.sources.items() if s in results}
+            if swaps:
+                try:
+                    results[later] = _estimate(later.equation.tree, swaps)
+                except (ArithmeticError, KeyError):
+                    return None
+        return round(results[last], 6) if last in results else None
+
+    def concluding(self, answer: float | None) -> Calculation | None:
+        """The calculation that gives the answer, or else the last one."""
+        matching = [c for c in self.calculations if c.result == answer]
+        return (matching or self.calculations or [None])[-1]
+
+
+def read_working(question: str, steps: Sequence[str]) -> Working:
+    blanked = tuple(_LABEL.sub(lambda label: " " * len(label[0]), step) for step in steps)
+    text = "\n".join(blanked)
+    ends = list(accumulate(len(step) + 1 for step in blanked))
+    found = [(bisect_right(ends, e.stated_span[0]), e) for e in equations(text)]
+    mentions: list[list[float]] = [[] for _ in steps]
+    for number in numbers(text):
+        mentions[bisect_right(ends, number.start)].append(key(number.value))
+    return Working(blanked, quantities(question), found, _link(found), mentions)
+
+
+@lru_cache(maxsize=1024)
+def quantities(text: str) -> frozenset[float]:
+    """The numbers of a text, each in the forms that it may take: 25% is 25 and 0.25."""
+    found: set[float] = set()
+    for number in numbers(text):
+        value = key(number.value)
+        found.add(value)
+        if _PERCENT.match(text, number.end):
+            found.add(round(value / 100, 6))
+        elif 0 < value < 1 and not text[number.start].isdigit():
+            found.update(number.value.as_integer_ratio())
+    found.update(round(int(above) / int(below), 6) for above, below in _RATIO.findall(text))
+    return frozenset(found)
+
+
+def common_knowledge(text: str) -> set[float]:
+    words = set(_CALLS_FOR.findall(text.lower()))
+    return {0, 1, 2, 100, *(number for word in words for number in _COMMON_KNOWLEDGE[word])}
+
+
+def value_of(answer: str | None) -> float | None:
+    """An answer's size, if it is one number or a fraction."""
+    found = numbers(answer or "")
+    if answer and len(found) == 2 and found[1].value and ("/" in answer or "frac" in answer):
+        return key(found[0].value / found[1].value)
+    return key(found[0].value) if len(found) == 1 else None
+
+
+def _link(found: list[tuple[int, Equation]]) -> list[Calculation]:
+    calculations: list[Calculation] = []
+    latest: dict[float, Calculation] = {}
+    for step, equation in found:
+        result = abs(key(equation.stated_value))
+        last = calculations[-1] if calculations else None
+        if last and last.step == step and last.result == abs(key(equation.value)):
+            # A further link of a chain, or the calculator's note on it.
+            last.result = result
+            latest[result] = last
+            continue
+        operands = tuple(key(leaf.number) for leaf in leaves(equation.tree))
+        sources = {operand: latest[operand] for operand in operands if operand in latest}
+        calculation = Calculation(step, equation, result, operands, sources)
+        for source in sources.values():
+            source.users.append(calculation)
+        calculations.append(calculation)
+        latest[result] = calculation
+        if equation.stated.endswith("%"):
+            latest[round(result * 100, 6)] = calculation
+    return calculations
+
+
+def partial_results(tree: Tree) -> list[float]:
+    return [abs(key(node.value)) for node in nodes(tree)]
+
+
+def _estimate(tree: Tree, swaps: Mapping[float, float]) -> float:
+    if isinstance(tree, Leaf):
+        number = key(tree.number)
+        return swaps.get(number, number) / (100 if tree.percent else 1)
+    a, b = (_estimate(operand, swaps) for operand in (tree.operands[0], tree.operands[-1]))
+    if tree.operator == "/":
+        return a / b
+    return {"+": a + b, "-": a - b, "*": a * b, "neg": -a}[tree.operator]
