@@ -1,0 +1,73 @@
+"""A case: one attempt to correct, with all that is known about it."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.segments import Kind, Origin, Segment
+from corrigo.synth.corrections.routes import Route, routes_of
+from corrigo.synth.corrections.settings import CorrectSettings
+from corrigo.synth.corrections.style import END_THINK
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    problem: Problem
+    attempt: Attempt
+    diagnosis: Diagnosis | None = None
+    """None only for a method that takes undiagnosed attempts."""
+    siblings: tuple[Attempt, ...] = ()
+    """Correct attempts at the same problem, shortest first."""
+    settings: CorrectSettings = field(default_factory=CorrectSettings)
+
+    @property
+    def cut(self) -> int | None:
+        """The index of the first step that a correction replaces."""
+        return self.diagnosis.first_error_step if self.diagnosis else None
+
+    @cached_property
+    def prefix(self) -> str:
+        """The attempt up to its wrong step."""
+        return self.attempt.before(self.cut or 0)
+
+    @cached_property
+    def wrong_step(self) -> str:
+        """The wrong step with the space after it, short of the end of a thinking block."""
+        step = self.attempt.before((self.cut or 0) + 1)[len(self.prefix) :]
+        thought = step.partition(END_THINK)[0]
+        return thought if thought.strip() else step
+
+    @cached_property
+    def routes(self) -> tuple[Route, ...]:
+        """The known ways to the answer: the reference, then the siblings."""
+        return routes_of(self.problem, self.siblings)
+
+    @cached_property
+    def gap(self) -> str:
+        """What the attempt puts between two steps."""
+        for text in (self.wrong_step, self.prefix):
+            if gap := re.search(r"\n+(?=[ \t]*$)", text):
+                return gap[0][:2]
+        return "\n"
+
+    def kept(self, *, train: bool = True) -> tuple[Segment, ...]:
+        """The prefix as a segment, if there is any. One that proves unsound is masked later."""
+        if not self.prefix:
+            return ()
+        return (Segment(text=self.prefix, kind=Kind.PREFIX, origin=self._author, train=train),)
+
+    def error(self) -> Segment:
+        """The wrong step as a segment."""
+        return Segment(
+            text=self.wrong_step,
+            kind=Kind.ERROR,
+            origin=self._author,
+            train=self.settings.train_on_error,
+        )
+
+    @property
+    def _author(self) -> Origin:
+        return Origin.POLICY

@@ -1,0 +1,200 @@
+"""Run methods on a problem's cases: propose, check, retry, and keep a record of all of it."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from corrigo.storage.errors import UserError
+from corrigo.storage.ids import digest
+from corrigo.storage.records.corrections import Correction, Rejection
+from corrigo.storage.records.decisions import Decision
+from corrigo.storage.records.segments import Kind, Segment
+from corrigo.storage.records.table import Json
+from corrigo.synth.corrections import gates
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
+from corrigo.synth.corrections.rollouts import successes
+from corrigo.synth.engines.protocol import Completion, Engine, Request
+from corrigo.synth.kit import Kit
+from corrigo.synth.steps import split_steps
+
+Record = Correction | Rejection | Decision
+
+
+async def correct(kit: Kit, case: Case, entries: Sequence[Sequence[Method]]) -> list[Record]:
+    """At most one correction for each entry, from the first of its methods that holds."""
+    if case.settings.stop_at_first:
+        entries = [[method for entry in entries for method in entry]]
+    results = await asyncio.gather(*(_until_one_holds(kit, case, entry) for entry in entries))
+    return [record for records in results for record in records]
+
+
+def without_duplicates(records: Iterable[Record]) -> Iterator[Record]:
+    """Two attempts that are cut at the same place can get the same correction. One stays."""
+    first: dict[tuple[str, str], Correction] = {}
+    for record in dict.fromkeys(records):
+        if not isinstance(record, Correction):
+            yield record
+            continue
+        twin = first.setdefault((record.prompt, joined(record.segments)), record)
+        if twin is record:
+            yield record
+            continue
+        rejection = Rejection(
+            id=record.id,
+            attempt_id=record.attempt_id,
+            problem_id=record.problem_id,
+            family=record.family,
+            method=record.method,
+            segments=record.segments,
+            generated_tokens=record.generated_tokens,
+        )
+        yield rejection
+        yield _decision(rejection, "duplicate", "another correction has the same text", twin.id)
+
+
+async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> list[Record]:
+    records: list[Record] = []
+    for method in methods:
+        for retry in range(case.settings.tries):
+            result = await _try(kit, case, method, retry)
+            if result is None:
+                break
+            if isinstance(result, Correction):
+                return [*records, result]
+            records += result
+    return records
+
+
+@dataclass
+class _Meter:
+    """Counts what one try generates, whether or not the journal already had it."""
+
+    engine: Engine
+    tokens: int = 0
+
+    @property
+    def model(self) -> str:
+        return self.engine.model
+
+    async def complete(self, request: Request) -> Completion:
+        completion = await self.engine.complete(request)
+        self.tokens += completion.completion_tokens
+        return completion
+
+
+async def _try(
+    kit: Kit, case: Case, method: Method, retry: int
+) -> Correction | tuple[Rejection, Decision] | None:
+    policy, teacher = (engine and _Meter(engine) for engine in (kit.policy, kit.teacher))
+    kit = replace(kit, policy=policy, teacher=teacher)
+    outcome: object = await method(kit, case, retry)
+    if isinstance(outcome, Proposal):
+        outcome = await _judge(kit, case, method, outcome)
+    elif outcome is None:
+        return None
+    tokens = sum(meter.tokens for meter in (policy, teacher) if meter)
+    if isinstance(outcome, Correction):
+        return replace(outcome, generated_tokens=tokens)
+    if not isinstance(outcome, Rejected):
+        raise UserError(
+            f"correct.methods: `{method.name}` gave a {type(outcome).__name__}. "
+            "A method returns a Proposal, a Rejected or None."
+        )
+    rejection = Rejection(
+        id=digest("rejection", case.attempt.id, method.name, retry),
+        attempt_id=case.attempt.id,
+        problem_id=case.problem.id,
+        family=method.family,
+        method=method.name,
+        segments=outcome.segments,
+        generated_tokens=tokens,
+    )
+    return rejection, _decision(rejection, outcome.gate, outcome.reason)
+
+
+async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Correction | Rejected:
+    proposal = replace(proposal, segments=tuple(s for s in proposal.segments if s.text))
+    proposal, sound = gates.with_unsound_prefix_masked(case, proposal)
+    passed = await gates.check(kit, case, proposal)
+    if isinstance(passed, Rejected):
+        return passed
+    evidence = dict(proposal.evidence)
+    if proposal.restart:
+        evidence["restart"] = True
+    # A solution written from scratch has no cut, and so no step that it replaces.
+    kept = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
+    is_cut = case.diagnosis is not None and kept == case.prefix
+    row = Correction(
+        id=digest("correction", case.attempt.id, method.name, _plain(proposal.segments)),
+        attempt_id=case.attempt.id,
+        problem_id=case.problem.id,
+        family=method.family,
+        method=method.name,
+        system=case.attempt.system,
+        prompt=case.attempt.prompt,
+        segments=proposal.segments,
+        finished=proposal.finished,
+        error_step=case.cut if is_cut else None,
+        replaced=case.wrong_step if is_cut else None,
+        steps=_steps(proposal) if sound or proposal.restart else (),
+        gates=passed,
+    )
+    probe = proposal.probe if proposal.finished else joined(proposal.sound_path())
+    if probe is not None and kit.policy is None:
+        evidence["unchecked"] = "with no policy, nothing was sampled from this step"
+    elif probe is not None:
+        rescued = await _rescue(kit, case, probe, row)
+        if isinstance(rescued, Rejected):
+            return rescued
+        row, evidence["continuations"] = rescued
+    return replace(row, evidence=Json(json.dumps(evidence, ensure_ascii=False, sort_keys=True)))
+
+
+async def _rescue(
+    kit: Kit, case: Case, start: str, row: Correction
+) -> tuple[Correction, list[str]] | Rejected:
+    """InT's test of a step, with a control that InT lacks. A step that fails needs no control."""
+    rollouts = case.settings.rollouts
+    reached = await successes(kit, case, start)
+    if not reached:
+        return Rejected("rescue", f"0 of {rollouts} continuations reached the gold", row.segments)
+    prefix = joined(s for s in row.segments if s.kind is Kind.PREFIX)
+    control = len(await successes(kit, case, prefix))
+    if control > len(reached):
+        reason = (
+            f"{len(reached)} of {rollouts} continuations reached the gold; {control} did without it"
+        )
+        return Rejected("control", reason, row.segments)
+    row = replace(
+        row,
+        gates=(*row.gates, "rescue", "control"),
+        successes=len(reached),
+        rollouts=rollouts,
+        control_successes=control,
+        control_rollouts=rollouts,
+    )
+    return row, reached
+
+
+def _steps(proposal: Proposal) -> tuple[str, ...]:
+    return tuple(step for segment in proposal.sound_path() for step in split_steps(segment.text))
+
+
+def _plain(segments: Iterable[Segment]) -> list[object]:
+    return [(s.text, s.role, s.kind, s.origin, s.train) for s in segments]
+
+
+def _decision(rejection: Rejection, gate: str, reason: str, match: str | None = None) -> Decision:
+    return Decision(
+        subject_id=rejection.id,
+        problem_id=rejection.problem_id,
+        attempt_id=rejection.attempt_id,
+        stage="correct",
+        filter=gate,
+        kept=False,
+        reason=reason,
+        match_id=match,
+    )

@@ -1,0 +1,168 @@
+"""The checks that stand between a proposal and the corpus. None of them asks a model."""
+
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+from corrigo.storage.records.attempts import Verdict
+from corrigo.storage.records.segments import Kind, Role, Segment
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.grounding import flaws, is_arithmetic
+from corrigo.synth.corrections.leaks import leaks, mention_of_help
+from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
+from corrigo.synth.corrections.style import END_THINK, THINK, is_thinking
+from corrigo.synth.equations import Equation, false_equations
+from corrigo.synth.kit import Kit
+
+Gate = Callable[[Kit, Case, Proposal], Awaitable[str | None]]
+"""Gives the reason why a proposal fails, if it does."""
+
+_OWN = (Kind.PREFIX, Kind.ERROR)
+_REPEATED_CHARACTERS = re.compile(r"(\S.{0,19}?)\1{11}", re.DOTALL)
+_LOOP_WORDS, _LOOP_REPEATS = 12, 3
+
+
+async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | Rejected:
+    """The names of the gates that a proposal passed, or the first that it failed."""
+    gates: dict[str, Gate | None] = {
+        "truncation": _truncation,
+        "prefix": _prefix,
+        "format": _format,
+        "loop": _loop,
+        "mention": _mention,
+        "leak": _leak,
+        "answer": _answer if proposal.finished else None,
+        "equations": _equations,
+        "derivation": _derivation if _follows_numbers(case, proposal) else None,
+    }
+    for name, gate in gates.items():
+        if gate and (reason := await gate(kit, case, proposal)):
+            return Rejected(name, reason, proposal.segments)
+    return tuple(name for name, gate in gates.items() if gate)
+
+
+def with_unsound_prefix_masked(case: Case, proposal: Proposal) -> tuple[Proposal, bool]:
+    """The proposal as it may be trained on, and whether its prefix is sound."""
+    prefix = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
+    path = prefix if proposal.restart else joined(proposal.sound_path())
+    sound = not false_equations(prefix)
+    if sound and _follows_numbers(case, proposal):
+        found = flaws(case, path, finished=proposal.finished and not proposal.restart)
+        sound = all(flaw.position >= len(prefix) for flaw in found)
+    if sound:
+        return proposal, True
+    masked = (replace(s, train=False) if s.kind is Kind.PREFIX else s for s in proposal.segments)
+    return replace(proposal, segments=tuple(masked)), False
+
+
+def _follows_numbers(case: Case, proposal: Proposal) -> bool:
+    return is_arithmetic(case) and all(s.kind is not Kind.TOOL_OUTPUT for s in proposal.segments)
+
+
+def _new(proposal: Proposal) -> list[Segment]:
+    return [s for s in proposal.segments if s.kind not in _OWN and s.role is Role.ASSISTANT]
+
+
+async def _truncation(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    return "the length limit cut it off" if proposal.truncated else None
+
+
+async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    own = joined(s for s in proposal.segments if s.kind in _OWN)
+    leading = ""
+    for segment in proposal.segments:
+        if segment.kind not in (*_OWN, Kind.TOOL_OUTPUT):
+            break
+        leading += segment.text
+    if len(own) > len(leading) or not case.attempt.response.startswith(leading):
+        return "it does not start with the attempt's own text"
+    kept = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
+    if case.diagnosis and not case.attempt.turns and len(kept.rstrip()) > len(case.prefix):
+        return "its prefix runs into the wrong step"
+    return None
+
+
+async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    text, new = proposal.text, joined(s for s in _new(proposal) if s.train)
+    if not new.strip():
+        return "it adds nothing to train on"
+    if case.attempt.turns:
+        return None
+    if text.count(END_THINK) > 1 or THINK in text.lstrip()[1:]:
+        return "it opens or closes a thinking block twice"
+    if proposal.finished and is_thinking(case.attempt, text) and text.lstrip().startswith(THINK):
+        return "it never closes its thinking block"
+    if "<<" in new and "<<" not in case.attempt.response and re.search(r"<<.*=.*>>", new):
+        return "it holds a calculator annotation"
+    return None
+
+
+async def _loop(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    text = joined(_new(proposal))
+    for run in _REPEATED_CHARACTERS.finditer(text):
+        if re.search(r"[^\W\d_]|\d\D", run[1]):
+            return f"it repeats `{run[1].strip()}` over and over"
+    words = text.split()
+    stretches = Counter(zip(*(words[start:] for start in range(_LOOP_WORDS)), strict=False))
+    stretches.update(tuple(line.split()) for line in text.splitlines() if len(line.split()) > 3)
+    for stretch, count in stretches.most_common(1):
+        if count >= _LOOP_REPEATS + len(words) // 500:
+            return f"it says `{' '.join(stretch)}` {count} times"
+    return None
+
+
+async def _mention(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    words = mention_of_help(case, joined(_new(proposal)))
+    return f"it speaks of help that a solver does not have: `{words}`" if words else None
+
+
+async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    for segment in _new(proposal):
+        ahead = segment.kind is Kind.REFLECTION or not proposal.finished
+        if ahead and await leaks(kit, case, segment.text):
+            return f"its {segment.kind} gives the answer away"
+    return None
+
+
+async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    ruling = await kit.verifier.acheck(case.problem.answer, proposal.text)
+    if ruling.verdict is Verdict.CORRECT:
+        return None
+    if ruling.verdict is Verdict.WRONG:
+        return f"it ends on {ruling.answer}, not on the gold"
+    return f"its answer does not verify: {ruling.verdict}"
+
+
+async def _equations(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    quotable = {
+        _key(e) for s in proposal.segments if s.kind in _OWN for e in false_equations(s.text)
+    }
+    for segment, equation in _false_equations(proposal):
+        quoted = segment.kind is Kind.REFLECTION and _key(equation) in quotable
+        if segment.train and segment.kind is not Kind.ERROR and not quoted:
+            return f"{equation.expression} is not {equation.stated}"
+    return None
+
+
+def _false_equations(proposal: Proposal) -> Iterator[tuple[Segment, Equation]]:
+    """Each with the segment that states its value: an equation may start in the one before."""
+    for equation in false_equations(proposal.text):
+        end = 0
+        for segment in proposal.segments:
+            end += len(segment.text)
+            if equation.stated_span[0] < end:
+                yield segment, equation
+                break
+
+
+def _key(equation: Equation) -> tuple[Fraction, Fraction]:
+    return equation.value, equation.stated_value
+
+
+async def _derivation(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    path = proposal.sound_path()
+    start = len(joined(s for s in path if s.kind is Kind.PREFIX))
+    found = flaws(case, joined(path), finished=proposal.finished)
+    return next((flaw.reason for flaw in found if flaw.position >= start), None)

@@ -1,0 +1,109 @@
+"""Follow the numbers of an arithmetic solution, to tell a derived answer from a lucky one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.style import END_THINK, MARKER
+from corrigo.synth.equations import Equation, equations, numbers
+
+# Counts that a text can use unannounced, and the factors between everyday units.
+_COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
+_ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
+
+
+@dataclass(frozen=True)
+class Flaw:
+    position: int
+    reason: str
+    number: str | None = None
+    """The number from nowhere, if that is the flaw."""
+
+
+def gold_value(case: Case) -> Fraction | None:
+    """The gold answer, if it is one plain number."""
+    gold = case.problem.answer.strip(" $\\%")
+    found = numbers(gold)
+    if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
+        return None
+    return found[0].value
+
+
+def is_arithmetic(case: Case) -> bool:
+    """Whether plain calculations lead from the question's numbers to the gold."""
+    gold = gold_value(case)
+    if gold is None or _ALGEBRA.search(case.problem.question):
+        return False
+    if case.problem.reference and case.routes:
+        return gold in case.routes[0].results
+    return bool(numbers(case.problem.question))
+
+
+def given(case: Case) -> set[Fraction]:
+    return {number.value for number in numbers(case.problem.question)}
+
+
+def operands(equation: Equation) -> list[Fraction]:
+    return [number.value for number in numbers(equation.expression)]
+
+
+def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
+    """Numbers from nowhere, calculations that lead nowhere, and an answer never worked out."""
+    gold = gold_value(case)
+    if gold is None or not is_arithmetic(case):
+        return
+    text = MARKER.sub(lambda marker: " " * len(marker[0]), text)
+    found = equations(text)
+    on_route = {value for route in case.routes[:1] for value in route.values}
+    # Thinking may try things and drop them.
+    thought = text.find(END_THINK) if finished or END_THINK in text else -1
+    yield from (f for f in _unsourced(case, text, found, on_route - {gold}) if f.position > thought)
+    for index, equation in enumerate(found):
+        used = any(equation.value in operands(later) for later in found[index + 1 :])
+        needed = equation.value in {gold, *on_route, *given(case)}
+        if not used and not needed and equation.start > thought and (finished or on_route):
+            yield Flaw(equation.start, f"{equation.plain} leads nowhere")
+    solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
+    if finished and not solved_for and not any(_gives(equation, gold) for equation in found):
+        yield Flaw(len(text), "no calculation gives the answer")
+
+
+def _gives(equation: Equation, value: Fraction) -> bool:
+    return equation.holds and value in {equation.value, equation.stated_value}
+
+
+def _unsourced(
+    case: Case, text: str, found: list[Equation], on_route: set[Fraction]
+) -> Iterator[Flaw]:
+    known = given(case)
+    for number in numbers(text):
+        for equation in found:
+            if equation.stated_span[0] <= number.start < equation.stated_span[1]:
+                known |= {number.value, equation.value}
+        value = abs(number.value)
+        # A value may be named just before the calculation that gives it.
+        announced = any(_gives(equation, number.value) for equation in found)
+        if value in known or value in on_route or value in _COMMON or announced:
+            continue
+        if value in _rescaled(known) or (not on_route and value in _one_step_from(known)):
+            known.add(value)
+        elif number.value != gold_value(case):
+            written = text[number.start : number.end]
+            yield Flaw(number.start, f"{written} is neither given nor worked out", written)
+
+
+def _rescaled(values: set[Fraction]) -> set[Fraction]:
+    """The other ways to write percentages and cents, and the round part of a whole number."""
+    shares = {share for value in values for share in (value / 100, value) if share < 1}
+    scaled = {form for value in values for form in (abs(value), value * 100, value / 100)}
+    scaled |= {value - value % place for value in values for place in (10, 100)}
+    scaled |= {value % 100 for value in values}
+    return scaled | {form for share in shares for form in (1 - share, 1 + share)}
+
+
+def _one_step_from(values: set[Fraction]) -> set[Fraction]:
+    pairs = combinations(sorted(value for value in values if value > 0), 2)
+    return {result for a, b in pairs for result in (a + b, b - a, a * b, b / a)}

@@ -1,0 +1,83 @@
+"""Whether a text gives the answer away, or shows that its writer was helped."""
+
+import re
+
+from corrigo.storage.records.attempts import Verdict
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.grounding import given, gold_value
+from corrigo.synth.corrections.style import MARKER
+from corrigo.synth.equations import numbers
+from corrigo.synth.kit import Kit
+
+_HELP = re.compile(
+    r"""\b(?:
+      hints?|answer\ key|ground[- ]truth|guidance|feedback
+    | reference(?!\ (?:angle|point|frame|triangle|line|level))
+    | (?:provided|given|official|model|sample|worked|gold|expected|supplied|suggested|above)
+      \ (?:correct\ |final\ )?(?:solution|answer)
+    | (?:solution|answer)\ (?:provided|given|supplied|shown)
+    | (?:according\ to|based\ on|looking\ at|as\ in|following)\ the\ (?:correct\ )?solution
+    | (?:I|we)(?:\ was|\ were|\ am|\ are|'ve\ been)\ (?:told|given)\ (?:that\ )?the\ answer
+    | (?:we|I)\ know\ (?:that\ )?the\ (?:final\ |correct\ )?answer\ (?:is|should|must)
+    | the\ (?:student|teacher)(?:'s)?\ (?:solution|answer|attempt|mistake|error|step|work)
+    | (?:previous|earlier|last|first)\ attempt
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MATHS = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]", re.DOTALL)
+_RIGHT_SIDE = re.compile(
+    r"(?:=|\bis\b|\bequals\b)\s*([^=\n]+?)(?=[.,;]?(?:\s+[a-z]{2,}\b|\s*$)|=)", re.M
+)
+_COMMITS = re.compile(r"\\boxed|####|\banswer\b", re.IGNORECASE)
+_LAYOUT = re.compile(r"\\(?:left|right|text|mathrm|[,;! ])|[\s${}]")
+
+
+def mention_of_help(case: Case, text: str) -> str | None:
+    """The words that speak of a reference or hint. The question's own words don't count."""
+    question = case.problem.question.lower()
+    mentions = (match[0] for match in _HELP.finditer(text))
+    return next((m for m in mentions if m.lower().removesuffix("s") not in question), None)
+
+
+async def leaks(kit: Kit, case: Case, text: str) -> bool:
+    """Whether `text` holds the answer in any form. A number that the question gives is no leak."""
+    gold, value = case.problem.answer, gold_value(case)
+    text = MARKER.sub("", text)
+    if _COMMITS.search(text):
+        ruling = await kit.verifier.acheck(gold, text)
+        if ruling.verdict is Verdict.CORRECT and ruling.answer and _is_committed(text):
+            return True
+    if value is not None:
+        if value in given(case):
+            return False
+        if any(number.value == value for number in numbers(text)):
+            return True
+    elif _spells(text, gold):
+        return not _spells(case.problem.question, gold)
+    for candidate in _candidates(text):
+        # For a plain number only notation, such as a root or a power, can still hide it.
+        if value is not None and not re.search(r"\\[A-Za-z]|\^", candidate):
+            continue
+        if await kit.verifier.aequal(gold, candidate):
+            return True
+    return False
+
+
+def _is_committed(text: str) -> bool:
+    return bool(re.search(r"\\boxed|####|\banswer(?: is|:| =)", text, re.IGNORECASE))
+
+
+def _spells(text: str, gold: str) -> bool:
+    bare = _LAYOUT.sub("", gold).replace("dfrac", "frac")
+    if bare.isalpha():
+        return bool(re.search(rf"\b{bare}\b", text, re.IGNORECASE if len(bare) > 1 else 0))
+    squeezed = _LAYOUT.sub("", text).replace("dfrac", "frac")
+    return bool(re.search(rf"(?<!\d){re.escape(bare)}(?!\d)", squeezed))
+
+
+def _candidates(text: str) -> list[str]:
+    spans = [next(filter(None, match.groups())) for match in _MATHS.finditer(text)]
+    sides = [side for span in spans for side in span.split("=")]
+    sides += _RIGHT_SIDE.findall(_MATHS.sub(" ", text))
+    sides += [text[number.start : number.end] for number in numbers(text)]
+    return [side for side in dict.fromkeys(s.strip(" .,&") for s in sides) if side]

@@ -1,0 +1,39 @@
+"""LEMMA's fix-and-continue for a slip of arithmetic, done exactly and with no model."""
+
+from corrigo.storage.records.corrections import Family
+from corrigo.storage.records.segments import Kind, Origin
+from corrigo.synth.corrections.carrying import carried
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.grounding import given
+from corrigo.synth.corrections.method import Outcome, method
+from corrigo.synth.corrections.mistakes import slips
+from corrigo.synth.corrections.proposal import Rejected, trained
+from corrigo.synth.corrections.reflections import reflect, reflected
+from corrigo.synth.corrections.style import without_annotations
+from corrigo.synth.equations import false_equations
+from corrigo.synth.kit import Kit
+
+
+@method(Family.REFLECTION)
+async def exact_fix(kit: Kit, case: Case, retry: int) -> Outcome:
+    """Put the right value in, and carry it through the attempt's own later steps."""
+    step = without_annotations(case.wrong_step)
+    if not (false := false_equations(step)):
+        return None
+    rest = without_annotations(case.attempt.response[len(case.prefix) :]).rstrip()
+    # A wrong result that equals a number of the question can be read both ways further on.
+    readings = (carried(rest), carried(rest, leave=frozenset(given(case))))
+    endings = [ending for ending in dict.fromkeys(readings) if ending]
+    fix = carried(step)
+    if retry >= len(endings) or fix is None:
+        return None
+    reflection = await reflect(kit, case, among=slips(false[0]))
+    if isinstance(reflection, Rejected):
+        return reflection
+    ending = endings[retry]
+    split = len(fix) if ending.startswith(fix) else len(ending)
+    correction = [
+        trained(ending[:split], Kind.FIX, Origin.TEMPLATE),
+        trained(ending[split:], Kind.CONTINUATION, Origin.TEMPLATE),
+    ]
+    return reflected(case, reflection, correction, evidence={"fix": "exact"})

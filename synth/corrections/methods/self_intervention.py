@@ -1,0 +1,42 @@
+"""InT: with the reference in view, the policy writes one step in place of its wrong one."""
+
+import re
+
+from corrigo.storage.records.corrections import Family
+from corrigo.storage.records.segments import Kind, Origin
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.method import Outcome, method
+from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
+from corrigo.synth.corrections.rollouts import go_on
+from corrigo.synth.corrections.routes import origin_of
+from corrigo.synth.corrections.style import MARKER
+from corrigo.synth.corrections.teaching import briefing
+from corrigo.synth.kit import Kit
+from corrigo.synth.steps import split_steps
+
+_FEWEST_TOKENS = 64
+
+
+@method(Family.INTERVENTION, needs="policy")
+async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
+    """It writes on from its own prefix, which keeps the step in its own voice."""
+    if not case.routes:
+        return None
+    guidance = kit.prompts.render("correct_intervene", **briefing(case))
+    # At some four characters to a token, this is twice the length of the step that it replaces.
+    limit = min(max(_FEWEST_TOKENS, len(case.wrong_step) // 2), kit.sampling.max_tokens)
+    written = await go_on(kit, case, case.prefix, retry, guidance=guidance, max_tokens=limit)
+    steps = split_steps(written.text)
+    # Words that only announce a step are not yet one.
+    count = next((i for i, step in enumerate(steps, 1) if _has_substance(step)), len(steps))
+    text = "".join(steps[:count]).rstrip()
+    origin = origin_of(text, case.routes, Origin.POLICY)
+    segments = (*case.kept(), trained(text + case.gap, Kind.FIX, origin))
+    if text.split() == case.wrong_step.split():
+        return Rejected("loop", "it repeats the wrong step", segments)
+    truncated = written.truncated and count == len(steps)
+    return Proposal(segments, finished=False, truncated=truncated, evidence={"fix": "written"})
+
+
+def _has_substance(step: str) -> bool:
+    return bool(re.search(r"[=<>\\]|\d", MARKER.sub("", step).replace("<think>", "")))

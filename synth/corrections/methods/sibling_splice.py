@@ -1,0 +1,25 @@
+"""Agent-R: cut a bad path after its first bad step, reflect, and go on with a good sibling."""
+
+from corrigo.storage.records.corrections import Family
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.fixes import borrowed, can_join, lender
+from corrigo.synth.corrections.method import Outcome, method
+from corrigo.synth.corrections.proposal import Rejected
+from corrigo.synth.corrections.reflections import reflect, reflected
+from corrigo.synth.kit import Kit
+
+
+@method(Family.REFLECTION)
+async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
+    """The sibling is taken from where the two part: what the prefix has worked out is skipped."""
+    routes = [route for route in case.routes if route.sibling_id]
+    if retry >= len(routes):
+        return None
+    route = routes[retry]
+    restart = not can_join(case, route) and bool(case.cut)
+    reflection = await reflect(kit, case, restart=restart)
+    if isinstance(reflection, Rejected):
+        return None if retry else reflection
+    steps = route.steps if restart else route.after(case.prefix)
+    ending = borrowed(case, route, steps, case.prefix + case.wrong_step)
+    return reflected(case, reflection, ending, restart=restart, evidence=lender(route))

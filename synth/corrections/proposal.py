@@ -1,0 +1,45 @@
+"""What a method hands back: a proposal for the gates, or the reason why it has none."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from corrigo.storage.records.segments import Kind, Origin, Segment
+
+
+@dataclass(frozen=True)
+class Proposal:
+    segments: tuple[Segment, ...]
+    finished: bool = True
+    """False for a lone step, which the policy must then be able to go on from."""
+    truncated: bool = False
+    """Whether the length limit cut off any of its text."""
+    restart: bool = False
+    """Whether what follows the reflection is a whole solution, which ignores the prefix."""
+    probe: str | None = None
+    """A start of the solution, short of the answer, from which the policy must reach the gold."""
+    evidence: Mapping[str, object] = field(default_factory=dict)
+    """JSON values to store with the row."""
+
+    @property
+    def text(self) -> str:
+        return joined(self.segments)
+
+    def sound_path(self) -> tuple[Segment, ...]:
+        """The solution as if the mistake had never been made."""
+        left_out = {Kind.ERROR, Kind.REFLECTION, *([Kind.PREFIX] if self.restart else [])}
+        return tuple(segment for segment in self.segments if segment.kind not in left_out)
+
+
+@dataclass(frozen=True)
+class Rejected:
+    gate: str
+    reason: str
+    segments: tuple[Segment, ...] = ()
+
+
+def trained(text: str, kind: Kind, origin: Origin) -> Segment:
+    return Segment(text=text, kind=kind, origin=origin, train=True)
+
+
+def joined(segments: Iterable[Segment]) -> str:
+    return "".join(segment.text for segment in segments)

@@ -1,0 +1,65 @@
+"""The reflection that joins a wrong step to its correction."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from corrigo.storage.records.segments import Kind, Origin, Segment
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.leaks import leaks, mention_of_help
+from corrigo.synth.corrections.mistakes import Mistake, mistakes
+from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
+from corrigo.synth.corrections.style import THINK
+from corrigo.synth.corrections.teaching import ask_teacher
+from corrigo.synth.corrections.wording import worded
+from corrigo.synth.equations import numbers
+from corrigo.synth.kit import Kit
+
+_LONGEST_REFLECTION = 400
+
+
+async def reflect(
+    kit: Kit, case: Case, *, restart: bool = False, among: Iterable[Mistake] | None = None
+) -> Segment | Rejected:
+    """Name the mistake from the evidence, in the first wording that gives no answer away."""
+    for mistake in mistakes(case) if among is None else among:
+        text = worded(
+            kit, case, "correct_reflection", kind=mistake.kind, restart=restart, **mistake.facts
+        )
+        if not await leaks(kit, case, text):
+            return _segment(case, text, Origin.TEMPLATE)
+    return Rejected("reflection", "no mistake in the step can be named with confidence")
+
+
+async def smoothed(kit: Kit, case: Case, draft: Segment) -> Segment:
+    """LEMMA's smoothing, of this segment alone. A rewording that changes the facts is dropped."""
+    rewording = await ask_teacher(
+        kit, case, "correct_smooth", 0, max_tokens=96, draft=draft.text.strip()
+    )
+    text = " ".join(rewording.text.split()).strip('"')
+    same_facts = {n.value for n in numbers(text)} == {n.value for n in numbers(draft.text)}
+    fits = text and not rewording.truncated and len(text) <= _LONGEST_REFLECTION
+    if not fits or not same_facts or mention_of_help(case, text) or text == draft.text.strip():
+        return draft
+    return _segment(case, text, Origin.TEACHER)
+
+
+def reflected(
+    case: Case,
+    reflection: Segment,
+    correction: Sequence[Segment],
+    *,
+    truncated: bool = False,
+    restart: bool = False,
+    evidence: Mapping[str, object] | None = None,
+) -> Proposal:
+    """LEMMA's sequence: the prefix, the wrong step, the reflection, and then the correction."""
+    first, *rest = correction
+    if THINK in case.prefix + case.wrong_step:
+        first = replace(first, text=first.text.replace(THINK, "", 1).lstrip())
+    segments = (*case.kept(), case.error(), reflection, first, *rest)
+    return Proposal(segments, truncated=truncated, restart=restart, evidence=evidence or {})
+
+
+def _segment(case: Case, text: str, origin: Origin) -> Segment:
+    lead = "" if case.wrong_step[-1:].isspace() else case.gap
+    return trained(lead + text + case.gap, Kind.REFLECTION, origin)

@@ -1,0 +1,68 @@
+"""The methods by name, and what an entry of `correct.methods` stands for."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.records.corrections import Family
+from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.methods.exact_fix import exact_fix
+from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
+from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
+from corrigo.synth.corrections.methods.reflect_retry import reflect_retry
+from corrigo.synth.corrections.methods.resample import resample
+from corrigo.synth.corrections.methods.self_explanation import self_explanation
+from corrigo.synth.corrections.methods.self_intervention import self_intervention
+from corrigo.synth.corrections.methods.sibling_splice import sibling_splice
+from corrigo.synth.corrections.methods.step_patch import step_patch
+from corrigo.synth.corrections.methods.teacher_repair import teacher_repair
+from corrigo.synth.plugins import load_function
+
+# A family tries its methods in this order: cheapest first, but a restart only after the methods
+# that keep the attempt's own work.
+METHODS: tuple[Method, ...] = (
+    exact_fix,
+    sibling_splice,
+    fix_and_continue,
+    fresh_restart,
+    reflect_retry,
+    step_patch,
+    self_intervention,
+    teacher_repair,
+    self_explanation,
+    resample,
+)
+
+
+def methods_for(entry: str, models: Collection[str]) -> tuple[Method, ...]:
+    """The methods to try in turn for one entry. `models` are the roles that the recipe fills."""
+    if entry in set(Family):
+        return tuple(m for m in METHODS if m.family == entry and m.needs in (None, *models))
+    found = _own(entry) if ":" in entry else _built_in(entry)
+    if found.needs not in (None, *models):
+        raise UserError(
+            f"correct.methods: `{entry}` needs a {found.needs} model. "
+            f"Add `{found.needs}: {{engine: ..., model: ...}}` to the recipe, or name the family "
+            f"`{found.family}` to use those of its methods that can do without."
+        )
+    return (found,)
+
+
+def _built_in(name: str) -> Method:
+    by_name = {known.name: known for known in METHODS}
+    if name not in by_name:
+        raise UserError(
+            f"correct.methods: no method or family is named `{name}`. "
+            f"{did_you_mean(name, [*by_name, *Family])}"
+        )
+    return by_name[name]
+
+
+def _own(name: str) -> Method:
+    function = load_function(name)
+    if not isinstance(function, Method):
+        raise UserError(
+            f"correct.methods: `{name}` does not say which family it is of. Decorate it with "
+            "`@method(Family...)` from `corrigo.synth.corrections.method`."
+        )
+    return replace(function, name=name)

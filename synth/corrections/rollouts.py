@@ -1,0 +1,62 @@
+"""Let the policy go on from a start, with nothing in view but the question."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from corrigo.storage.records.attempts import Verdict
+from corrigo.storage.records.segments import Kind, Origin, Segment
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.proposal import trained
+from corrigo.synth.engines.protocol import Completion, Finish
+from corrigo.synth.kit import Kit
+from corrigo.synth.task import chat
+
+
+@dataclass(frozen=True)
+class Rollout:
+    text: str
+    truncated: bool
+
+    def segment(self, origin: Origin = Origin.POLICY) -> Segment:
+        return trained(self.text, Kind.CONTINUATION, origin)
+
+
+def rollout_of(completion: Completion) -> Rollout:
+    return Rollout(completion.text.rstrip(), completion.finish is Finish.LENGTH)
+
+
+async def go_on(
+    kit: Kit,
+    case: Case,
+    start: str,
+    sample: int,
+    *,
+    guidance: str | None = None,
+    max_tokens: int | None = None,
+) -> Rollout:
+    """What the policy writes after `start`. `guidance` takes the place of the prompt.
+
+    Methods that ask for the same sample of the same start share one call.
+    """
+    assert kit.policy is not None
+    # Tokenizers attach a space to the word after it, so a model cannot go on well from one.
+    trimmed = start.rstrip(" ")
+    request = replace(
+        kit.request("", purpose="correct", prefix=trimmed, sample=sample),
+        messages=chat(guidance or case.attempt.prompt, case.attempt.system),
+        sampling=replace(kit.sampling, max_tokens=max_tokens or kit.sampling.max_tokens),
+    )
+    rollout = rollout_of(await kit.policy.complete(request))
+    return rollout if trimmed == start else replace(rollout, text=rollout.text.lstrip(" "))
+
+
+async def successes(kit: Kit, case: Case, start: str) -> list[str]:
+    """Those of `settings.rollouts` continuations that reach the gold."""
+    samples = range(case.settings.rollouts)
+    reached = []
+    for rollout in await asyncio.gather(*(go_on(kit, case, start, i) for i in samples)):
+        if rollout.text.strip() and not rollout.truncated:
+            ruling = await kit.verifier.acheck(case.problem.answer, start + rollout.text)
+            if ruling.verdict is Verdict.CORRECT:
+                reached.append(rollout.text)
+    return reached

@@ -1,0 +1,73 @@
+"""Make inserted text look like the attempt's own: list markers, thinking tags, the answer line."""
+
+import re
+
+from corrigo.storage.records.attempts import Attempt
+from corrigo.synth.verifier.boxes import last_box
+
+THINK, END_THINK = "<think>", "</think>"
+
+MARKER = re.compile(
+    r"^[ \t]*(?:#{1,3}[ \t]+)?(?:\*\*Step[ \t]*\d+[:.]?\*\*:?|Step[ \t]*\d+[:.]|\d{1,2}[.)]|[-*•])"
+    r"(?:[ \t]+|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+ANSWER_LINE = re.compile(
+    r"^[ \t]*(?P<label>####|A:|\**(?:(?:So|Thus|Therefore),? )?(?:the )?(?:final )?answer"
+    r"(?: is\b:?|\**:)\**)[ \t]*(?P<value>\S[^\n]{0,60})$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ANNOTATION = re.compile(r"<<([^<>=\n]*)=?([^<>\n]*)>>")
+
+
+def without_annotations(text: str) -> str:
+    """Drop GSM8K's `<<48/2=24>>` notes, but keep a calculation that only the note shows."""
+
+    def visible(note: re.Match[str]) -> str:
+        before = text[: note.start()].rstrip(" $\\€£")
+        if before.endswith("=") or not re.search(r"\d[^\d]*[-+*/]", note[1]):
+            return ""
+        currency = text[len(before) : note.start()].strip()
+        spaced = re.sub(r"(?<=[\d)])([-+*/])", r" \1 ", note[1])
+        return f"{spaced} = {currency}"
+
+    return _ANNOTATION.sub(visible, text)
+
+
+def opening_of(step: str) -> str:
+    """The thinking tag and list marker that a replacement for this step inherits."""
+    tag = re.match(rf"\s*{THINK}\s*|\n*", step)
+    assert tag is not None
+    marker = MARKER.match(step[tag.end() :])
+    return tag[0] + (f"{marker[0].rstrip()} " if marker else "")
+
+
+def is_thinking(attempt: Attempt, text: str) -> bool:
+    """Whether `text`, which starts as the attempt does, ends inside a thinking block."""
+    # Some chat templates open the block in the prompt, so that only its end is in the response.
+    return END_THINK not in text and (THINK in text or END_THINK in attempt.response)
+
+
+def after_thinking(text: str) -> str:
+    return text.rpartition(END_THINK)[2]
+
+
+def without_thinking_tags(text: str) -> str:
+    return text.replace(THINK, "").replace(END_THINK, "")
+
+
+def answer_line(attempt: Attempt, answer: str) -> str:
+    """A last line in the form that the prompt asks for, or else that the attempt uses."""
+    if wants_box(attempt):
+        return f"The answer is $\\boxed{{{answer.strip('$')}}}$."
+    if "Answer:" in attempt.prompt:
+        return f"Answer: {answer}"
+    labels = [line["label"] for line in ANSWER_LINE.finditer(attempt.response)]
+    if labels and labels[-1].endswith((":", "#")):
+        return f"{labels[-1]} {answer}"
+    return f"The answer is {answer}."
+
+
+def wants_box(attempt: Attempt) -> bool:
+    asked = "\\boxed" in attempt.prompt + (attempt.system or "")
+    return asked or last_box(attempt.response) is not None
