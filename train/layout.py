@@ -17,14 +17,13 @@ from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import render_prompt
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.task import chat
-from corrigo.train.examples import Example, LeftOut, Run, Turn, joined
+from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 THINK, END_THINK = "<think>", "</think>"
 _PLACEHOLDER = "CorrigoReplyPlaceholder"
-_OPENS_THOUGHT = re.compile(r"\s*<think>\n?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,15 +32,14 @@ class Laid:
 
     prompt: str
     runs: tuple[Run, ...]
-    markup: tuple[range, ...]
-    """The stretches of the runs' text that are the template's. The rest is the assistant's."""
+    cuts: tuple[int, ...]
+    """Further places in the runs' text that no token may lie across."""
 
 
 class Layout:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", *, thinking: bool) -> None:
         self.tokenizer = tokenizer
         self._thinking = thinking
-        self._added: set[str] = set(tokenizer.get_added_vocab())
         self.end_of_turn = self._find_end_of_turn()
         frame = self.render(chat("?"))
         special = {t.content for t in tokenizer.added_tokens_decoder.values() if t.special}
@@ -57,37 +55,37 @@ class Layout:
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""
         history = list(chat(example.prompt, example.system))
-        pieces: list[tuple[Run, bool]] = []
-        prompt = before = ""
-        replied = False
+        prompt: str | None = None
+        runs: list[Run] = []
+        cuts: list[int] = []
         for index, turn in enumerate(example.turns):
             if turn.role is not Role.ASSISTANT:
                 history.append(Message(turn.role, turn.text))
                 continue
-            if not replied:
-                prompt = before = self.render(history)
-            elif (between := self._between_replies(history)) is None:
+            before = self.render(history) if prompt is None else self._between_replies(history)
+            if before is None:
                 return LeftOut("the chat template cannot show one of their turns")
+            lead, reply = _share_thought(before, turn)
+            if prompt is None:
+                prompt = lead
             else:
-                pieces.append((Run(before := between, False), True))
-            pieces += [(run, False) for run in _after(before, turn)]
+                runs.append(Run(lead, False))
+            start = len(text_of(runs))
+            cuts.append(start + len(before) - len(lead))
+            # A control token that a reply merely spells out is cut in two, and so stays text.
+            cuts += [start + match.start() + 1 for match in self.control.finditer(text_of(reply))]
+            runs += reply
             if example.finished or index < len(example.turns) - 1:
-                pieces.append((Run(self.end_of_turn, turn.runs[-1].train), True))
+                runs.append(Run(self.end_of_turn, reply[-1].train))
             history.append(Message(Role.ASSISTANT, _PLACEHOLDER))
-            replied = True
-        markup, start = [], 0
-        for run, is_markup in pieces:
-            if is_markup:
-                markup.append(range(start, start + len(run.text)))
-            start += len(run.text)
-        return Laid(prompt, joined(run for run, _ in pieces), tuple(markup))
+        return Laid(prompt or "", joined(runs), tuple(cut for cut in cuts if cut))
 
     def _between_replies(self, history: Sequence[Message]) -> str | None:
         """What stands between the end of the last reply and the start of the next."""
         emptied = [*history[:-1], Message(history[-1].role, "")]
         try:
             between, bare = (self.render(m).rpartition(_PLACEHOLDER)[2] for m in (history, emptied))
-        except (jinja2.TemplateError, UserError, TypeError):
+        except (UserError, TypeError):
             return None
         if between == bare:  # Some templates pass over a role that they do not know.
             return None
@@ -96,17 +94,20 @@ class Layout:
 
     def _find_end_of_turn(self) -> str:
         """The template's own token for it. A base model's EOS is often another."""
-        if self.tokenizer.chat_template:
-            conversation = [
-                {"role": "user", "content": "?"},
-                {"role": "assistant", "content": _PLACEHOLDER},
-            ]
+        conversation = [
+            {"role": "user", "content": "?"},
+            {"role": "assistant", "content": _PLACEHOLDER},
+        ]
+        try:
             text = self.tokenizer.apply_chat_template(conversation, tokenize=False)
-            tail: str = text.partition(_PLACEHOLDER)[2].strip()
-            if tokens := [token for token in self._added if tail.startswith(token)]:
-                return max(tokens, key=len)
-            if tail:
-                return tail.splitlines()[0]
+        except jinja2.TemplateError as error:
+            name = self.tokenizer.name_or_path
+            raise UserError(f"The chat template of {name} cannot show a reply: {error}") from None
+        tail: str = text.partition(_PLACEHOLDER)[2].strip()
+        if tokens := [t for t in self.tokenizer.get_added_vocab() if tail.startswith(t)]:
+            return str(max(tokens, key=len))
+        if tail:
+            return tail.splitlines()[0]
         if not self.tokenizer.eos_token:
             raise UserError(
                 f"The tokenizer {self.tokenizer.name_or_path} has no token that ends a turn. "
@@ -115,17 +116,19 @@ class Layout:
         return str(self.tokenizer.eos_token)
 
 
-def _after(before: str, turn: Turn) -> tuple[Run, ...]:
-    """The turn's runs, made to follow a template that may itself have opened a thought."""
-    if not before.rstrip().endswith(THINK):
-        return turn.runs
-    if opener := _OPENS_THOUGHT.match(turn.text):
-        runs, skip = [], opener.end()
-        for run in turn.runs:
-            runs.append(Run(run.text[skip:], run.train))
-            skip = max(0, skip - len(run.text))
-        return tuple(runs)
+def _share_thought(before: str, turn: Turn) -> tuple[str, tuple[Run, ...]]:
+    """Join a reply to a template that may itself open a thought, so that it is opened once."""
+    lead, tag, space = before.rpartition(THINK)
+    if not tag or space.strip():
+        return before, turn.runs
+    if turn.text.startswith(tag + space):
+        return lead, turn.runs
+    first, *rest = turn.runs
+    if first.text.lstrip().startswith(tag):
+        thought = first.text.lstrip().removeprefix(tag)
+        opening = [Run(tag, first.train), Run(space, False), Run(thought, first.train)]
+        return lead, (*opening, *rest)
     if END_THINK in turn.text:
-        return turn.runs
+        return before, turn.runs
     # A reply without thinking would otherwise teach the model to answer inside its thought.
-    return (Run(f"\n{END_THINK}\n\n", False), *turn.runs)
+    return before, (Run(f"\n{END_THINK}\n\n", False), *turn.runs)

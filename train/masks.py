@@ -48,13 +48,7 @@ class Masker:
         labels = [IGNORED] * len(input_ids)
         text = text_of(laid.runs)
         ends = list(accumulate(len(run.text) for run in laid.runs))
-        # A control token that a reply merely spells out is cut in two, and so stays text.
-        spelt = [
-            match.start() + 1
-            for match in self.layout.control.finditer(text)
-            if not any(match.start() in stretch for stretch in laid.markup)
-        ]
-        cuts = sorted({*ends, *spelt})
+        cuts = sorted({*ends, *laid.cuts})
         for end, ids in zip(cuts, self._pieces(text, cuts), strict=True):
             input_ids += ids
             labels += ids if laid.runs[bisect_left(ends, end)].train else [IGNORED] * len(ids)

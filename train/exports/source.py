@@ -38,7 +38,7 @@ class Source:
             "FROM chosen WHERE split = $split "
             f"ORDER BY md5_number(concat_ws(' ', $seed, {', '.join(key)}))"
         )
-        result = self._connection.execute(query, {"split": split, "seed": str(self._seed)})
+        result = self._connection.sql(query, params={"split": split, "seed": str(self._seed)})
         for batch in result.to_arrow_reader(256):
             yield from batch.to_pylist()
 

@@ -53,7 +53,7 @@ def _grpo(row: Row, target: Target) -> Kept:
 
 def _verl(row: Row, target: Target) -> Kept:
     messages, gold, source = _asked(row, target)
-    # verl groups samples by `index`. Sixty bits of an id keep it the same from version to version.
+    # verl traces a prompt by its `index`. A hash keeps that the same from version to version.
     index = int(digest(source)[:15], 16)
     return Kept(
         {
