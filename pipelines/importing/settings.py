@@ -1,77 +1,90 @@
 """How a recipe names its input files."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from corrigo.storage.errors import did_you_mean
 from corrigo.storage.settings import Location, Settings
 
-
-class Columns(Settings):
-    """Which column holds what, where the usual names do not settle it.
-
-    `a.b` reaches into a nested field, and `a.0` into a list. `null` says that there is none.
-    """
-
-    question: str | tuple[str, ...] | None = None
-    """The question, as text or chat messages. Several columns are joined as sentences."""
-    answer: str | None = None
-    """The gold answer, or a solution that ends in it."""
-    reference: str | None = None
-    """A worked solution."""
-    options: str | tuple[str, ...] | None = None
-    """The choices of a multiple-choice question: one column that lists them, or one for each."""
-    response: str | tuple[str, ...] | None = None
-    """Attempts: a text, a list of texts, or chat messages. Each column named gives attempts."""
-    steps: str | None = None
-    """Attempts: the response as a list of steps, which are kept as given."""
-    system: str | None = None
-    """Attempts: the system message."""
-    model: str | None = None
-    """Attempts: the name of the model that wrote them."""
-    finish_reason: str | None = None
-    """Attempts: why generation ended."""
+ROLES = (
+    *("question", "answer", "reference", "options"),
+    *("response", "steps", "system", "model", "finish_reason"),
+)
+_MAY_BE_SEVERAL = ("question", "options", "response")
 
 
 class Source(Settings):
     """Files, a dataset or a generator. A bare path stands for `{source: PATH}`."""
 
     source: Location | None = None
-    """A file, glob, folder, saved dataset or `hf://owner/name` (`hf://owner/name:config`)."""
-    columns: dict[str, Any] = {}
-    """The column mapping, where the usual names do not settle it."""
+    """A file, glob, folder, saved dataset or `hf://owner/name`."""
+    columns: dict[str, str | tuple[str, ...] | None] = {}
+    """Which column holds the `question`, `answer`, `reference` or `options`, and for attempts the
+    `response`, `steps`, `system`, `model` or `finish_reason`, where the usual names do not settle
+    it. `a.b` reaches into a nested field, and `null` says that there is none."""
     split: str | None = None
-    """Which split of a dataset. It is needed only if there are several and none is `train`."""
+    """The split of a dataset, the sheet of a workbook, or the files of a folder that have this
+    word in their names. Of a dataset's several splits, `train` is read unless this says another."""
     model: str | None = None
-    """Attempts: the model that wrote them, where no column says."""
+    """For attempts: the model that wrote them."""
     generator: Literal["word_problems"] | None = None
     """Make problems in place of reading them."""
-    count: int = Field(100, ge=1)
-    """How many problems the generator makes."""
-    seed: int = 0
-    """The generator's seed."""
+    count: int | None = Field(None, ge=1)
+    """How many problems the generator makes. The default is 100."""
+    seed: int | None = None
+    """The generator's seed. The default is 0."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_a_bare_path(cls, value: Any) -> Any:
-        return value if isinstance(value, dict | Source) else {"source": str(value)}
+        fields = {"source": value} if isinstance(value, str | os.PathLike) else value
+        if isinstance(fields, dict) and isinstance(fields.get("source"), os.PathLike):
+            return {**fields, "source": os.fspath(fields["source"])}
+        if isinstance(fields, dict) and fields.get("source") == "":
+            raise ValueError("the path is empty")
+        return fields
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _has_known_roles(cls, columns: Any) -> Any:
+        for role, names in columns.items() if isinstance(columns, dict) else ():
+            if role not in ROLES and names in ROLES:
+                raise ValueError(f"what a column holds comes first: write `{names}: {role}`")
+            if role not in ROLES:
+                hint = did_you_mean("reference" if role == "solution" else str(role), ROLES)
+                raise ValueError(f"`{role}` is not something that a column can hold. {hint}")
+            if isinstance(names, list | tuple) and not (names and role in _MAY_BE_SEVERAL):
+                raise ValueError(f"`{role}` takes the name of one column")
+            if role == "question" and names is None:
+                raise ValueError("`question` needs the name of a column")
+        return columns
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
         if (self.source is None) == (self.generator is None):
-            raise ValueError("give either `source:` (a path) or `generator:`")
+            raise ValueError("give either `source:`, a path, or `generator: word_problems`")
+        if self.generator is None and (self.count, self.seed) != (None, None):
+            raise ValueError("`count` and `seed` are for a generator. To read fewer, set `limit`")
         return self
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+def _one_path_each(value: Any) -> list[Any]:
+    sources = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(item, dict) and isinstance(item.get("source"), list):
+            sources += [{**item, "source": path} for path in item["source"]]
+        else:
+            sources.append(item)
+    return sources
 
 
-Sources = Annotated[tuple[Source, ...], BeforeValidator(_listed), Field(min_length=1)]
+Sources = Annotated[tuple[Source, ...], BeforeValidator(_one_path_each), Field(min_length=1)]
 
 
 class ImportSettings(Settings):
     """How input files are read."""
 
-    max_bad_share: float = Field(0.1, ge=0, le=1)
-    """The build stops if more than this share of a source's rows have to be set aside."""
+    max_bad_share: float = Field(0.2, ge=0, le=1)
+    """The build stops if more than this share of a file's rows have to be set aside."""

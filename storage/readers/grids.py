@@ -1,0 +1,65 @@
+"""Rows from a grid of cells, as in a CSV file or a sheet: find the header, skip the padding."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from corrigo.storage.readers.names import names_a_question
+from corrigo.storage.readers.rows import EXCERPT_CHARACTERS, BadRow, Row
+
+Cells = tuple[int, Sequence[Any]]
+"""A line's number and its cells."""
+HEAD_ROWS = 50
+
+
+def read_grid(grid: Iterable[Cells | BadRow]) -> Iterator[Row | BadRow]:
+    lines = (line for line in grid if isinstance(line, BadRow) or filled(line[1]))
+    head = list(itertools.islice(lines, HEAD_ROWS))
+    readable = [line for line in head if not isinstance(line, BadRow)]
+    if not readable:
+        yield from (line for line in itertools.chain(head, lines) if isinstance(line, BadRow))
+        return
+    start, header = readable[header_index([cells for _, cells in readable])]
+    names, titles = _names(header), filled(header)
+    for line in itertools.chain(head, lines):
+        if line[0] <= start:
+            continue
+        if isinstance(line, BadRow):
+            yield line
+            continue
+        number, cells = line
+        if filled(cells[len(names) :]):
+            reason = f"the row has {len(cells)} cells, but the header has {len(names)}"
+            yield BadRow(number, reason, " | ".join(map(str, cells))[:EXCERPT_CHARACTERS])
+        elif cells[0] != header[0] or filled(cells) != titles:
+            pairs = zip(names, cells, strict=False)
+            yield Row(number, {name: cell for name, cell in pairs if not _blank(cell)})
+
+
+def header_index(rows: Sequence[Sequence[Any]]) -> int:
+    """Which row is the header. Titles and notes may stand above it."""
+    widths = [len(filled(cells)) for cells in rows]
+    usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
+    named = [index for index, cells in enumerate(rows) if any(map(names_a_question, cells))]
+    if named:
+        return next((index for index in named if widths[index] >= usual), named[0])
+    return next(index for index, width in enumerate(widths) if width >= usual)
+
+
+def filled(cells: Sequence[Any]) -> list[Any]:
+    return [cell for cell in cells if not _blank(cell)]
+
+
+def _blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and (not cell or cell.isspace()))
+
+
+def _names(header: Sequence[Any]) -> list[str]:
+    names, times = [], Counter[str]()
+    for position, cell in enumerate(header, 1):
+        name = f"column_{position}" if _blank(cell) else str(cell).strip()
+        times[name] += 1
+        # A repeated name stays recognisable, so that two `answer` columns are seen to compete.
+        names.append(name + "_" * (times[name] - 1))
+    return names

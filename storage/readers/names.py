@@ -1,0 +1,23 @@
+"""The names under which datasets usually keep their questions."""
+
+import functools
+import re
+
+QUESTION_NAMES = (
+    ("question", "problem", "question_text", "problem_text", "problem_statement"),
+    ("query", "input", "prompt", "instruction"),
+    ("messages", "conversations", "conversation", "chat"),
+)
+"""In ranks. Beside a `question`, a `prompt` is as a rule that question inside a template."""
+_ANY_QUESTION_NAME = frozenset(name for rank in QUESTION_NAMES for name in rank)
+
+
+@functools.lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """`Final Answer`, `final-answer` and `finalAnswer` are all `final_answer`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name)
+    return re.sub(r"[\W_]+", "_", words).strip("_").lower()
+
+
+def names_a_question(name: object) -> bool:
+    return isinstance(name, str) and len(name) < 80 and plain_name(name) in _ANY_QUESTION_NAME
