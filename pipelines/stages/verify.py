@@ -6,14 +6,13 @@ from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.draft import Row
-from corrigo.storage.errors import UserError
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.table import load
 from corrigo.synth.engines.protocol import Finish
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 
-_ATTEMPTS_WITH_GOLDS = """
+ATTEMPTS_WITH_GOLDS = """
 SELECT attempts.*, attempts.id AS subject_id, problems.question,
        CASE WHEN variant_id IS NULL THEN problems.answer ELSE variants.answer END AS gold
 FROM attempts
@@ -21,28 +20,16 @@ JOIN problems ON problems.id = attempts.problem_id
 LEFT JOIN variants ON variants.id = attempts.variant_id
 """
 _UNRULED = f"""
-FROM ({_ATTEMPTS_WITH_GOLDS})
+FROM ({ATTEMPTS_WITH_GOLDS})
 WHERE gold IS NOT NULL
   AND (verdict IS NULL
        OR verifier IS DISTINCT FROM $verifier AND ruled_by IS DISTINCT FROM 'override')
 """
 
 
-def check(recipe: Recipe) -> None:
-    if recipe.verify.teacher and recipe.teacher is None:
-        raise UserError(
-            "`verify.teacher` needs a model. Add `teacher: {engine: ..., model: ...}`, "
-            "or remove `verify.teacher`."
-        )
-
-
 def run(build: Build) -> None:
     parameters = {"verifier": build.verifier.name}
     derive(build, Derivation(stage="verify", subjects=_UNRULED, parameters=parameters, work=_rule))
-
-
-def run_teacher(build: Build) -> None:
-    """Let the teacher rule on what the verifier left undecided, if the recipe asks for that."""
 
 
 async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:
