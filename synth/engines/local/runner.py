@@ -7,6 +7,7 @@ import torch
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.local.batch import ContinuousBatch
 from corrigo.synth.engines.local.checkpoint import Checkpoint
+from corrigo.synth.engines.local.cores import Cores
 from corrigo.synth.engines.local.fallback import GenerateBatch
 from corrigo.synth.engines.local.rows import Row
 from corrigo.synth.engines.local.settings import TransformersSettings
@@ -18,7 +19,7 @@ class Runner:
     def __init__(
         self, checkpoint: Checkpoint, settings: TransformersSettings, closed: Event
     ) -> None:
-        self._name = checkpoint.name
+        self._name, self._cores = checkpoint.name, Cores()
         self._model = model = load_model(checkpoint, settings.device, settings.dtype)
         self._rows: dict[int, Row] = {}
         self._batch: ContinuousBatch | GenerateBatch
@@ -48,7 +49,7 @@ class Runner:
             except RequestFailed as failure:
                 ended[ticket] = failure
         try:
-            with torch.inference_mode():
+            with torch.inference_mode(), self._cores.fair_share():
                 self._batch.step()
         except torch.OutOfMemoryError:
             raise UserError(

@@ -15,6 +15,8 @@ class TransformersSettings(ModelSettings):
     """A model, or a LoRA adapter, that runs in this process on the CPU or a GPU."""
 
     engine: Literal["transformers"] = "transformers"
+    concurrency: int = Field(128, ge=1)
+    """The most rows in the batch."""
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`cpu`, `cuda` or `cuda:N`. `auto` takes a GPU if there is one."""
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
