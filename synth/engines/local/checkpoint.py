@@ -120,8 +120,8 @@ class Checkpoint:
 def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     """Fetches the configuration and the tokenizer of a Hub model, and none of its weights."""
     folder, commit = Path(os.path.expanduser(name)), None
-    if not folder.is_dir():
-        if folder.exists() or name.startswith((".", "/", "~")) or name.count("/") > 1:
+    if not name or not folder.is_dir():
+        if not name or folder.exists() or name.startswith((".", "/", "~")) or name.count("/") > 1:
             raise UserError(f"There is no model folder at `{name}`. Check `model` in the recipe.")
         folder = _snapshot(name, revision)
         commit = folder.name

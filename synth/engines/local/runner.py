@@ -7,11 +7,11 @@ import torch
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.local.batch import ContinuousBatch
 from corrigo.synth.engines.local.checkpoint import Checkpoint
-from corrigo.synth.engines.local.cores import Cores
 from corrigo.synth.engines.local.fallback import GenerateBatch
+from corrigo.synth.engines.local.machine import CORES, free_memory
 from corrigo.synth.engines.local.rows import Row
 from corrigo.synth.engines.local.settings import TransformersSettings
-from corrigo.synth.engines.local.weights import free_memory, load_model
+from corrigo.synth.engines.local.weights import load_model
 from corrigo.synth.engines.protocol import Completion, Request, RequestFailed
 
 
@@ -19,7 +19,7 @@ class Runner:
     def __init__(
         self, checkpoint: Checkpoint, settings: TransformersSettings, closed: Event
     ) -> None:
-        self._name, self._cores = checkpoint.name, Cores()
+        self._name = checkpoint.name
         self._model = model = load_model(checkpoint, settings.device, settings.dtype)
         self._rows: dict[int, Row] = {}
         self._batch: ContinuousBatch | GenerateBatch
@@ -49,7 +49,7 @@ class Runner:
             except RequestFailed as failure:
                 ended[ticket] = failure
         try:
-            with torch.inference_mode(), self._cores.fair_share():
+            with torch.inference_mode(), CORES.fair_share():
                 self._batch.step()
         except torch.OutOfMemoryError:
             raise UserError(

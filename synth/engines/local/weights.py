@@ -5,7 +5,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
 import torch
 from transformers import AutoModelForCausalLM, GenerationConfig
 
@@ -14,6 +13,7 @@ from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.engines.local.attention import IMPLEMENTATION, PagedCache, Span, forward
 from corrigo.synth.engines.local.checkpoint import Checkpoint
 from corrigo.synth.engines.local.kernels import fast_dtype, speed_up
+from corrigo.synth.engines.local.machine import CORES
 from corrigo.synth.engines.local.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,8 @@ def load_model(checkpoint: Checkpoint, device_name: str, dtype_name: str) -> Mod
     if model is None:
         while len(_loaded) >= _MOST_LOADED:
             del _loaded[next(iter(_loaded))]
-        model = _load(checkpoint, device, dtype)
+        with CORES.fair_share():
+            model = _load(checkpoint, device, dtype)
     _loaded[key] = model
     return model
 
@@ -52,13 +53,6 @@ def unload_models() -> None:
     """Give back the memory of all models that no open engine uses, as before training."""
     _loaded.clear()
     torch.cuda.empty_cache()
-
-
-def free_memory(device: torch.device) -> int:
-    if device.type == "cpu":
-        return int(psutil.virtual_memory().available)
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
 
 
 def _device(name: str) -> torch.device:
