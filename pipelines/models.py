@@ -1,31 +1,58 @@
 """A build's models: checked once, opened for each stage, and metered."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
 
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.spending import SpendingLog
+from corrigo.storage.draft import Draft
+from corrigo.storage.errors import UserError
 from corrigo.storage.journal import Journal
 from corrigo.storage.manifest import ModelRevision
 from corrigo.storage.records.accounts import Usage
-from corrigo.synth.engines.journaled import JournaledEngine, Tally
-from corrigo.synth.engines.protocol import Engine
+from corrigo.synth.engines.budget import Allowance, Budget
+from corrigo.synth.engines.journaled import JournaledEngine
+from corrigo.synth.engines.meter import Meter
+from corrigo.synth.engines.protocol import Engine, Identity, Unreachable
 from corrigo.synth.engines.settings import ModelSettings
+
+# Models that take turns on a GPU swap a few times for each window of subjects.
+_WINDOW_FOR_TURNS = 20_000
 
 
 class Models:
-    def __init__(self, recipe: Recipe, journal: Journal) -> None:
+    def __init__(
+        self, recipe: Recipe, journal: Journal, draft: Draft | None = None, *, dry: bool = False
+    ) -> None:
+        """With a `draft`, spending is written to its corpus. If `dry`, no model will be asked."""
         roles = {"policy": recipe.policy, "teacher": recipe.teacher}
         self._settings: dict[str, ModelSettings] = {role: s for role, s in roles.items() if s}
+        for role, settings in self._settings.items():
+            if recipe.budget.cost is not None and settings.price is None:
+                raise UserError(
+                    f"`budget.cost` needs the price of a million tokens. Add `price: {{prompt: "
+                    f"..., completion: ...}}` to `{role}`, or `price: {{}}` if it is free."
+                )
         self._journal = journal
-        self._tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
-        self.identities = {role: s.identify() for role, s in self._settings.items()}
+        self._allowance = Allowance(recipe.budget) if recipe.budget != Budget() else None
+        self._log = SpendingLog(draft) if draft else None
+        self._meters: dict[tuple[str, str], Meter] = {}
+        self.unreachable: list[str] = []
+        """Why a model could not be used just now, where the build may do without it."""
+        parent = draft.parent if draft else None
+        known = {model.fingerprint for model in parent.models.values()} if parent else set()
+        self.identities = {
+            role: self._identify(settings, known, dry) for role, settings in self._settings.items()
+        }
 
     @property
     def window(self) -> int:
         """How many subjects to work on at once so that no engine runs dry."""
-        return max(256, 2 * sum(settings.concurrency for settings in self._settings.values()))
+        models = list(self._settings.values())
+        window = max(256, 2 * sum(settings.concurrency for settings in models))
+        taking_turns = len(models) == 2 and models[0].takes_turns_with(models[1])
+        return max(window, _WINDOW_FOR_TURNS) if taking_turns else window
 
     def fingerprint(self, role: str) -> str | None:
         """For the basis of work that the policy or the teacher has a hand in."""
@@ -34,21 +61,27 @@ class Models:
     @asynccontextmanager
     async def open(self, stage: str) -> AsyncIterator[dict[str, Engine]]:
         """The engines by role, behind the journal, for one stage's event loop."""
+        if self._allowance:
+            self._allowance.join_loop()
         async with AsyncExitStack() as stack:
             engines: dict[str, Engine] = {}
             for role, settings in self._settings.items():
                 backend = settings.open()
                 stack.push_async_callback(backend.close)
-                engines[role] = JournaledEngine(
-                    backend,
-                    self.identities[role].fingerprint,
-                    self._journal,
-                    self._tallies[stage, role],
-                )
+                fingerprint, meter = self.identities[role].fingerprint, self._meter(stage, role)
+                engine = JournaledEngine(backend, fingerprint, self._journal, meter)
+                engines[role] = await stack.enter_async_context(engine)
             yield engines
 
+    def close(self) -> None:
+        """Stop the servers that the build started, and close its accounts."""
+        for settings in self._settings.values():
+            settings.release()
+        if self._log:
+            self._log.close(self.usage(""))
+
     def generated_tokens(self) -> int:
-        return sum(tally.completion_tokens for tally in list(self._tallies.values()))
+        return sum(meter.tally.completion_tokens for meter in list(self._meters.values()))
 
     def revisions(self) -> dict[str, ModelRevision]:
         return {
@@ -57,13 +90,37 @@ class Models:
         }
 
     def usage(self, build: str) -> Iterator[Usage]:
-        for (stage, role), tally in self._tallies.items():
-            if not tally.calls and not tally.reused_calls:
-                continue
-            settings, cost = self._settings[role], None
-            if price := settings.price:
-                cost = (
-                    tally.prompt_tokens * price.prompt + tally.completion_tokens * price.completion
+        """What this build has used."""
+        for (stage, role), meter in self._meters.items():
+            tally, settings = meter.tally, self._settings[role]
+            if tally.calls or tally.reused_calls or tally.prompt_tokens:
+                cost = settings.cost(tally.prompt_tokens, tally.completion_tokens)
+                yield Usage(
+                    build=build, stage=stage, model=settings.model, cost=cost, **asdict(tally)
                 )
-                cost /= 1e6
-            yield Usage(build=build, stage=stage, model=settings.model, cost=cost, **asdict(tally))
+
+    def uncommitted_usage(self) -> list[Usage]:
+        """What earlier builds paid for without making a version, to go into the next one."""
+        return list(self._log.uncommitted()) if self._log else []
+
+    def _identify(self, settings: ModelSettings, known: set[str], dry: bool) -> Identity:
+        try:
+            return settings.identify()
+        except Unreachable as error:
+            # The corpus may hold all that is wanted of this model, as when only a filter changed.
+            if not dry and error.identity.fingerprint not in known:
+                raise
+            self.unreachable.append(str(error))
+            return error.identity
+
+    def _meter(self, stage: str, role: str) -> Meter:
+        settings = self._settings[role]
+
+        def report(calls: int, prompt: int, completion: int) -> None:
+            if self._log:
+                cost = settings.cost(prompt, completion)
+                self._log.add((stage, settings.model, calls, prompt, completion, cost))
+
+        return self._meters.setdefault(
+            (stage, role), Meter(settings.price, self._allowance, report)
+        )

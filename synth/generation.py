@@ -1,6 +1,8 @@
 """Sample the policy and judge what it writes."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
@@ -9,6 +11,15 @@ from corrigo.synth.engines.protocol import Finish, Identity, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.task import Task
+
+
+class AdaptiveSettings(Settings):
+    """Fewer samples for problems that are settled, and more for those that are not."""
+
+    min_samples: int | None = Field(None, ge=1)
+    """A problem stops here if all are correct. By default, half of `samples`."""
+    max_samples: int | None = Field(None, ge=1)
+    """A problem goes on to here if only some of `samples` are correct. By default, twice those."""
 
 
 class GenerateSettings(Settings):
@@ -24,6 +35,25 @@ class GenerateSettings(Settings):
     """The length limit. Raising it asks again only for what it had cut off."""
     seed: int = 0
     """Another seed draws other samples."""
+    adaptive: AdaptiveSettings | None = None
+    """Let each problem's verdicts decide how many samples it gets."""
+
+    @model_validator(mode="after")
+    def _rounds_grow(self) -> Self:
+        fewest, usual, most = self.rounds()
+        if not fewest <= usual <= most:
+            raise ValueError("`samples` must lie between `min_samples` and `max_samples`")
+        return self
+
+    def rounds(self) -> tuple[int, int, int]:
+        """The samples for a problem that is always solved, never solved, and sometimes solved."""
+        if self.adaptive is None:
+            return self.samples, self.samples, self.samples
+        return (
+            self.adaptive.min_samples or (self.samples + 1) // 2,
+            self.samples,
+            self.adaptive.max_samples or 2 * self.samples,
+        )
 
     def sampling(self) -> Sampling:
         return Sampling(

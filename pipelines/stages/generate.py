@@ -12,40 +12,71 @@ from corrigo.synth.kit import Kit
 # An attempt that a lower limit cut off counts as missing. Its successor takes over its id.
 _PROBLEMS_SHORT_OF_SAMPLES = """
 WITH held AS (
-    SELECT problem_id, list(sample_index) AS indexes FROM attempts
-    WHERE purpose = 'plain' AND sampling = $sampling AND sample_index < $samples
+    SELECT problem_id, list(sample_index) AS indexes,
+           count_if(sample_index < $fewest) AS first,
+           count_if(sample_index < $fewest AND verdict = 'correct') AS first_solved,
+           count_if(sample_index < $usual) AS usual,
+           count_if(sample_index < $usual AND verdict = 'correct') AS usual_solved
+    FROM attempts
+    WHERE purpose = 'plain' AND sampling = $sampling AND variant_id IS NULL
       AND NOT (finish_reason = 'length' AND max_tokens < $max_tokens)
     GROUP BY problem_id
 )
-SELECT id AS subject_id, id AS problem_id, question, answer, coalesce(indexes, []) AS held
+SELECT id AS subject_id, id AS problem_id, question, answer,
+       list_filter(
+           range(CASE WHEN coalesce(first, 0) < $fewest OR first_solved = $fewest THEN $fewest
+                      WHEN usual < $usual OR usual_solved = 0 THEN $usual
+                      ELSE $most END),
+           lambda i: NOT list_contains(coalesce(indexes, []), i)
+       ) AS missing
 FROM scope LEFT JOIN held ON held.problem_id = scope.id
-WHERE coalesce(len(indexes), 0) < $samples
-ORDER BY source, line
+WHERE len(missing) > 0
+ORDER BY source, line, id
+"""
+_SAMPLED_ALIKE = """
+SELECT count(*) >= 10 AND bool_and(alike) FROM (
+    SELECT min(hash(response)) = max(hash(response)) AS alike FROM attempts
+    WHERE purpose = 'plain' AND sampling = $sampling AND completion_tokens >= 20
+    GROUP BY problem_id HAVING count(*) > 1
+)
 """
 
 
 def run(build: Build) -> None:
     settings = build.recipe.generate
     assert settings is not None
+    work, generated = next_round(build), build.models.generated_tokens()
+    for _ in set(settings.rounds()):
+        derive(build, work)
+    if (
+        build.models.generated_tokens() > generated
+        and settings.temperature > 0
+        and build.draft.value(_SAMPLED_ALIKE, **work.parameters)
+    ):
+        build.progress.warn(
+            "All samples of each problem are identical, so pass rates mean little. The server may "
+            "be ignoring `temperature` and `seed`, or answering from a cache."
+        )
+
+
+def next_round(build: Build) -> Derivation:
+    """The problems that lack samples, each with the sample indexes that are `missing`."""
+    settings = build.recipe.generate
+    assert settings is not None
     policy = build.models.identities["policy"]
-    parameters = {
-        "sampling": sampling_key(policy, build.recipe.task, settings.sampling()),
-        "samples": settings.samples,
-        "max_tokens": settings.max_tokens,
-    }
-    derive(
-        build,
-        Derivation(
-            stage="generate",
-            subjects=_PROBLEMS_SHORT_OF_SAMPLES,
-            parameters=parameters,
-            work=_sample,
-        ),
+    return Derivation(
+        stage="generate",
+        subjects=_PROBLEMS_SHORT_OF_SAMPLES,
+        parameters={
+            "sampling": sampling_key(policy, build.recipe.task, settings.sampling()),
+            "max_tokens": settings.max_tokens,
+            **dict(zip(("fewest", "usual", "most"), settings.rounds(), strict=True)),
+        },
+        work=_sample,
     )
 
 
 async def _sample(kit: Kit, recipe: Recipe, problem: Row) -> list[object]:
-    assert recipe.generate is not None
     prompt = kit.task.prompt(problem["question"])
     samples = (
         sample_attempt(
@@ -55,7 +86,6 @@ async def _sample(kit: Kit, recipe: Recipe, problem: Row) -> list[object]:
             gold=problem["answer"],
             index=index,
         )
-        for index in range(recipe.generate.samples)
-        if index not in problem["held"]
+        for index in problem["missing"]
     )
     return list(await asyncio.gather(*samples, return_exceptions=True))

@@ -1,7 +1,87 @@
-"""Budgets."""
+"""Budgets: caps on what one build may spend."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from math import inf
+
+from pydantic import Field
 
 from corrigo.storage.settings import Settings
+from corrigo.synth.engines.protocol import BudgetSpent, Request
+from corrigo.synth.engines.settings import Price
 
 
 class Budget(Settings):
-    pass
+    """At a cap the build commits what it has, and the next one goes on from there."""
+
+    tokens: int | None = Field(None, ge=0)
+    """Prompt and generated tokens, over all models. What the journal holds is free."""
+    cost: float | None = Field(None, ge=0)
+    """Money, at each model's `price`."""
+
+
+class Allowance:
+    """What is left of a budget. A call holds the most that it could use until it ends."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._tokens = inf if budget.tokens is None else budget.tokens
+        self._cost = inf if budget.cost is None else budget.cost
+        self._calls = self._longest = 0
+        self._prompt_excess = 0
+        """The most by which a prompt has turned out longer than its estimate."""
+        self._spent: str | None = None
+        self.join_loop()
+
+    def join_loop(self) -> None:
+        """Call this in each new event loop."""
+        self._queue, self._ended = asyncio.Lock(), asyncio.Event()
+
+    def charge(self, price: Price, prompt: int, completion: int) -> None:
+        self._tokens -= prompt + completion
+        self._cost -= price.of(prompt, completion)
+
+    def learn(self, request: Request, prompt: int, completion: int) -> None:
+        """Note what a request really used."""
+        self._longest = max(self._longest, completion)
+        self._prompt_excess = max(self._prompt_excess, prompt - request.rough_prompt_tokens())
+
+    @asynccontextmanager
+    async def hold(self, request: Request, price: Price) -> AsyncIterator[Request]:
+        """Wait for room, and give the request, with a lower length limit if it is one of the last.
+
+        Near the cap calls go one at a time, as what each leaves unused makes room for the next.
+        """
+        limit = request.sampling.max_tokens
+        async with self._queue:
+            while True:
+                prompt = request.rough_prompt_tokens() + self._prompt_excess
+                room, cap = self._room(price, prompt)
+                if self._spent or room >= limit or not self._calls:
+                    break
+                self._ended.clear()
+                await self._ended.wait()
+            # A call that is cut short is wasted, so none is made that could well be.
+            if not self._spent and room < min(limit, max(self._longest, 1)):
+                self._spent = f"the budget of {cap} is spent. Build again to go on."
+            if self._spent:
+                raise BudgetSpent(self._spent)
+            limit = int(min(limit, room))
+            self.charge(price, prompt, limit)
+            self._calls += 1
+        try:
+            yield replace(request, sampling=replace(request.sampling, max_tokens=limit))
+        finally:
+            self.charge(price, -prompt, -limit)
+            self._calls -= 1
+            self._ended.set()
+
+    def _room(self, price: Price, prompt: int) -> tuple[float, str]:
+        """How many tokens may be generated after such a prompt, and the cap that says so."""
+        money = self._cost - price.of(prompt, 0)
+        by_cost = money / price.of(0, 1) if price.completion else inf if money >= 0 else 0
+        if by_cost < self._tokens - prompt:
+            return by_cost, f"{self._budget.cost:g} (`budget.cost`)"
+        return self._tokens - prompt, f"{self._budget.tokens or 0:,} tokens (`budget.tokens`)"

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.server.settings import OpenAISettings
+from corrigo.synth.engines.vllm.settings import VllmSettings
 
 
 def _with_engine(section: Any) -> Any:
@@ -15,7 +16,7 @@ def _with_engine(section: Any) -> Any:
 
 
 EngineSettings = Annotated[
-    TransformersSettings | OpenAISettings,
+    TransformersSettings | VllmSettings | OpenAISettings,
     Field(discriminator="engine"),
     BeforeValidator(_with_engine),
 ]

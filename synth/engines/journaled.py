@@ -1,69 +1,91 @@
 """An engine that never pays for the same completion twice."""
 
 import asyncio
-from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
 
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
-from corrigo.synth.engines.protocol import Completion, Engine, Finish, Request
+from corrigo.synth.engines.meter import Meter
+from corrigo.synth.engines.protocol import (
+    BudgetSpent,
+    Completion,
+    Engine,
+    Finish,
+    HasOverhead,
+    Request,
+)
 
 
-@dataclass
-class Tally:
-    calls: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    reused_calls: int = 0
-    reused_tokens: int = 0
+def recorded(journal: Journal, fingerprint: str, request: Request) -> Completion | None:
+    """The oldest finished completion, or else one cut off no earlier than this request would be."""
+    entries = journal.get(_key(fingerprint, request))
+    usable = [entry for entry in entries if entry["finish"] == Finish.STOP] or [
+        entry for entry in entries if entry["max_tokens"] >= request.sampling.max_tokens
+    ]
+    if not usable:
+        return None
+    entry = usable[0]
+    return Completion(
+        text=entry["text"],
+        finish=Finish(entry["finish"]),
+        prompt_tokens=entry["prompt_tokens"],
+        completion_tokens=entry["completion_tokens"],
+        stopped_at=entry["stopped_at"],
+    )
 
 
 class JournaledEngine:
-    def __init__(self, engine: Engine, fingerprint: str, journal: Journal, tally: Tally) -> None:
+    """Leaving it as a context waits for the calls in flight, or after an error drops them."""
+
+    def __init__(self, engine: Engine, fingerprint: str, journal: Journal, meter: Meter) -> None:
         self._engine, self._fingerprint = engine, fingerprint
-        self._journal, self._tally = journal, tally
+        self._journal, self._meter = journal, meter
+        self._take_overhead = engine.take_overhead if isinstance(engine, HasOverhead) else None
         self._in_flight: dict[tuple[str, int], asyncio.Task[Completion]] = {}
+        self._closed = False
 
     @property
     def model(self) -> str:
         return self._engine.model
 
     async def complete(self, request: Request) -> Completion:
-        key = digest(self._fingerprint, request.identity())
-        limit = request.sampling.max_tokens
-        if recorded := self._recorded(key, limit):
-            self._tally.reused_calls += 1
-            self._tally.reused_tokens += recorded.completion_tokens
-            return recorded
+        if completion := recorded(self._journal, self._fingerprint, request):
+            self._meter.reused(completion)
+            return completion
+        if self._closed:
+            raise asyncio.CancelledError
         # Two attempts that share a prefix can ask the same thing at once; they share the answer.
-        if (key, limit) not in self._in_flight:
-            self._in_flight[key, limit] = asyncio.create_task(self._ask(key, request))
-        return await asyncio.shield(self._in_flight[key, limit])
+        slot = request.identity(), request.sampling.max_tokens
+        if slot not in self._in_flight:
+            self._in_flight[slot] = asyncio.create_task(self._ask(slot, request))
+        return await asyncio.shield(self._in_flight[slot])
 
-    def _recorded(self, key: str, limit: int) -> Completion | None:
-        """The oldest finished completion, or else one cut off no earlier than this limit would."""
-        entries = self._journal.get(key)
-        usable = [entry for entry in entries if entry["finish"] == Finish.STOP] or [
-            entry for entry in entries if entry["max_tokens"] >= limit
-        ]
-        if not usable:
-            return None
-        entry = usable[0]
-        return Completion(
-            text=entry["text"],
-            finish=Finish(entry["finish"]),
-            prompt_tokens=entry["prompt_tokens"],
-            completion_tokens=entry["completion_tokens"],
-            stopped_at=entry["stopped_at"],
-        )
+    async def __aenter__(self) -> Self:
+        return self
 
-    async def _ask(self, key: str, request: Request) -> Completion:
-        limit = request.sampling.max_tokens
+    async def __aexit__(
+        self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
+    ) -> None:
+        self._closed = True
+        calls = list(self._in_flight.values())
+        if kind is not None:
+            for call in calls:
+                call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+
+    async def _ask(self, slot: tuple[str, int], request: Request) -> Completion:
         try:
-            completion = await self._engine.complete(request)
+            async with self._meter.admit(request) as admitted:
+                completion = await self._engine.complete(admitted)
+                self._meter.completed(request, completion)
         finally:
-            del self._in_flight[key, limit]
+            del self._in_flight[slot]
+            if self._take_overhead:
+                self._meter.paid(*self._take_overhead())
+        limit = admitted.sampling.max_tokens
         self._journal.put(
-            key,
+            _key(self._fingerprint, request),
             {
                 "text": completion.text,
                 "finish": completion.finish,
@@ -73,7 +95,10 @@ class JournaledEngine:
                 "max_tokens": limit,
             },
         )
-        self._tally.calls += 1
-        self._tally.prompt_tokens += completion.prompt_tokens
-        self._tally.completion_tokens += completion.completion_tokens
+        if completion.finish is Finish.LENGTH and limit < request.sampling.max_tokens:
+            raise BudgetSpent("the budget ran out in mid-reply. Raise it, or build again to go on.")
         return completion
+
+
+def _key(fingerprint: str, request: Request) -> str:
+    return digest(fingerprint, request.identity())

@@ -117,7 +117,7 @@ class Identity:
 class Unreachable(UserError):
     """A server that cannot be used just now. Work that asks nothing of it can still go on."""
 
-    def __init__(self, message: str, identity: Identity | None = None) -> None:
+    def __init__(self, message: str, identity: Identity) -> None:
         super().__init__(message)
         self.identity = identity
 

@@ -16,6 +16,9 @@ class Price(Settings):
     completion: float = Field(0, ge=0)
     """A million generated tokens."""
 
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.prompt + completion_tokens * self.completion) / 1e6
+
 
 class ModelSettings(Settings):
     """A model and how to reach it. Importing a subclass must not import its library."""
@@ -35,3 +38,13 @@ class ModelSettings(Settings):
 
     @abstractmethod
     def open(self) -> Backend: ...
+
+    def release(self) -> None:
+        """Stop whatever its backends have left running for the next stage."""
+
+    def takes_turns_with(self, other: "ModelSettings") -> bool:
+        """Whether only one of the two can be loaded at a time."""
+        return False
+
+    def cost(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        return self.price.of(prompt_tokens, completion_tokens) if self.price else None

@@ -33,6 +33,7 @@ class ServerBackend:
         self._continuation = Continuation(settings, self._probe)
         self._refused: set[str] = set()
         self._failing: set[int] = set()
+        self._has_answered = False
         self._checking = asyncio.Lock()
         self._overhead = (0, 0)
 
@@ -91,6 +92,7 @@ class ServerBackend:
                 delay = min(2 * delay, _LONGEST_DELAY)
             else:
                 self._failing.clear()
+                self._has_answered = True
                 return result
 
     async def _send_once(
@@ -117,7 +119,7 @@ class ServerBackend:
 
     async def _stop_if_all_would_fail(self, request: Request, fault: Fault) -> None:
         """Tell bad requests from a bad server by whether it can answer a trivial one."""
-        if fault.kind is Kind.NO_ROUTE:
+        if fault.kind is Kind.NO_ROUTE and not self._has_answered:
             raise self._connection.stop(fault)
         async with self._checking:
             if len(self._failing) < _SUSPICIOUS:

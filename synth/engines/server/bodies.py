@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from corrigo.storage.records.segments import Role
-from corrigo.synth.engines.protocol import Request
+from corrigo.synth.engines.protocol import Request, rough_tokens
 
 Body = dict[str, Any]
 
@@ -19,6 +19,7 @@ _NOT_TAKEN = re.compile(
     re.IGNORECASE,
 )
 _CONTEXT = re.compile(r"context (?:length|size|window) (?:is|of) (?:only )?(\d+)")
+_MOST = re.compile(r"(?:greater than max_model_len=(?:\w+=)?|supports at most )(\d+)")
 _PROMPT = re.compile(
     r"(at least )?(\d+) (?:input tokens|in the (?:messages|prompt)|in your prompt)"
 )
@@ -91,6 +92,8 @@ def _tool_calls(text: str, position: int) -> list[Body]:
 
 def refused_fields(body: Body, cause: str) -> set[str]:
     """The fields that an error objects to, of those that a request can do without."""
+    if "--enable-auto-tool-choice" in cause and "tool_choice" not in body:
+        return {"tool_choice"}
     if not _NOT_TAKEN.search(cause):
         return set()
     optional = {"chat_template_kwargs", "seed", "response_format", "stop"}
@@ -114,8 +117,11 @@ def adapted(body: Body, extra: Body, refused: set[str]) -> Body:
             body[name] = value
     if "max_tokens" in refused:
         body["max_completion_tokens"] = body["max_tokens"]
-    for name in refused - extra.keys():
+    for name in refused:
         body.pop(name, None)
+    if "tool_choice" in refused and "tools" in body:
+        # A vLLM with no tool parser still shows the model the tools, and its calls stay as text.
+        body["tool_choice"] = "none"
     return body
 
 
@@ -127,7 +133,12 @@ def fitted(body: Body, cause: str) -> Body | None:
     if context and prompt and not prompt[1]:
         room = int(context[1]) - int(prompt[2])
         return {**body, "max_tokens": room} if 0 < room < limit else None
-    if re.search(r"output tokens|is too large|cannot be greater than", cause):
-        # The limit is what overflows, by an unknown amount. With none, the server fills the rest.
+    if most := _MOST.search(cause):
+        return {**body, "max_tokens": int(most[1])} if int(most[1]) < limit else None
+    if not context or not re.search(r"requested \d+ output tokens", cause):
+        return None
+    # The prompt's length is unknown. Given no limit, a chat fills the rest; a completion takes 16.
+    if "messages" in body:
         return {**body, "max_tokens": None}
-    return None
+    room = int(context[1]) - rough_tokens(body["prompt"])
+    return {**body, "max_tokens": room} if 0 < room < limit else None

@@ -11,6 +11,7 @@ from typing import Any
 import aiohttp
 import orjson
 
+from corrigo.storage.errors import UserError
 from corrigo.synth.engines.server.faults import Fault, Kind, http_fault
 from corrigo.synth.engines.server.greeting import explain, headers_for, proxy_for
 from corrigo.synth.engines.server.pacing import Pacer
@@ -27,6 +28,14 @@ _PATIENCE = {
 _LONGEST_WAIT = 900.0
 _FAILURES_BEFORE_REST, _REST = 3, 2.0
 _SPARE_FILES = 256
+
+
+class ServerFailed(UserError):
+    """No request can succeed until the user has seen to the server."""
+
+    def __init__(self, message: str, fault: Fault) -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 @dataclass
@@ -49,14 +58,14 @@ class Connection:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self.pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
         self._session: aiohttp.ClientSession | None = None
-        self._stopped: Exception | None = None
+        self._stopped: tuple[str, Fault] | None = None
 
     async def post(self, route: str, body: dict[str, Any], tokens: int) -> Any:
-        """The reply's JSON. Raises a `Fault`, or a `UserError` if no request can succeed."""
+        """The reply's JSON. Raises a `Fault`, or `ServerFailed` if no request can succeed."""
         async with self._slots:
             await self.pacer.wait(tokens)
             if self._stopped:
-                raise self._stopped
+                raise ServerFailed(*self._stopped)
             now = monotonic()
             server = min(self._servers, key=lambda s: (s.rests_until > now, s.busy, s.sent))
             server.busy, server.sent = server.busy + 1, server.sent + 1
@@ -72,11 +81,11 @@ class Connection:
         self.pacer.accepted()
         return reply
 
-    def stop(self, fault: Fault, url: str | None = None) -> Exception:
+    def stop(self, fault: Fault, url: str | None = None) -> ServerFailed:
         """Send nothing more. Gives the error that says why."""
         url = url or ", ".join(self._settings.urls)
-        self._stopped = self._stopped or explain(fault, url, self._settings)
-        return self._stopped
+        self._stopped = self._stopped or (explain(fault, url, self._settings), fault)
+        return ServerFailed(*self._stopped)
 
     async def close(self) -> None:
         if self._session is not None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from corrigo.storage.errors import UserError
+from corrigo.synth.engines.chat_template import begin_turn, load_tokenizer, render_prompt
 from corrigo.synth.engines.protocol import Request, Sampling
 from corrigo.synth.engines.server import bodies
 from corrigo.synth.engines.server.bodies import CHAT, COMPLETIONS, Body
@@ -65,18 +66,14 @@ class Continuation:
     def _body(self, route: str, request: Request) -> Body:
         if route == CHAT:
             return bodies.chat_body(self._settings.model, request)
-        from corrigo.synth.engines.chat_template import render_prompt
-
         prompt = render_prompt(
             self._tokenizer, request.messages, thinking=request.thinking, tools=request.tools
         )
         bos = self._tokenizer.bos_token
         if bos and self._tokenizer("a")["input_ids"][0] == self._tokenizer.bos_token_id:
             prompt = prompt.removeprefix(bos)  # The server's tokenizer adds it again.
-        prefix = request.prefix
-        if prompt.rstrip().endswith("<think>") and prefix.startswith("<think>"):
-            prefix = prefix.removeprefix("<think>").lstrip("\n")
-        return bodies.completions_body(self._settings.model, request, prompt + prefix)
+        prompt, _ = begin_turn(prompt, request.prefix)
+        return bodies.completions_body(self._settings.model, request, prompt)
 
     async def _chat_obstacle(self) -> str | None:
         """A server that ignores the request to continue shows it in its count of prompt tokens."""
@@ -103,8 +100,6 @@ class Continuation:
         return None
 
     async def _completions_obstacle(self) -> str | None:
-        from corrigo.synth.engines.chat_template import load_tokenizer
-
         name = self._settings.tokenizer or self._settings.model
         try:
             self._tokenizer = await asyncio.to_thread(load_tokenizer, name, None)

@@ -26,11 +26,11 @@ def check_servers(settings: OpenAISettings) -> None:
         faults = list(pool.map(lambda url: _fault_at(url, settings.model, key), settings.urls))
     for url, fault in zip(settings.urls, faults, strict=True):
         if fault and (fault.kind is not Kind.UNREACHABLE or all(faults)):
-            raise explain(fault, url, settings)
+            raise UserError(explain(fault, url, settings))
 
 
-def explain(fault: Fault, url: str, settings: OpenAISettings) -> UserError:
-    """The error for a fault that no request would get past."""
+def explain(fault: Fault, url: str, settings: OpenAISettings) -> str:
+    """What to say of a fault that no request would get past."""
     variable, said = f"${settings.api_key_env}", fault.cause.rstrip(".")
     match fault.kind:
         case Kind.NO_KEY if settings.api_key() is None:
@@ -52,7 +52,7 @@ def explain(fault: Fault, url: str, settings: OpenAISettings) -> UserError:
             message = f"{url} is refusing all requests for now ({said}). Build again later."
         case _:
             message = f"{url} fails every request ({said}). Look at the server's log."
-    return UserError(message)
+    return message
 
 
 def proxy_for(url: str) -> str | None:

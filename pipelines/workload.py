@@ -1,0 +1,103 @@
+"""What the stages after generation will ask, and roughly how often, from their settings."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from corrigo.pipelines.build import Build
+from corrigo.pipelines.recipe import Recipe
+from corrigo.storage.records.corrections import Family
+
+# Bisection over a solution of about eight steps.
+_PREFIXES_TRIED = 3
+
+# Imported attempts have no verdict yet in a dry run. Half are taken to be wrong.
+_UNTOUCHED = """
+WITH waiting AS (FROM scope WHERE id NOT IN (SELECT problem_id FROM ledger WHERE stage = $stage))
+SELECT (SELECT count(*) FROM waiting) AS problems,
+       count(*) FILTER (verdict = 'wrong') + count(*) FILTER (verdict IS NULL) / 2 AS wrong
+FROM attempts WHERE purpose = 'plain' AND problem_id IN (SELECT id FROM waiting)
+"""
+
+
+@dataclass(frozen=True)
+class Work:
+    stage: str
+    role: str
+    calls: float
+
+
+def later_work(build: Build, new_wrong: float) -> Iterator[Work]:
+    """`new_wrong` is how many wrong attempts generation is expected to add."""
+    recipe = build.recipe
+    for stage, calls_for in (("diagnose", _diagnose), ("correct", _correct)):
+        if getattr(recipe, stage) is None:
+            continue
+        (untouched,) = build.draft.rows(_UNTOUCHED, stage=stage)
+        calls = calls_for(recipe, untouched["problems"], untouched["wrong"] + new_wrong)
+        yield from (
+            Work(stage, role, n) for role, n in calls.items() if n and getattr(recipe, role)
+        )
+
+
+def templates(build: Build, stage: str) -> dict[str, str]:
+    """A stage's prompts by title. What depends on the attempt stands as `<name>`."""
+    environment = SandboxedEnvironment(
+        loader=jinja2.DictLoader(build.prompts.sources("")),
+        undefined=_Placeholder,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shown = {}
+    for name, source in sorted(build.prompts.sources(f"{stage}_").items()):
+        if source.startswith("{# Not a prompt"):
+            continue
+        try:
+            text = environment.get_template(name).render()
+        except (jinja2.TemplateError, TypeError, ValueError):
+            text = source  # It computes with its values.
+        shown[f"Template `{name}`"] = text.strip()
+    return shown
+
+
+class _Placeholder(jinja2.ChainableUndefined):
+    def __str__(self) -> str:
+        return f"<{self._undefined_name}>"
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[jinja2.Undefined]:
+        yield self
+
+
+def _diagnose(recipe: Recipe, problems: int, wrong: float) -> dict[str, float]:
+    settings = recipe.diagnose
+    assert settings is not None
+    judged = wrong * settings.votes * ("judge" in settings.locate)
+    return {
+        "policy": wrong * settings.rollouts * _PREFIXES_TRIED * ("rollout" in settings.locate),
+        "teacher": judged + (problems * settings.inject.written if settings.inject else 0),
+    }
+
+
+def _correct(recipe: Recipe, problems: int, wrong: float) -> dict[str, float]:
+    """Each entry's first method that asks a model is taken to use all of its tries."""
+    from corrigo.synth.corrections.registry import methods_for
+
+    settings = recipe.correct
+    assert settings is not None
+    roles = [role for role in ("policy", "teacher") if getattr(recipe, role)]
+    calls: Counter[str] = Counter()
+    for entry in settings.methods:
+        methods = methods_for(entry, roles)
+        if role := next((method.needs for method in methods if method.needs), None):
+            taught = recipe.teacher and entry == Family.REFLECTION
+            calls["teacher" if taught else role] += settings.tries
+            if methods[0].family == Family.INTERVENTION:
+                calls["policy"] += 2 * settings.rollouts
+    cases = min(wrong, problems * settings.per_problem) if problems else wrong
+    return {role: cases * count for role, count in calls.items()}

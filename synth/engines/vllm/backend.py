@@ -1,0 +1,90 @@
+"""Send calls to a vLLM server, starting it when needed. Models that share a GPU take turns.
+
+A swap costs a restart, so a model keeps the GPU until it has nothing left to do. Calls to the other
+model pile up meanwhile, and go together in its turn.
+"""
+
+import asyncio
+from time import monotonic
+
+from corrigo.storage.errors import UserError
+from corrigo.synth.engines.protocol import Completion, Request
+from corrigo.synth.engines.server.backend import ServerBackend
+from corrigo.synth.engines.server.connection import ServerFailed
+from corrigo.synth.engines.vllm.process import Launch, VllmProcess
+from corrigo.synth.engines.vllm.settings import VllmSettings
+
+# A method verifies one reply before it asks for the next. That pause must not end the turn.
+_IDLE = 1.0
+
+# Each stage has its own backends and event loop, and a server outlives those.
+_RUNNING: dict[Launch, VllmProcess] = {}
+
+
+def stop_servers() -> None:
+    while _RUNNING:
+        _RUNNING.popitem()[1].stop()
+
+
+class VllmBackend:
+    def __init__(self, settings: VllmSettings) -> None:
+        self._settings = settings
+        self._launch: Launch | None = None
+        self._door = asyncio.Lock()
+        self._clients: dict[VllmProcess, ServerBackend] = {}
+        self._failure: UserError | None = None
+
+    @property
+    def model(self) -> str:
+        return self._settings.model
+
+    async def complete(self, request: Request) -> Completion:
+        async with self._door:
+            if self._failure:
+                raise self._failure
+            try:
+                process = await self._take_turn()
+            except UserError as error:
+                self._failure = error
+                raise
+        if process not in self._clients:
+            client = self._settings.client(f"{process.root}/v1")
+            self._clients[process] = ServerBackend(client, process.key)
+        process.calls += 1
+        try:
+            return await self._clients[process].complete(request)
+        except ServerFailed as error:
+            self._failure = self._failure or process.failure(f"failed ({error.fault})")
+            raise self._failure from None
+        finally:
+            process.calls, process.last_used = process.calls - 1, monotonic()
+
+    def take_overhead(self) -> tuple[int, int]:
+        spent = [client.take_overhead() for client in self._clients.values()]
+        return sum(prompt for prompt, _ in spent), sum(completion for _, completion in spent)
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+    async def _take_turn(self) -> VllmProcess:
+        launch = self._launch = self._launch or self._settings.launch()
+        while launch not in _RUNNING:
+            rivals = [other for other in _RUNNING if launch.crowds(other)]
+            if starting := next((p for p in _RUNNING.values() if not p.healthy), None):
+                # vLLM sizes its cache by the memory that is free, so one starts at a time.
+                await starting.wait_until_healthy()
+            elif all(map(_is_idle, rivals)):
+                for rival in rivals:
+                    _RUNNING.pop(rival).stop()
+                _RUNNING[launch] = VllmProcess(launch, self.model, self._settings.start_timeout)
+            else:
+                await asyncio.sleep(0.05)
+        process = _RUNNING[launch]
+        await process.wait_until_healthy()
+        return process
+
+
+def _is_idle(launch: Launch) -> bool:
+    process = _RUNNING[launch]
+    return not process.calls and monotonic() - process.last_used > _IDLE
