@@ -54,9 +54,9 @@ class Example:
     def fault(self) -> LeftOut | None:
         """What makes the example useless in any format."""
         if not any(run.train for turn in self.turns for run in turn.runs):
-            return LeftOut("nothing in them is trained")
+            return LeftOut("nothing is trained")
         if self.turns[-1].role is not Role.ASSISTANT:
-            return LeftOut("they do not end with the assistant's turn")
+            return LeftOut("the last turn is not the assistant's")
         return None
 
 

@@ -40,6 +40,7 @@ class Layout:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", *, thinking: bool) -> None:
         self.tokenizer = tokenizer
         self._thinking = thinking
+        self._added: list[str] = [token for token in tokenizer.get_added_vocab() if token.strip()]
         self.end_of_turn = self._find_end_of_turn()
         frame = self.render(chat("?"))
         special = {t.content for t in tokenizer.added_tokens_decoder.values() if t.special}
@@ -55,33 +56,35 @@ class Layout:
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""
         history = list(chat(example.prompt, example.system))
-        prompt: str | None = None
+        prompt = ""
         runs: list[Run] = []
         cuts: list[int] = []
-        for index, turn in enumerate(example.turns):
+        for turn in example.turns:
             if turn.role is not Role.ASSISTANT:
                 history.append(Message(turn.role, turn.text))
                 continue
-            before = self.render(history) if prompt is None else self._between_replies(history)
-            if before is None:
-                return LeftOut("the chat template cannot show one of their turns")
-            lead, reply = _share_thought(before, turn)
-            if prompt is None:
+            if not runs:
+                before = self.render(history)
+                lead, reply = _share_thought(before, turn)
                 prompt = lead
+            elif between := self._between_replies(history):
+                end, before = between
+                lead, reply = _share_thought(before, turn)
+                runs += [Run(end, runs[-1].train), Run(lead, False)]
             else:
-                runs.append(Run(lead, False))
+                return LeftOut("the chat template cannot show one of the turns")
             start = len(text_of(runs))
             cuts.append(start + len(before) - len(lead))
             # A control token that a reply merely spells out is cut in two, and so stays text.
             cuts += [start + match.start() + 1 for match in self.control.finditer(text_of(reply))]
             runs += reply
-            if example.finished or index < len(example.turns) - 1:
-                runs.append(Run(self.end_of_turn, reply[-1].train))
             history.append(Message(Role.ASSISTANT, _PLACEHOLDER))
-        return Laid(prompt or "", joined(runs), tuple(cut for cut in cuts if cut))
+        if example.finished:
+            runs.append(Run(self.end_of_turn, runs[-1].train))
+        return Laid(prompt, joined(runs), tuple(cut for cut in cuts if cut))
 
-    def _between_replies(self, history: Sequence[Message]) -> str | None:
-        """What stands between the end of the last reply and the start of the next."""
+    def _between_replies(self, history: Sequence[Message]) -> tuple[str, str] | None:
+        """What ends the last reply, and what stands between that and the next."""
         emptied = [*history[:-1], Message(history[-1].role, "")]
         try:
             between, bare = (self.render(m).rpartition(_PLACEHOLDER)[2] for m in (history, emptied))
@@ -89,8 +92,14 @@ class Layout:
             return None
         if between == bare:  # Some templates pass over a role that they do not know.
             return None
-        lead, found, rest = between.partition(self.end_of_turn)
-        return rest if found and not lead.strip() else between
+        # Some end a reply that is answered with another token than one that is the last.
+        end = self._first_token(between) or self.end_of_turn
+        lead, found, rest = between.partition(end)
+        return end, rest if found and not lead.strip() else between
+
+    def _first_token(self, text: str) -> str | None:
+        text = text.lstrip()
+        return max(filter(text.startswith, self._added), key=len, default=None)
 
     def _find_end_of_turn(self) -> str:
         """The template's own token for it. A base model's EOS is often another."""
@@ -104,10 +113,8 @@ class Layout:
             name = self.tokenizer.name_or_path
             raise UserError(f"The chat template of {name} cannot show a reply: {error}") from None
         tail: str = text.partition(_PLACEHOLDER)[2].strip()
-        if tokens := [t for t in self.tokenizer.get_added_vocab() if tail.startswith(t)]:
-            return str(max(tokens, key=len))
         if tail:
-            return tail.splitlines()[0]
+            return self._first_token(tail) or tail.splitlines()[0]
         if not self.tokenizer.eos_token:
             raise UserError(
                 f"The tokenizer {self.tokenizer.name_or_path} has no token that ends a turn. "

@@ -4,13 +4,13 @@ The prompt is tokenized alone, as it was for sampling. What follows is tokenized
 that its tokens are the usual ones, and only a token that lies across a border is split there.
 """
 
-import json
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
+import orjson
 from tokenizers import Tokenizer
 
 from corrigo.storage.errors import UserError
@@ -36,12 +36,12 @@ class Masker:
                 "in the text. Name one that has a tokenizer.json with --tokenizer."
             )
         self.layout = layout
-        self._continuing = _continuing(backend)
+        self._opening = _copy(backend, continuing=False)
+        self._continuing = _copy(backend, continuing=True)
 
     def prompt_ids(self, prompt: str) -> list[int]:
         """The template has put in any BOS that the model wants."""
-        encoded = self.layout.tokenizer(prompt, add_special_tokens=False, verbose=False)
-        return list(encoded["input_ids"])
+        return list(self._opening.encode(prompt).ids)
 
     def mask(self, laid: Laid) -> Tokens:
         input_ids = self.prompt_ids(laid.prompt)
@@ -81,13 +81,14 @@ class Masker:
         return list(self._continuing.encode(text).ids) if text else []
 
 
-def _continuing(backend: Tokenizer) -> Tokenizer:
-    """A copy for text that continues other text: it adds no leading space and no special token."""
-    config = json.loads(backend.to_str())
+def _copy(backend: Tokenizer, *, continuing: bool) -> Tokenizer:
+    """One that adds and cuts no token. Text that continues other text gets no leading space."""
+    config = orjson.loads(backend.to_str())
     config.update(post_processor=None, truncation=None, padding=None)
-    for step in ("normalizer", "pre_tokenizer"):
-        _drop_leading_space(config[step])
-    return Tokenizer.from_str(json.dumps(config))
+    if continuing:
+        _drop_leading_space(config["normalizer"])
+        _drop_leading_space(config["pre_tokenizer"])
+    return Tokenizer.from_buffer(orjson.dumps(config))
 
 
 def _drop_leading_space(step: dict[str, Any] | None) -> None:

@@ -1,7 +1,7 @@
 """Rewards for RL, from the verifier that ruled on the corpus."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.attempts import Verdict
@@ -20,7 +20,6 @@ class Correctness:
 
     def __init__(self, verifier: str = "math", verify: Mapping[str, Any] | None = None) -> None:
         self.__name__ = "correctness"  # TRL logs a reward under its function's name.
-        self._arguments = (verifier, dict(verify or {}))
         self._verifier = Verifier(verifier, VerifySettings.model_validate(verify or {}))
 
     @staticmethod
@@ -43,9 +42,6 @@ class Correctness:
     def close(self) -> None:
         """Stop the verifier's worker processes."""
         self._verifier.close()
-
-    def __reduce__(self) -> tuple[type[Self], tuple[str, dict[str, Any]]]:
-        return type(self), self._arguments
 
 
 def _last_reply(completion: Completion) -> str:

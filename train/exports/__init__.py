@@ -94,7 +94,7 @@ def _record(
 ) -> dict[str, Any]:
     """The side file. It holds no time, so that it too is the same from run to run."""
     target = conversion.target
-    tokenized = target.name and (conversion.format.templated or options.max_length)
+    tokenizer = {"name": target.name, "revision": target.revision}
     return {
         "version": manifest.name,
         "build": manifest.build,
@@ -102,7 +102,7 @@ def _record(
         "exported_with": f"corrigo {version('corrigo')}",
         "options": dataclasses.asdict(options),
         "task": target.task.model_dump(mode="json"),
-        "tokenizer": {"name": target.name, "revision": target.revision} if tokenized else None,
+        "tokenizer": tokenizer if conversion.counts_tokens else None,
         "files": [dataclasses.asdict(file) for file in files],
         "companions": companions,
         "changed": [{"change": c, "rows": count} for c, count in conversion.changed.items()],

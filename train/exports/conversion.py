@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -28,6 +29,7 @@ class Conversion:
         self._source, self._options = source, options
         self._read: set[str] = set()
         self._longest = 0
+        self.counts_tokens = bool(options.max_length or (format.templated and target.name))
         self.left_out: Counter[str] = Counter()
         self.left_out_ids: dict[str, list[str]] = defaultdict(list)
         """The first few for each reason."""
@@ -42,7 +44,7 @@ class Conversion:
         for row in self._source.rows(split):
             group = _group(row, mix) if mix else ""
             if group is None or (room is not None and not room[group]):
-                self._leave_out(row, "--mix has no room for them")
+                self._leave_out(row, "--mix has no more room")
             elif isinstance(outcome := self._convert(row), LeftOut):
                 self._leave_out(row, outcome.reason)
             else:
@@ -50,7 +52,7 @@ class Conversion:
                     room[group] -= 1
                 if outcome.change:
                     self.changed[outcome.change] += 1
-                self._longest = max(self._longest, len(outcome.row.get("input_ids", ())))
+                self._longest = max(self._longest, outcome.length)
                 yield outcome.row
 
     def notes(self) -> list[str]:
@@ -65,11 +67,13 @@ class Conversion:
             for split, count in sorted(self._source.counts.items())
             if split not in self._read and split != "train"
         ]
-        if self._longest > _TRL_MAX_LENGTH:
+        if self.format.templated and self._longest > _TRL_MAX_LENGTH:
             notes.append(
                 f"The longest row has {self._longest:,} tokens, and TRL cuts rows at "
                 f"{_TRL_MAX_LENGTH:,} by default. Train with `max_length=None`."
             )
+        if self.format.advice:
+            notes.append(self.format.advice.format(thinking=self.target.task.thinking))
         return notes + (self._template_notes() if self.format.templated else [])
 
     def nothing_to_export(self) -> UserError:
@@ -96,15 +100,13 @@ class Conversion:
 
     def _convert(self, row: Row) -> Kept | LeftOut:
         outcome = self.format.convert(row, self.target)
-        limit, length = self._options.max_length, self.format.length
-        if (
-            isinstance(outcome, Kept)
-            and limit
-            and length
-            and length(outcome.row, self.target) > limit
-        ):
-            return LeftOut(f"they are over {limit:,} tokens long")
-        return outcome
+        limit, measure = self._options.max_length, self.format.length
+        if isinstance(outcome, LeftOut) or measure is None or not self.counts_tokens:
+            return outcome
+        length = measure(outcome.row, self.target)
+        if limit and length > limit:
+            return LeftOut(f"the length is over {limit:,} tokens")
+        return replace(outcome, length=length)
 
     def _quotas(self, mix: Mapping[str, float]) -> dict[str, int]:
         """The most rows that keep the shares and repeat none, of those that the format can take."""

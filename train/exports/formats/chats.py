@@ -52,7 +52,7 @@ def _chat(
             message: Row = {"role": turn.role.value, "content": last.text}
             if turn.role is Role.ASSISTANT and not last.train:
                 if not weights:
-                    return LeftOut("they hold a masked reply, and this format trains every reply")
+                    return LeftOut("a whole reply is masked, and this format trains every reply")
                 message.update(content=turn.text, weight=0)
             elif earlier and messages[-1]["role"] != "user":
                 return LeftOut("a reply to a tool is partly masked, which this format cannot say")
@@ -83,7 +83,7 @@ def _sharegpt(row: Row, messages: list[Row], _: Target) -> Row | LeftOut:
     turns = messages[row["system"] is not None :]
     replies = [turn["role"] == "assistant" for turn in turns]
     if any(a == b for a, b in pairwise(replies)) or any(t["role"] == "system" for t in turns):
-        return LeftOut("their turns do not alternate, as LLaMA-Factory requires")
+        return LeftOut("the turns do not alternate, as LLaMA-Factory requires")
     conversations = [{"from": _SPEAKERS[turn["role"]], "value": turn["content"]} for turn in turns]
     return {"conversations": conversations, "system": row["system"] or "", **origin(row)}
 
@@ -98,7 +98,7 @@ def _openai(_row: Row, messages: list[Row], _target: Target) -> Row | LeftOut:
             call = json.loads(text)
             function = {"name": str(call["name"]), "arguments": json.dumps(call["arguments"])}
         except (ValueError, KeyError, TypeError):
-            return LeftOut("a tool's output in them does not follow exactly one well-formed call")
+            return LeftOut("a tool's output does not follow exactly one well-formed call")
         message["tool_call_id"] = call_id = f"call_{number}"
         before["tool_calls"] = [{"id": call_id, "type": "function", "function": function}]
         before["content"] = _TOOL_CALL.sub("", before["content"]).rstrip()

@@ -21,6 +21,8 @@ class Kept:
     row: Row
     change: str | None = None
     """How the row had to be changed to fit the format, worded to follow a count."""
+    length: int = 0
+    """Its tokens, once they have been counted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Format:
     """The tokens in a converted row, as its trainer will count them."""
     templated: bool = False
     """Whether the chat template is applied here, and not by the trainer."""
+    advice: str | None = None
+    """A setting that the trainer needs and the data cannot carry. It may name `{thinking}`."""
     suffix: str = ".parquet"
     companions: Callable[[Manifest, Sequence[Written]], Mapping[str, str]] = lambda *_: {}
     """Other files that the trainer needs, as text by name."""

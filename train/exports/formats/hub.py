@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -82,14 +84,25 @@ def _card(view: str, manifest: Manifest, files: Sequence[Written]) -> str:
         ),
         _table(["Table of the corpus", "Rows"], list(manifest.counts.items())),
         "## Settings",
-        "~~~~yaml\n" + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True) + "~~~~",
+        "~~~~yaml\n"
+        + yaml.safe_dump(_public(settings), sort_keys=False, allow_unicode=True)
+        + "~~~~",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def _public(location: str) -> str:
-    private = PurePath(location).is_absolute() or re.match(r"(?!hf:)\w+://", location)
-    return PurePath(location.partition("?")[0]).name if private else location
+def _public(value: Any) -> Any:
+    """The value with each path or address in it, but for the Hub's, cut down to its last name."""
+    match value:
+        case dict():
+            return {key: _public(item) for key, item in value.items()}
+        case list():
+            return [_public(item) for item in value]
+        case str() if re.match(r"(?!hf:)\w+://", value):
+            return PurePath(urlsplit(value).path).name
+        case str() if PurePath(value).is_absolute():
+            return PurePath(value).name
+    return value
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -76,12 +76,14 @@ def _prompt_length(row: Row, target: Target) -> int:
     return len(target.masker.prompt_ids(target.layout.render(messages)))
 
 
+_THINKING = "If the model has a thinking mode, ask it as the build did, with "
 _TEXT = pa.string()
 _SOURCE = [("problem_id", _TEXT), ("variant_id", _TEXT), ("format", _TEXT), ("rung", pa.int64())]
 TRL_GRPO = Format(
     view="rl",
     schema=pa.schema([("prompt", MESSAGES), ("answer", _TEXT), ("solution", _TEXT), *_SOURCE]),
     convert=_grpo,
+    advice=_THINKING + "`chat_template_kwargs=dict(enable_thinking={thinking})`.",
     length=_prompt_length,
 )
 VERL_RL = Format(
@@ -96,6 +98,7 @@ VERL_RL = Format(
         ]
     ),
     convert=_verl,
+    advice=_THINKING + "`+data.apply_chat_template_kwargs.enable_thinking={thinking}`.",
     length=_prompt_length,
     companions=_reward_file,
 )

@@ -16,9 +16,9 @@ from corrigo.train.exports.formats.format import ORIGIN, Format, Kept, Row, orig
 from corrigo.train.exports.target import Target
 
 UNFINISHED = LeftOut(
-    "they stop in mid-solution, and this format would teach the model to end there"
+    "the text stops in mid-solution, and this format would teach the model to end there"
 )
-MASKED_END = LeftOut("they end with masked text, which this format would train on")
+MASKED_END = LeftOut("the text ends masked, and this format would train on it")
 LOST_LOSS = "trained text that precedes masked text moved into the prompt with it, and gets no loss"
 
 
@@ -69,7 +69,7 @@ def _split(example: Example, target: Target) -> tuple[str, str] | LeftOut:
         return opening + text_of(context), last.text
     layout = target.layout
     if any(layout.control.search(turn.text) for turn in example.turns):
-        return LeftOut("their text spells out a token that starts or ends a turn")
+        return LeftOut("the text spells out a token that starts or ends a turn")
     laid = layout.lay(example)
     if isinstance(laid, LeftOut):
         return laid
