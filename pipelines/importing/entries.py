@@ -8,6 +8,7 @@ from corrigo.pipelines.importing.golds import (
     Unusable,
     equation_reference,
     gold_text,
+    is_prose,
     marked_gold,
     read_gold,
     same_gold,
@@ -75,8 +76,8 @@ def _gold(row: Row, layout: Layout, options: list[str]) -> Gold | None:
             continue
         if isinstance(value, str) and value.startswith(('["', "['")):
             value = structured(value)
-        gold = marked_gold(gold_text(value)) if layout.answer_is_marked else read_gold(value)
-        if gold is None:
+        gold = read_gold(value)
+        if layout.answer_is_marked and gold.worked is None and is_prose(gold.answer):
             raise Unusable("the solution marks no final answer, by `####` or `\\boxed{}`")
         if options:
             gold = Gold(letter_of(gold.answer, options, layout.first_position), gold.worked)

@@ -30,6 +30,8 @@ class Gold(NamedTuple):
 
 def read_gold(value: Any) -> Gold:
     text = gold_text(value)
+    if text.endswith("####"):
+        raise Unusable("the gold after `####` is empty")
     return marked_gold(text) or Gold(text)
 
 

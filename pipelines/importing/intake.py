@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from corrigo.pipelines.build import Build
+from corrigo.pipelines.importing.choosing import choose_layout
 from corrigo.pipelines.importing.entries import Entry, as_json, read_entry
 from corrigo.pipelines.importing.golds import Unusable
 from corrigo.pipelines.importing.inputs import NamedInput
-from corrigo.pipelines.importing.layout import Layout, choose_layout
+from corrigo.pipelines.importing.layout import Layout
 from corrigo.pipelines.importing.responses import Response, read_responses
 from corrigo.pipelines.importing.tally import Tally
 from corrigo.storage.errors import UserError

@@ -1,6 +1,7 @@
 """Rows from a grid of cells, as in a CSV file or a sheet: find the header, skip the padding."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ HEAD_ROWS = 50
 
 
 def read_grid(grid: Iterable[Cells | BadRow]) -> Iterator[Row | BadRow]:
-    lines = (line for line in grid if isinstance(line, BadRow) or filled(line[1]))
+    lines = (line for line in grid if isinstance(line, BadRow) or _has_content(line[1]))
     head = list(itertools.islice(lines, HEAD_ROWS))
     readable = [line for line in head if not isinstance(line, BadRow)]
     if not readable:
@@ -34,7 +35,7 @@ def read_grid(grid: Iterable[Cells | BadRow]) -> Iterator[Row | BadRow]:
             yield BadRow(number, reason, " | ".join(map(str, cells))[:EXCERPT_CHARACTERS])
         elif cells[0] != header[0] or filled(cells) != titles:
             pairs = zip(names, cells, strict=False)
-            yield Row(number, {name: cell for name, cell in pairs if not _blank(cell)})
+            yield Row(number, {name: None if _blank(cell) else cell for name, cell in pairs})
 
 
 def header_index(rows: Sequence[Sequence[Any]]) -> int:
@@ -49,6 +50,12 @@ def header_index(rows: Sequence[Sequence[Any]]) -> int:
 
 def filled(cells: Sequence[Any]) -> list[Any]:
     return [cell for cell in cells if not _blank(cell)]
+
+
+def _has_content(cells: Sequence[Any]) -> bool:
+    """Whether a row is more than blanks, or the code fence of a table copied from a chat."""
+    content = filled(cells)
+    return len(content) > 1 or (bool(content) and not re.fullmatch("```[a-z]*", str(content[0])))
 
 
 def _blank(cell: Any) -> bool:

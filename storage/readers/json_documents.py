@@ -17,11 +17,14 @@ from corrigo.storage.readers.rows import (
 )
 
 _CHUNK = 1 << 20
-_SPACE = re.compile(r"[\s,\ufeff\x1a]*")
+_SPACE = re.compile(r"(?:[\s,\ufeff\x1a]++|//[^\n]*+|```[a-z]*+)*+")
 # A string stops at its line's end, so that one missing quote spoils one row and no more.
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{},]')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
-_NOT_ROWS = re.compile(r"choices|options|tools|history|fields|features|columns|authors", re.I)
+_NOT_ROWS = re.compile(
+    "choices|options|tools|history|steps|responses|completions|fields|features|columns|authors",
+    re.I,
+)
 # So many objects under as many keys are rows by id, not the fields of one row.
 _SURELY_KEYED = 200
 

@@ -18,6 +18,9 @@ from corrigo.storage.readers.rows import (
 )
 
 DECODER = json.JSONDecoder(parse_float=Written, parse_constant=lambda _: None, strict=False)
+# Files joined by `cat` have a byte-order mark in the middle.
+_PADDING = "\ufeff\x1a\x1e\x00, \t\r\n\xa0"
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])')
 _ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|\\')
 
 
@@ -29,8 +32,7 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[Row | BadRow]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_ROW_CHARACTERS:
             yield BadRow(number, TOO_LONG, line[:EXCERPT_CHARACTERS])
-        # Files joined by `cat` have a byte-order mark in the middle.
-        elif text := line.strip("\ufeff\x1a\x1e\x00, \t\r\n\xa0"):
+        elif (text := line.strip(_PADDING)) and not text.startswith(("//", "#", "```")):
             try:
                 yield as_row(number, parse(text), text)
             except BrokenJson as error:
@@ -38,14 +40,13 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[Row | BadRow]:
 
 
 def parse(text: str) -> Any:
-    """A JSON value. A backslash that starts no JSON escape, as in `\\sqrt`, is taken as meant."""
+    """A JSON value. A last comma, or a backslash that starts no escape (`\\sqrt`), is forgiven."""
     try:
         try:
             return DECODER.decode(text)
-        except json.JSONDecodeError as error:
-            if not error.msg.startswith("Invalid \\"):
-                raise
-            return DECODER.decode(_ESCAPE.sub(lambda match: match[1] or "\\\\", text))
+        except json.JSONDecodeError:
+            text = _ESCAPE.sub(lambda match: match[1] or "\\\\", text)
+            return DECODER.decode(_STRING_OR_LAST_COMMA.sub(lambda match: match[1] or "", text))
     except json.JSONDecodeError as error:
         problem = error.msg.removesuffix(" at")
         raise BrokenJson(f"broken JSON: {problem} at character {error.pos + 1}") from None

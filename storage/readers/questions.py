@@ -1,6 +1,7 @@
 """Which columns hold the question, and its text in a row."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +65,7 @@ def question_text(value: Any, *, answered: bool = False) -> str:
         value = "" if index is None else chat[index].text
     if not isinstance(value, str):
         return ""
-    text = mend(value).replace("\r\n", "\n").strip()
+    text = unicodedata.normalize("NFC", mend(value)).replace("\r\n", "\n").strip()
     if text.endswith(("}", "}.", "$.", "$", '".', '"', "`.")) and (
         request := _REQUEST.search(text, max(0, len(text) - 200))
     ):
