@@ -48,6 +48,23 @@ def read_entry(row: Row, layout: Layout) -> Entry:
     return Entry(question, gold.answer, _reference(row.fields, layout, gold))
 
 
+class Entries:
+    """Reads rows in turn. The attempts at a problem mostly come together, and share one reading."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        columns = (*layout.answer, *layout.reference, *layout.equation, *layout.options)
+        self._keys = {column[0] for column in (*layout.question.columns, *columns)}
+        self._last: tuple[list[object], Entry] | None = None
+
+    def read(self, row: Row) -> Entry:
+        # Only text is compared: 1000, 1e3 and 1000.0 are equal, and are not one gold.
+        cells = [v if isinstance(v := row.fields.get(k, ""), str) else object() for k in self._keys]
+        if self._last is None or self._last[0] != cells:
+            self._last = cells, read_entry(row, self.layout)
+        return self._last[1]
+
+
 def as_json(value: Any) -> Json:
     return Json(storable(_ENCODER.encode(value)) if value else "{}")
 

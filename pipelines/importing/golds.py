@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Written
 from corrigo.synth.equations import false_equations
-from corrigo.synth.verifier.boxes import last_box
+from corrigo.synth.verifier.boxes import boxes, last_box
 
 _CLOSING_LINE = re.compile(
     r"(?:(?:^|(?<=\s))####|\n(?:A|Answer|Final [Aa]nswer):|\bThe (?:final )?answer is:?)"
     r"[ \t]*+(?P<gold>[^\n#][^\n]{0,300})\Z"
 )
 _SPELLING = re.compile(r"[\s$]|\\(?:left|right|[!,;$])|(?<=\\)[dt](?=frac)|(?<=\d),(?=\d{3})|\.0+$")
+_BETWEEN_PARTS = re.compile(r"[$ ]{0,4}(?:,|,? ?(?:and|or))[$ ]{0,4}")
 _ARITHMETIC = re.compile(r"(?:[a-zA-Z] ?=)?(?P<sum>[\d\s.()+\-*/]{3,500})")
 
 
@@ -68,9 +69,16 @@ def marked_gold(solution: str) -> Gold | None:
     """The answer that a solution marks as its own: after `####`, boxed, or in a closing line."""
     closing = _CLOSING_LINE.search(solution, max(0, len(solution) - 400))
     hashed = closing is not None and closing[0].startswith("####")
-    if not hashed and (boxed := last_box(solution)) is not None:
-        only_the_box = len(solution.strip("$ .\n")) <= len(boxed) + len("\\boxed{  }")
-        return Gold(boxed, None if only_the_box else solution)
+    if not hashed and (found := [box for box in boxes(solution) if box.content]):
+        # Boxes side by side, as in "\boxed{2} or \boxed{3}", are the parts of one answer.
+        first = len(found) - 1
+        while first and _BETWEEN_PARTS.fullmatch(
+            solution, found[first - 1].end, found[first].start
+        ):
+            first -= 1
+        around = solution[: found[first].start] + solution[found[-1].end :]
+        answer = ", ".join(dict.fromkeys(box.content for box in found[first:]))
+        return Gold(answer, solution if around.strip("$ .\n\\[]()") else None)
     if closing is None:
         return None
     answer, body = closing["gold"].strip(), solution[: closing.start()].rstrip()

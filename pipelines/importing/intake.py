@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.importing.choosing import choose_layout
-from corrigo.pipelines.importing.entries import Entry, as_json, read_entry
+from corrigo.pipelines.importing.entries import Entries, Entry, as_json
 from corrigo.pipelines.importing.golds import Unusable
 from corrigo.pipelines.importing.inputs import NamedInput
 from corrigo.pipelines.importing.layout import Layout
@@ -83,7 +83,7 @@ class Intake:
         used -= {column[0] for column in layout.equation}
         if attempts:
             used |= {column[0] for column in (*layout.response, *layout.steps)}
-        occurrences = Counter[int]()
+        entries, occurrences = Entries(layout), Counter[int]()
         for row in rows:
             if self.full and not attempts:
                 tally.cut_short = True
@@ -94,7 +94,7 @@ class Intake:
             if isinstance(row, Row):
                 try:
                     meta = {key: value for key, value in row.fields.items() if key not in used}
-                    yield from self._of_row(row, meta, layout, tally, attempts, occurrences)
+                    yield from self._of_row(row, meta, entries, tally, attempts, occurrences)
                     continue
                 except Unusable as fault:
                     row = BadRow(row.line, str(fault), as_json(row.fields)[:EXCERPT_CHARACTERS])
@@ -107,12 +107,12 @@ class Intake:
         self,
         row: Row,
         meta: Fields,
-        layout: Layout,
+        entries: Entries,
         tally: Tally,
         attempts: bool,
         occurrences: Counter[int],
     ) -> Iterator[object]:
-        entry = read_entry(row, layout)
+        entry, layout = entries.read(row), entries.layout
         if entry.answer is not None:
             key: str | None = _problem_id(entry.question, entry.answer)
             tally.see_gold(row.line, entry.answer)
@@ -138,13 +138,12 @@ class Intake:
                     meta=as_json(_about_the_problem(meta, responses)),
                 )
         for response in responses:
-            text = digest(key, response.model, response.reply.text)
-            occurrence = occurrences[same := int(text, 16)]
+            first = digest("imported", key, response.model, response.reply.text)
+            occurrence = occurrences.get(same := int(first, 16), 0)
             occurrences[same] = occurrence + 1
             tally.attempts += 1
-            yield self._attempt(
-                digest("imported", text, occurrence), key, entry, response, row, tally
-            )
+            attempt_id = digest(first, occurrence) if occurrence else first
+            yield self._attempt(attempt_id, key, entry, response, row, tally)
 
     def _attempt(
         self, id: str, problem: str, entry: Entry, response: Response, row: Row, tally: Tally

@@ -20,7 +20,9 @@ def read_options(row: Fields, columns: Sequence[Column]) -> list[str]:
     if isinstance(given, dict):
         given = given.get("text") or [given[key] for key in sorted(given)]
     if isinstance(given, str):
-        given = re.split(r"(?:\s*[,;|\n]\s*|\s+)(?=\(?[A-Za-z] ?[).:]\s)|\n", given.strip())
+        given = re.split(
+            r"(?:\s{0,3}[,;|\n]\s{0,3}|\s{1,8})(?=\(?[A-Za-z] ?[).:]\s)|\n", given.strip()
+        )
     if not isinstance(given, list):
         return []
     while given and is_empty(given[-1]):

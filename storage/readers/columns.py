@@ -8,7 +8,7 @@ from typing import Any
 
 from corrigo.storage.readers.json_lines import BrokenJson, parse
 from corrigo.storage.readers.names import plain_name
-from corrigo.storage.readers.rows import Fields
+from corrigo.storage.readers.rows import Fields, too_deep
 
 Column = tuple[str, ...]
 """The keys that lead to a value, as the file spells them."""
@@ -75,7 +75,7 @@ def structured(value: Any) -> Any:
     if not isinstance(value, str) or value[:2] not in ('["', "['", "[{", "[[", '{"', "{'"):
         return value
     try:
-        return parse(value)
+        return value if too_deep(parsed := parse(value)) else parsed
     except BrokenJson:
         pass
     # NumPy prints lists without commas, and Python would read those as one joined string.

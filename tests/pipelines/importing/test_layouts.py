@@ -81,6 +81,11 @@ def test_a_gold_is_never_retyped(gold):
     assert read_gold(parse(gold)).answer == read_gold(gold).answer == gold
 
 
+def test_boxes_side_by_side_are_one_gold():
+    assert read_gold("$\\boxed{2}$ or $\\boxed{3}$") == ("2, 3", None)
+    assert read_gold("First \\boxed{2}, and so in all \\boxed{3}.").answer == "3"
+
+
 def test_only_a_number_loses_its_point_zero():
     assert [read_gold(parse(text)).answer for text in ("51.0", '"51.0"')] == ["51", "51.0"]
 
