@@ -194,10 +194,12 @@ def _hub(name: str, revision: str | None) -> Iterator[None]:
             "private model, run `hf auth login`."
         ) from None
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        if isinstance(refusal := error.__cause__ or error, errors.HfHubHTTPError):
+            cause = f"HTTP {refusal.response.status_code}"
         raise UserError(
             f"The model `{name}` is not a folder and could not be fetched from the Hub ({cause}). "
-            "Check the name and the connection."
+            f"Check the name{', the revision' if revision else ''} and the connection."
         ) from None
 
 

@@ -4,10 +4,13 @@ Solutions quote their question, and the longest ones repeat themselves. A guess 
 is the token that the row draws anyway, so guessing changes the speed and never the text.
 """
 
+import math
+
 _KEY = 2
 _MOST = 16
-# With few tokens, a step's time goes to reading the weights, and more tokens cost little.
-_LIGHT_STEP = 32
+_LONGEST_MATCH = 128
+# A step reads all the weights however few tokens it has. That takes as long as this many tokens.
+_STEP_COST = 24
 
 Offer = list[tuple[int, float]]
 """Tokens, each with the chance that it and all before it are right."""
@@ -35,22 +38,22 @@ class Guesser:
 
 
 def share_out(offers: list[Offer], load: int) -> list[list[int]]:
-    """Keep the guesses that are worth their place in a step that has `load` tokens already."""
-    chances = sorted((chance for offer in offers for _, chance in offer), reverse=True)
-    bar = 1.0
-    for taken, chance in enumerate(chances):
-        if chance < (0.15 if load + taken < _LIGHT_STEP else 0.7):
+    """Keep the guesses that raise the expected speed of a step with `load` tokens already."""
+    bar, gain, cost = 1.0, float(load), load + _STEP_COST
+    for chance in sorted((chance for offer in offers for _, chance in offer), reverse=True):
+        if chance < gain / cost:
             break
-        bar = chance
+        bar, gain, cost = chance, gain + chance, cost + 1
     return [[token for token, chance in offer if chance >= bar] for offer in offers]
 
 
 def _matched(tokens: list[int], place: int) -> int:
     length = _KEY
-    while length < min(place, 48) and tokens[place - length - 1] == tokens[-length - 1]:
+    while length < min(place, _LONGEST_MATCH) and tokens[place - length - 1] == tokens[-length - 1]:
         length += 1
     return length
 
 
 def _chance(matched: int) -> float:
-    return matched / (matched + 2.5)
+    """A rough fit to models' solutions to GSM8K: 1 in 2 after two tokens, 3 in 4 after eight."""
+    return 1 - 1 / math.sqrt(2 * matched)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 PAGE = 64
-"""Tokens to a page. With 32, decoding scores its keys half as slow again."""
+"""Tokens to a page. Smaller pages waste less memory and take longer to score."""
 
 # Memory is only claimed when a page is first written, so idle pages beyond this number are
 # reused before new ones are touched.
