@@ -7,6 +7,7 @@ from corrigo.synth.verifier.boxes import Box, boxes
 from corrigo.synth.verifier.exact import option_letters, phrase, same_exactly
 from corrigo.synth.verifier.notation import MAX_ANSWER_CHARS, normalise
 from corrigo.synth.verifier.prose import (
+    REFUSAL,
     Commitment,
     read_ending,
     read_sentence,
@@ -42,10 +43,12 @@ _ADMISSION = re.compile(
 )
 _SECOND_THOUGHT = re.compile(
     r"(?:^|[.!?\n,;:(—])[ *$]{0,4}(?:but |oh,? |no,? )?"
-    r"(?:wait|actually|hold on|hmm+|sorry|no(?=[,.])"
+    r"(?:wait|actually|hold on|hmm+|sorry|no(?=[,.:!;]| [-–—])|nope"
+    r"|or rather|i mean|however|but (?:that|this)"
     r"|on second thought|on reflection|let me (?:redo|re[a-z]{4,12}|correct|fix|try again))\b",
     re.IGNORECASE,
 )
+_ASIDE = re.compile(r"however|but th", re.IGNORECASE)
 _CHECKING = re.compile(r"\b(?:check|verif|make sure)", re.IGNORECASE)
 _CONFIRMATION = re.compile(
     r"\b(?:(?:is|was|'s|looks|seems) (?:indeed |still )?(?:correct|right|fine)|checks out|matches"
@@ -59,6 +62,8 @@ _HEDGE = re.compile(
 _INFERENCE = re.compile(
     r"\b(?:so|therefore|thus|hence|then|gives|get|answer|i\.e)\b|implies|arrow", re.I
 )
+_OPEN_BOX = re.compile(r"\\boxed\{[^}\n]*\Z")
+_REPLACING = re.compile(r"(?i)\b(?:wrong|incorrect|instead|should be|correct(?:ed)?|no)\b|->|→")
 _RESTATING = re.compile(r"[ $]*(?:=|\\approx)[ $]*")
 _STOP = re.compile(r"[.\n]")
 _LABEL_BEFORE = re.compile(r"(?<![\w\\^])([a-zA-Z]) ?= ?\$?$")
@@ -74,7 +79,8 @@ _NUMBER_OR = re.compile(
 _WORD = re.compile(r"(?<![\\a-zA-Z])(?!(?:and|sqrt|sin|cos|tan|log|exp|inf)\b)[a-zA-Z]{3,}")
 _TEXT_COMMAND = re.compile(r"\\(?:text[a-z]{0,2}|mbox|mathrm|begin|end) ?\{[^{}]{0,200}\}")
 _REASON = re.compile(
-    r",? (?:because|since|as|which|not|but not)\b| \((?=[a-z]{3})| [-–—] (?=[a-z]{3})"
+    r",? (?:because|since|as|which|not|but not)\b"
+    r"|(?<=\d) \((?=\d)| \((?=[a-z]{3})| [-–—] (?=[a-z]{3})"
 )
 _COPULA = re.compile(r"\b(?:is|are|was|be|choose|pick|select) ((?:[^\s,]{1,30} ?){1,4}?)[.!]?$")
 _OPTION = re.compile(r"\b(?:[oO]ption|[cC]hoice) \(?([A-J])\)? is (?:the )?(?:correct|right|best)")
@@ -108,6 +114,11 @@ def commitment(response: str, gold: str | None = None) -> Commitment | None:
     text = _untagged(text)
     boxed = _last_boxes(text)
     tail = text[boxed.end if boxed else 0 :][-_PROSE_CHARS:]
+    # A box that never closes was cut off, and what it holds so far is no answer.
+    if cut_off := _OPEN_BOX.search(tail[-200:]):
+        if not boxed:
+            return None
+        tail = tail.removesuffix(cut_off[0])
     stated = _last_statement(tail, in_words)
     found = boxed.commitment if boxed else None
     if stated and (not found or _overrules(stated, found, tail)):
@@ -156,12 +167,14 @@ def _last_boxes(text: str) -> _Marked | None:
     group, hedged, loose = [last], False, False
     for box in reversed(found[:-1]):
         gap = text[box.end : group[0].start]
-        if len(gap) > 100 or _doubt(gap):
+        if len(gap) > 300 or _doubt(gap) or _REPLACING.search(gap):
             break
         words = _WORD.search(_TEXT_COMMAND.sub("", gap))
-        if _HEDGE.search(gap) and not (_INFERENCE.search(gap) and len(gap) > 50):
+        # In a long stretch of reasoning, an early `or` belongs to something else.
+        reasoning = len(gap) > (50 if _INFERENCE.search(gap) else 100)
+        if _HEDGE.search(gap[-20:] if reasoning else gap):
             hedged = True
-        elif _RESTATING.fullmatch(gap) or (words and (_INFERENCE.search(gap) or _STOP.search(gap))):
+        elif _RESTATING.fullmatch(gap) or (words and _moves_on(gap)):
             break
         else:
             loose = loose or words is not None
@@ -182,6 +195,10 @@ def _last_boxes(text: str) -> _Marked | None:
         rivals.append(", ".join(every))
     answer = (" or " if hedged else ", ").join(parts)
     return _Marked(Commitment(answer, tuple(rivals)), group[0].start, last.end)
+
+
+def _moves_on(gap: str) -> bool:
+    return len(gap) > 100 or bool(_INFERENCE.search(gap) or _STOP.search(gap))
 
 
 def _labelled(text: str, box: Box) -> str:
@@ -213,7 +230,7 @@ def _read_statement(following: list[str], in_words: bool, heading: bool) -> Comm
     claim = _REASON.split(sentence, maxsplit=1)[0].strip("*_ .!")
     if claim.count("**") == 1:
         claim = claim.replace("**", "") if not re.search(r"\w\*\*\w", claim) else claim
-    if _PLACEHOLDER.fullmatch(claim) or re.search(r"\\boxed\{[^}]*$", claim):
+    if _PLACEHOLDER.fullmatch(claim):
         return None
     words = _WORD.search(_TEXT_COMMAND.sub("", claim))
     if not words and re.search(r"[^\W_]|∞", claim) and not re.search(r"\d (?:in|at|of|on) ", claim):
@@ -254,16 +271,16 @@ def _after_second_thoughts(found: Commitment, tail: str, in_words: bool) -> Comm
     if doubt is None:
         return found
     rest = tail[doubt.start() :]
-    admitted = list(_ADMISSION.finditer(rest))
-    if _CONFIRMATION.search(rest, admitted[-1].end() if admitted else 0) and not admitted:
+    admitted = _ADMISSION.search(rest)
+    if not admitted and _CONFIRMATION.search(rest):
         return found
     later = _read_words(rest) if in_words else read_ending(rest)
     if admitted:
         return later
     if later is None or same_exactly(found.answer, later.answer) is True:
         return found
-    if _CHECKING.search(rest):
-        # Its last value may belong to the check, or be a new answer.
+    if _CHECKING.search(rest) or _ASIDE.search(doubt[0]):
+        # Its last value may belong to a check or a remark, or be a new answer.
         concluded = re.match(r"(?i)so\b|therefore|thus|hence", sentences(rest)[-1])
         return later if concluded else replace(found, rivals=(*found.rivals, later.answer))
     return later
@@ -284,7 +301,7 @@ def _is_words(answer: str) -> bool:
 def _read_words(text: str) -> Commitment | None:
     """A word or an option's letter, from a response that marks no answer."""
     parts = sentences(text.replace("**", ""))
-    if not parts:
+    if not parts or REFUSAL.search(parts[-1]):
         return None
     last = parts[-1][-400:]
     if option := _OPTION.search(last):
@@ -292,7 +309,7 @@ def _read_words(text: str) -> Commitment | None:
     if opening := _OPENING_WORD.match(re.sub(r"(?i)^(?:so|therefore|thus),? ", "", last)):
         listed = len(parts) > 1 and _OPENING_WORD.match(parts[-2]) and not _doubt(text)
         return Commitment(opening[1], sure=not listed)
-    if (opening := _OPENING_WORD.match(parts[0])) and not _doubt(text):
+    if (opening := _OPENING_WORD.match(parts[0])) and not _doubt(" ".join(parts[1:])):
         return Commitment(opening[1])
     if (claim := _COPULA.search(last)) and not re.search(r"n't|\b(?:not|than|if)\b", last):
         return Commitment(claim[1].strip(), tuple(re.findall(r"[^\W\d]{2,}", last)[:20]))

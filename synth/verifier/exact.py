@@ -29,6 +29,7 @@ _ALIKE = {
         ("no solution", "no solutions", "no real solution", "no real solutions", "empty set"),
         "none",
     ),
+    **dict.fromkeys(("cannot be determined", "not enough information"), "undetermined"),
     **dict.fromkeys(("does not exist", "dne", "not defined"), "undefined"),
 }
 _NOTHING = {"none", "undefined", "impossible", "nothing", "never"}
@@ -59,8 +60,8 @@ def same_spelled(gold: str, answer: str) -> bool | Open | None:
     first, second = None if wanted else phrase(gold), None if given else phrase(answer)
     if first and second:
         return _same_phrase(first, second)
-    if (words := first or second) and (wanted or given):
-        return None if words in _NOTHING or " " in words else False
+    if (words := first or second) and (number := wanted or given):
+        return None if " " in words or (words in _NOTHING and number.value == 0) else False
     return Open.NEEDS_ALGEBRA
 
 
@@ -109,6 +110,8 @@ def _same_choice(gold: str, answer: str) -> bool | Open | None:
         return Open.NEEDS_ALGEBRA
     if labelled := _LETTER_AND_VALUE.fullmatch(gold if wanted else answer):
         value = labelled[3]
+        if _LETTER_AND_VALUE.match(value):
+            return None
         return same_spelled(value, answer) if wanted else same_spelled(gold, value)
     # The other side may be that option's value. Only the question could tell.
     return Open.NEEDS_ALGEBRA if re.search("[A-J]", answer if wanted else gold) else None
@@ -128,10 +131,10 @@ def _same_time(gold: str, answer: str) -> bool | Open | None:
         for time in times
     ]
     if hours[0] == hours[1]:
-        return True
+        return all(time.lastindex != 1 for time in times) or None  # A bare 3 may not be a time.
     if hours[0] % 12 != hours[1] % 12 or all(time[4] or int(time[1]) > 12 for time in times):
         return False
-    return True if int(first[1]) == int(second[1]) and not first[4] else None
+    return int(first[1]) == int(second[1]) or None
 
 
 def _same_numeral(gold: str, answer: str) -> bool | Open | None:

@@ -28,6 +28,7 @@ class Unreadable(Exception):
 
 _CONVERSION = ConversionConfig(lowercase_symbols=False)
 _FRACTION = r"\\frac ?\{ ?(\d+) ?\} ?\{ ?(\d+) ?\}"
+_STAND_INS = {name: f" Q_{{{90 + n}}}" for n, name in enumerate(("d", "T", "I", r"\gamma"))}
 _MENDS = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -47,15 +48,15 @@ _MENDS = tuple(
         (r"\\%", r"\\cdot\\frac{1}{100}"),
         # The parser takes any two numbers side by side for a mixed number: 2(3) becomes 5.
         (r"(?<=[\d)!]) ?(?=\(|\\frac|\\binom)|(?<=\)) ?(?=\d)", r"\\cdot "),
-        # It also gives these letters meanings of their own.
-        (
-            r"\\gamma|\\Gamma(?! ?\()|(?<![a-zA-Z\\])[TI](?![a-zA-Z_])",
-            lambda m: f"Q_{{{ord(m[0][-1]) + ord(m[0][:2][-1])}}}",
-        ),
-        (r"(?<![a-zA-Z\\])d(?= ?[a-zA-Z\\])(?! ?\\(?:cdot|times|div))", r"d\\cdot "),
+        (r"(\\frac\{[^{}]*\}\{[^{}]*\}|\\sqrt\{\d+\}) ?(?=\(|\\frac|\d)", r"\1\\cdot "),
+        # It also gives some letters meanings of their own: a differential, a transpose.
+        (r"\\[a-zA-Z]+|_\{[^{}]*\}|[dTI](?!_)", lambda m: _STAND_INS.get(m[0], m[0])),
     )
 )
-_WORDS = re.compile(r"\\text|(?<![\\a-zA-Z])[a-zA-Z]{5}|[a-zA-Z]{3} [a-zA-Z]{3}|!!|\d \d|dots|\.\.")
+_WORDS = re.compile(
+    r"\\text|[a-zA-Z]{5}|[a-zA-Z]{3} [a-zA-Z]{3}|[b-df-hj-np-tv-z][aeiou][a-z]"
+    r"|\b(?:the|and|all|is|of|to|in|or|if)\b|!!|\d \d|\.\."
+)
 _COMMAND = re.compile(r"\\(?!text)[a-zA-Z]+")
 _UNIT = re.compile(
     r"(.+?) ?(\^\\circ|\\text ?\{([^{}]*)\}(\^\{\d\})?| [a-z]{2,}(?: [a-z]{4,})?(\^\{\d\})?)"
@@ -66,7 +67,7 @@ _LARGEST_FACTORIAL = 10**5
 
 @lru_cache(maxsize=1024)
 def read_expression(text: str) -> Expression:
-    if _WORDS.search(_COMMAND.sub("#", text)):
+    if "dots" in text or _WORDS.search(_COMMAND.sub("#", text)):
         raise Unreadable
     for pattern, replacement in _MENDS:
         text = pattern.sub(replacement, text)
@@ -140,7 +141,7 @@ def _agree(gold: Expression, answer: Expression) -> bool | None:
     symbols = sorted(gold.free_symbols | answer.free_symbols, key=str)
     if not symbols:
         if gold.is_infinite or answer.is_infinite:
-            return None if gold.has(sympy.zoo) else gold == answer
+            return None if sympy.zoo in (gold, answer) else gold == answer
         return _is_zero(gold - answer)
     draw = random.Random(0)
     real_only = not (gold.has(sympy.I) or answer.has(sympy.I))
@@ -222,8 +223,8 @@ def _refuse_explosive(expression: Expression) -> None:
     for node in sympy.postorder_traversal(expression):
         if node.is_Pow and node.base not in (1, -1):
             size, limit = node.exp, _LARGEST_EXPONENT
-        elif isinstance(node, sympy.factorial | sympy.gamma):
-            size, limit = node.args[0], _LARGEST_FACTORIAL
+        elif isinstance(node, sympy.factorial | sympy.gamma | sympy.binomial):
+            size, limit = node.args[-1], _LARGEST_FACTORIAL
         else:
             continue
         if size.is_number and (value := abs(size.evalf(5))).is_Float and value > limit:

@@ -51,7 +51,8 @@ _VALUE = re.compile(
     rf"""(?P<clock>(?<![\w:.])\d\d?(?::\d\d){{1,2}}(?!\d)(?:\ ?[aApP]\.?[mM]\b)?
         |\b\d\d?\ ?[aApP]\.?[mM]\b)
     | (?P<tuple>[(\[]\ ?[-−]?[\d./]{{1,20}}(?:,\ ?[-−]?[\d./]{{1,20}}){{1,9}}\ ?[)\]])
-    | (?<![\w.^])(?:(?<![)\]])[-−–](?!\ )|(?i:negative)\ )?(?:\\?[$€£]\ ?[-−]?)?
+    | (?<![\w.^])(?:(?<![)\]])[-−–](?!\ )|(?:(?<=\bis\ )|(?<==\ ))[-−]\ |(?i:negative)\ )?
+      (?:\\?[$€£]\ ?[-−]?)?
       (?: (?:\d{{1,9}}\ (?=\d{{1,3}}/\d|\\[dt]?frac)|\d{{1,3}}(?:\ \d{{3}})*\ (?=000\b))?
           {_ATOM}{{1,4}}
           (?:(?:[/:]|(?:\ ?(?:[x×*]|\\times)\ ?10)?\^[({{]?[-−]?){_ATOM}(?:(?<=\d)\}})?){{0,3}}
@@ -63,8 +64,12 @@ _SPAN = re.compile(_MATH)
 _WORDY = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{3,} [a-zA-Z]{2,}|\d [a-z]{2,} |[ ,(=+*/-]$")
 _OPERATOR = r"(?:[-+*/×÷−·^x]|\\times|\\cdot|\\div|plus|minus|times|divided by|multiplied by)"
 _OPERAND_BEFORE = re.compile(rf"(?:[\d)%]|\d [a-z]{{2,12}}) ?{_OPERATOR} ?\(?$")
-_OPERAND_AFTER = re.compile(rf"\)?(?: [a-z/]{{2,20}}){{0,3}}? ?(?:{_OPERATOR} ?[(\\$]*\.?\d|=)")
-_COMPUTED = re.compile(r"(?:=|≈|\\approx|\bequals|\bequal to) ?$")
+_OPERAND_AFTER = re.compile(
+    rf"\)?(?: [a-z/]{{2,20}}){{0,3}}? ?(?:{_OPERATOR} ?[(\\$]*\.?\d|=(?! ?[a-zA-Z]\.?$))"
+)
+_COMPUTED = re.compile(r"(?:=|≈|\\approx|\bequals|\b(?:equal|round[a-z]{0,3}(?: \w+)?) to) ?$")
+_PREMISE = re.compile(r"(?:since|because|if|given|assuming|as)\b", re.I)
+_NEW_CLAUSE = re.compile(r"[,;] |\b(?:so|and|therefore|thus)\b")
 _STATED = re.compile(
     r"(?::|\b(?:is|are|was|were|be|ha[sd]|have|gets?|got|gives? us|needs?|needed|costs?|takes?|took"
     r"|makes?|made|earns?|earned|pays?|paid|spends?|spent|left with|leaves|leaving|weighs"
@@ -79,9 +84,10 @@ _CIRCUMSTANCE = re.compile(
 )
 _GIVEN = re.compile(
     r"\b(?:the|all|these|those|each|every|per|his|their|its|first|last|next|other|original|out of"
-    r"|than|step|day|week|problem|question|not|instead of|of the|part|case) $|n't (?:be )?$",
+    r"|than|step|day|week|problem|question|part|case) $",
     re.I,
 )
+_DENIED = re.compile(r"(?:\bnot|n't|instead of|rather than)(?: be| equal to)? \*{0,2}$")
 _SUBORDINATE = re.compile(
     r"\b(?:since|because|if|when|given|assuming|although|while|where|which|as|(?:after|before|by)"
     r" (?:[a-z]+ing|he|she|they|we))\b(?:(?!\b(?:so|then|therefore|thus)\b)[^,;:]|,(?=\d))*$",
@@ -96,7 +102,7 @@ _ALTERNATIVE = re.compile(
     r" (?:[a-z] ?= ?)?\*{0,2}"
 )
 _ENUMERATION = re.compile(r"(?:,|,? and) (?:[a-z] ?= ?)?")
-_REFUSAL = re.compile(
+REFUSAL = re.compile(
     r"\b(?:can(?:not|'t| not)|unable to|impossible to|not possible to) (?:be )?"
     r"(?:solve|determine|answer|tell|find|calculate)|\bdo(?:n't| not) know|not enough information",
     re.I,
@@ -107,7 +113,7 @@ _ASIDE = re.compile(
     re.I,
 )
 _CONCLUSION = re.compile(r"\W{0,4}(?:so|therefore|thus|hence|in total|in conclusion)\b", re.I)
-_EXPLANATION = re.compile(r"\W{0,4}(?:this|that|it)(?: is|'s) (?:because|since)|because\b", re.I)
+_EXPLANATION = re.compile(r"\W{0,4}(?:this|that|it)(?: is|'s) (?:because|since)", re.I)
 _UNIT = re.compile(
     r" ?((?:square |cubic )?[a-zA-Z]{1,12}(?:/[a-z]{1,6}| per [a-z]{1,8})?(?:\^\d|[²³])?)"
 )
@@ -125,7 +131,7 @@ def read_ending(text: str) -> Commitment | None:
     """The value in the last sentence that states one."""
     fallback = None
     for sentence in reversed(sentences(text)[-12:]):
-        if _REFUSAL.search(sentence):
+        if REFUSAL.search(sentence):
             break
         if sentence.endswith("?") or not (reading := read_sentence(_LIST_MARK.sub("", sentence))):
             continue
@@ -151,7 +157,11 @@ def read_sentence(sentence: str, *, leading: bool = False) -> tuple[Commitment, 
     if leading and found[0].start <= 2:
         return Commitment(found[0].text), True
     role = max(candidate.role for candidate in found)
-    if role is _Role.COMPUTED and found[-1].role is _Role.STATED:
+    if (
+        role is _Role.COMPUTED
+        and found[-1].role is _Role.STATED
+        and _NEW_CLAUSE.search(sentence, found[-2].end, found[-1].start)
+    ):
         return Commitment(found[-1].text, (found[-2].text,)), True
     *tied, best = (candidate.text for candidate in found if candidate.role is role)
     tied = [text for text in tied if same_exactly(best, text) is not True]
@@ -181,17 +191,22 @@ def _candidates(sentence: str) -> list[_Candidate]:
     for value in _VALUE.finditer(masked):
         text, after = value[0], masked[value.end() : value.end() + 40]
         unit = _UNIT.match(after)
-        if unit and unit[1] != "in" and known_unit(unit[1].replace("²", "").partition("^")[0]):
-            text += unit[0]
+        end = value.end()
+        if unit and unit[0] == "k" and "$" in text:
+            text, end = f"{text} thousand", end + 1
+        elif unit and unit[1] != "in" and known_unit(unit[1].replace("²", "").partition("^")[0]):
+            text, end = f"{text} {unit[1]}", end + len(unit[0])
         elif re.match(r"[a-zA-Z]", after):
             continue  # A term such as 3x.
         weak = value["ordinal"] or re.match(r"-[a-z]", after) or text.lower() == "one"
-        spans.append((value.start(), value.start() + len(text), text, bool(weak)))
+        spans.append((value.start(), end, text, bool(weak)))
     found = []
     for start, end, text, weak in sorted(spans)[-_MOST_VALUES:]:
         before = sentence[max(0, start - _CONTEXT_CHARS) : start]
         after = sentence[end : end + _CONTEXT_CHARS]
         if _OPERAND_AFTER.match(after) or _OPERAND_BEFORE.search(before[-40:]):
+            continue
+        if _DENIED.search(before[-40:]):
             continue
         role = _role(before, text, after)
         if weak and role < _Role.STATED:
@@ -213,7 +228,7 @@ def _role(before: str, text: str, after: str) -> _Role:
     if clause and _RESTATED.match(clause[0]) and not _COMPARISON.match(after):
         clause = None
     if _COMPUTED.search(near) or "=" in text:
-        return _Role.MENTIONED if clause else _Role.COMPUTED
+        return _Role.MENTIONED if clause and _PREMISE.match(clause[0]) else _Role.COMPUTED
     if clause or _GIVEN.search(near) or before.count("(") > before.count(")"):
         return _Role.GIVEN
     if _STATED.search(near):

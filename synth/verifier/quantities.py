@@ -50,7 +50,9 @@ _CHANGES_THE_VALUE = re.compile(
     r"|\b(?:or|not|least|most|half|maybe)\b",
     re.IGNORECASE,
 )
-_APPROXIMATELY = re.compile(r"^(?:about|approximately|roughly|around|exactly|only|\\approx|=) ?")
+_APPROXIMATELY = re.compile(
+    r"^(?:the|about|approximately|roughly|around|exactly|only|\\approx|=) ?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,10 +110,10 @@ def same_quantity(gold: Quantity, answer: Quantity) -> bool | None:
     if gold.maybe_variable or answer.maybe_variable:
         return None if same is not False else False
     # Without the question, nobody can tell whether a bare 0.75 meant `75 cents`.
-    cents, bare = (gold, answer) if gold.unit else (answer, gold)
-    if cents.unit.startswith("cent") and cents.value == 100 * bare.value != 0:
-        return None if known_unit(cents.unit) == known_unit("cent") else same
-    return same
+    money, bare = (gold, answer) if gold.unit else (answer, gold)
+    in_cents = money.unit in ("cent", "cents", "¢") and money.value == 100 * bare.value != 0
+    in_dollars = money.unit == "$" and 0 < money.value == bare.value / 100 < 1
+    return None if in_cents or in_dollars else same
 
 
 def same_value(gold: Quantity, answer: Quantity) -> bool | None:

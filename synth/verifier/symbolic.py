@@ -109,7 +109,9 @@ def _same_lists(gold: str, answer: str) -> bool | None:
         for row, member in zip(table, wanted, strict=True):
             for index, other in enumerate(given):
                 if "=" in other and _sides(other)[0] in (_sides(m)[0] for m in wanted):
-                    row[index] = _sides(other)[0] == _sides(member)[0] and row[index]
+                    name, its_name = _sides(member)[0], _sides(other)[0]
+                    if name != its_name:  # Roots x_1 and x_2 may be numbered either way.
+                        row[index] = name[:2] == its_name[:2] and row[index] and None
     same = _all_of(any_of(*line) for line in (*table, *zip(*table, strict=True)))
     if same and len(wanted) > 1:
         counts = zip(table, wanted, strict=True)
@@ -184,16 +186,15 @@ def _same_ratio(gold: str, answer: str) -> bool | None:
 
 def _same_equation(wanted: list[str], given: list[str]) -> bool | None:
     first, second = _NAME.fullmatch(wanted[0]), _NAME.fullmatch(given[0])
-    if first and second and (first[4] or second[4]):
-        body = given[-1]
-        if first[4] and second[4] and first[4] != second[4]:
-            old, new = (name[4].replace(" ", "").split(",") for name in (second, first))
-            if len(old) != len(new):
-                return False
-            renaming = dict(zip(map(read_expression, old), map(read_expression, new), strict=True))
-            renamed = read_expression(body).xreplace(renaming)
-            return same_value_of(read_expression(wanted[-1]), renamed)
-        return _same(wanted[-1], body)
+    new, old = _arguments(first), _arguments(second)
+    if new and old and new != old:
+        if len(old) != len(new):
+            return False
+        renaming = dict(zip(map(read_expression, old), map(read_expression, new), strict=True))
+        renamed = read_expression(given[-1]).xreplace(renaming)
+        return same_value_of(read_expression(wanted[-1]), renamed)
+    if first and second and (new or old):
+        return _same(wanted[-1], given[-1])
     if wanted[0].replace(" ", "") == given[0].replace(" ", "") and _is_name(wanted[0]):
         return _same(wanted[-1], given[-1])
     if _entries(wanted[0]) or _entries(given[0]):
@@ -215,6 +216,13 @@ def _same_equation(wanted: list[str], given: list[str]) -> bool | None:
     return (
         None if sympy.cancel(sympy.sqf_part(tops[0]) / sympy.sqf_part(tops[1])).is_number else False
     )
+
+
+def _arguments(name: re.Match[str] | None) -> list[str]:
+    """The variables that `f(x, y)` or `a_n` binds."""
+    if name and name[4]:
+        return name[4].replace(" ", "").split(",")
+    return re.findall(r"_\{([a-z])\}", name[2] or "") if name else []
 
 
 def _same_conditions(gold: str, answer: str) -> bool | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +27,7 @@ VERSION = 1
 _SLOW_SECONDS = 0.25
 _CACHE_ENTRIES = 100_000
 _VERDICTS = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
+_RESULTS: dict[Any, Verdict] = {**_VERDICTS, **{verdict.value: verdict for verdict in Verdict}}
 
 _T = TypeVar("_T")
 _Steps = Generator[tuple[str, str], bool | None, _T]
@@ -159,10 +160,9 @@ class Verifier:
                 f"{type(error).__name__}: {error}. It is called as function(gold, response); "
                 "have it return None where it cannot decide."
             ) from error
-        # NumPy's booleans, and rewards of exactly 0 or 1, are as good as a bool.
-        for known, verdict in (*_VERDICTS.items(), *zip(Verdict, Verdict, strict=True)):
-            if (result == known) is True or str(result) == str(known) != result:
-                return Ruling(verdict, answer, "custom")
+        # By hash, NumPy's booleans and rewards of exactly 0 or 1 are as good as a bool.
+        if isinstance(result, Hashable) and result in _RESULTS:
+            return Ruling(_RESULTS[result], answer, "custom")
         raise UserError(
             f"The verifier `{self._source}` returned {result!r:.80}. "
             f"It must return True, False, None or one of: {', '.join(Verdict)}."
