@@ -42,7 +42,7 @@ class Call:
 
     @property
     def prefix(self):
-        last = self.body.get("messages", [{}])[-1]
+        last = (self.body.get("messages") or [{}])[-1]
         return last["content"] if last.get("role") == "assistant" else ""
 
 
@@ -152,7 +152,7 @@ class ScriptedServer:
         limit = body.get("max_tokens") or body.get("max_completion_tokens") or len(words)
         if len(words) > limit:
             content, reason = "".join(words[:limit]), "length"
-        texts = [m["content"] for m in body.get("messages", ())] or [body["prompt"]]
+        texts = [m["content"] for m in body.get("messages", ())] or [body.get("prompt", "")]
         prompt_tokens = say.prompt_tokens or sum(len(text.split()) for text in texts)
         completion_tokens = min(len(words), limit)
         self.totals.completions += 1
