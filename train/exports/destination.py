@@ -16,7 +16,6 @@ from corrigo.train.exports.files import SUFFIXES
 
 SIDE_FILE = "corrigo-export.json"
 _OTHER_FILES = (".json", ".ndjson", ".arrow", ".tsv", ".txt", ".xlsx", ".gz", ".zst", ".zip")
-_CORPUS_FOLDERS = ("data", "versions", "journal", "work", "tags", "runs")
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def destination(out: str | os.PathLike[str], store: Store, manifest: Manifest) -
     if "://" in str(out):
         raise UserError(f"--out {out}: an export goes to a local file or folder.")
     path = Path(out).expanduser().resolve()
-    if any(path.is_relative_to(Path(store.url(name)).resolve()) for name in _CORPUS_FOLDERS):
+    if store.holds(path):
         raise UserError(f"--out {out} lies among the corpus's own files. Choose another place.")
     if any(path == Path(given.source).resolve() for given in manifest.inputs):
         raise UserError(f"--out {out} is an input of the corpus. Choose another name.")

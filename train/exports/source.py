@@ -1,7 +1,6 @@
 """The rows of a view that an export reads: filtered, shuffled by a seed, and streamed."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,9 +13,9 @@ from corrigo.storage.manifest import Manifest
 from corrigo.storage.store import Store
 from corrigo.train.exports.options import Options
 
-# The shuffle spills to disk beyond this. Each of DuckDB's threads needs a share of it.
-_MEMORY = "1GB"
-_MOST_THREADS = 2
+# The shuffle spills to disk beyond this. One thread keeps ahead of the conversion, and each
+# further one would need room of its own that cannot be spilled.
+_SETTINGS = "SET memory_limit = '768MB'; SET threads = 1; SET preserve_insertion_order = false"
 _RUNGS = {
     "start": "start_rung",
     "open": "greatest(len(ladder), 1) - 1",
@@ -39,8 +38,11 @@ class Source:
             f"ORDER BY md5_number(concat_ws(' ', $seed, {', '.join(key)}))"
         )
         result = self._connection.sql(query, params={"split": split, "seed": str(self._seed)})
-        for batch in result.to_arrow_reader(256):
-            yield from batch.to_pylist()
+        try:
+            for batch in result.to_arrow_reader(256):
+                yield from batch.to_pylist()
+        except OSError as error:  # How Arrow passes on an error of DuckDB's.
+            raise duckdb.IOException(str(error)) from error
 
 
 @contextlib.contextmanager
@@ -49,12 +51,8 @@ def open_source(
 ) -> Iterator[Source]:
     """With `rungs`, each row of `rl` comes once for each `rung` of its ladder that is asked for."""
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="corrigo-export-") as spill,
-            sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection,
-        ):
-            connection.execute(f"SET memory_limit = '{_MEMORY}'; SET threads = {_MOST_THREADS}")
-            connection.execute(f"SET temp_directory = {sql.literal(spill)}")
+        with sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection:
+            connection.execute(_SETTINGS)
             rows = connection.table(view)
             try:
                 # As an expression, the condition cannot be or carry a statement of its own.
