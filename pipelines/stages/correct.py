@@ -1,6 +1,7 @@
 """Correct: turn each problem's wrong attempts into training examples."""
 
 import asyncio
+from itertools import chain
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
@@ -12,7 +13,7 @@ from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.correcting import Record, correct, without_duplicates
+from corrigo.synth.corrections.correcting import correct, without_duplicates
 from corrigo.synth.corrections.method import DIAGNOSED, Method
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.generation import GenerateSettings
@@ -153,11 +154,4 @@ async def _correct(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
         )
         taken = dict(zip(_intakes(entries), offered["taken"], strict=True))
         work.append(correct(kit, case, [[m for m in e if taken[m.takes]] for e in entries]))
-    records: list[Record] = []
-    errors: list[BaseException] = []
-    for result in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(result, BaseException):
-            errors.append(result)
-        else:
-            records += result
-    return [*without_duplicates(records), *errors]
+    return list(without_duplicates(chain.from_iterable(await asyncio.gather(*work))))

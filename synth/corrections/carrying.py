@@ -11,7 +11,7 @@ _MOST_MENDS = 40
 def carried(text: str, *, leave: frozenset[Fraction] = frozenset()) -> str | None:
     """`text` with every equation true, or None if some value cannot be written exactly.
 
-    A wrong result that is in `leave` is taken to mean something else where it next appears.
+    A wrong result that is in `leave` is taken to mean something else in the later working.
     """
     for _ in range(_MOST_MENDS):
         false = false_equations(text)
@@ -25,8 +25,11 @@ def carried(text: str, *, leave: frozenset[Fraction] = frozenset()) -> str | Non
         start, end = start + old.start, start + old.end
         if (spelling := spelled(new, like=text[start:end])) is None:
             return None
-        rest = text[end:] if old.value in leave else _substituted(text[end:], old.value, new)
-        text = text[:start] + spelling + rest
+        rest = text[end:]
+        working = max((e.end for e in equations(rest)), default=0) if old.value in leave else 0
+        text = (
+            text[:start] + spelling + rest[:working] + _substituted(rest[working:], old.value, new)
+        )
     return None
 
 

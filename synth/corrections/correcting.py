@@ -16,11 +16,12 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
-from corrigo.synth.engines.protocol import Completion, Engine, Request
+from corrigo.synth.engines.protocol import BudgetSpent, Completion, Engine, Request, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 
-Record = Correction | Rejection | Decision
+Record = Correction | Rejection | Decision | RequestFailed | BudgetSpent
+"""A lost request costs only its own entry, so it is handed back beside the others' rows."""
 
 
 async def correct(kit: Kit, case: Case, entries: Sequence[Sequence[Method]]) -> list[Record]:
@@ -59,12 +60,18 @@ async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> l
     records: list[Record] = []
     for method in methods:
         for retry in range(case.settings.tries):
-            result = await _try(kit, case, method, retry)
+            try:
+                result = await _try(kit, case, method, retry)
+            except (RequestFailed, BudgetSpent) as error:
+                return [*records, error]
             if result is None:
                 break
             if isinstance(result, Correction):
                 return [*records, result]
             records += result
+            # The same prefix would fail every later try, at the price of its tokens.
+            if result[1].filter == "prefix":
+                break
     return records
 
 
@@ -117,7 +124,9 @@ async def _try(
 
 async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Correction | Rejected:
     proposal = replace(proposal, segments=tuple(s for s in proposal.segments if s.text))
-    proposal, sound = gates.with_unsound_prefix_masked(case, proposal)
+    sound = not gates.prefix_flaws(case, proposal)
+    if not sound:
+        proposal = proposal.with_prefix_masked()
     passed = await gates.check(kit, case, proposal)
     if isinstance(passed, Rejected):
         return passed
@@ -125,8 +134,7 @@ async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Co
     if proposal.restart:
         evidence["restart"] = True
     # A solution written from scratch has no cut, and so no step that it replaces.
-    kept = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
-    is_cut = case.diagnosis is not None and kept == case.prefix
+    is_cut = case.diagnosis is not None and proposal.prefix == case.prefix
     row = Correction(
         id=digest("correction", case.attempt.id, method.name, _plain(proposal.segments)),
         attempt_id=case.attempt.id,
@@ -158,10 +166,10 @@ async def _rescue(
 ) -> tuple[Correction, list[str]] | Rejected:
     """InT's test of a step, with a control that InT lacks. A step that fails needs no control."""
     rollouts = case.settings.rollouts
-    reached = await successes(kit, case, start)
+    prefix = joined(s for s in row.segments if s.kind is Kind.PREFIX)
+    reached = await successes(kit, case, prefix, start[len(prefix) :])
     if not reached:
         return Rejected("rescue", f"0 of {rollouts} continuations reached the gold", row.segments)
-    prefix = joined(s for s in row.segments if s.kind is Kind.PREFIX)
     control = len(await successes(kit, case, prefix))
     if control > len(reached):
         reason = (

@@ -50,7 +50,9 @@ async def fixes(kit: Kit, case: Case, *, longer: bool = False) -> list[Fix]:
 
     With `longer`, fixes of two and more borrowed steps follow.
     """
-    found = {}
+    found: dict[str, Fix] = {}
+    if any(equation.value == gold_value(case) for equation in equations(case.prefix)):
+        return []
     for fix in _candidates(kit, case, longer):
         if fix.text not in found and not await leaks(kit, case, fix.text):
             found[fix.text] = fix

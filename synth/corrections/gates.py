@@ -3,16 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Role, Segment
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import flaws, is_arithmetic
+from corrigo.synth.corrections.grounding import Flaw, flaws, is_arithmetic
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
-from corrigo.synth.corrections.style import END_THINK, THINK, is_thinking
+from corrigo.synth.corrections.style import (
+    ANSWER_LINE,
+    END_THINK,
+    THINK,
+    after_thinking,
+    is_thinking,
+)
 from corrigo.synth.equations import Equation, false_equations
 from corrigo.synth.kit import Kit
 
@@ -43,18 +48,14 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
     return tuple(name for name, gate in gates.items() if gate)
 
 
-def with_unsound_prefix_masked(case: Case, proposal: Proposal) -> tuple[Proposal, bool]:
-    """The proposal as it may be trained on, and whether its prefix is sound."""
-    prefix = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
-    path = prefix if proposal.restart else joined(proposal.sound_path())
-    sound = not false_equations(prefix)
-    if sound and _follows_numbers(case, proposal):
-        found = flaws(case, path, finished=proposal.finished and not proposal.restart)
-        sound = all(flaw.position >= len(prefix) for flaw in found)
-    if sound:
-        return proposal, True
-    masked = (replace(s, train=False) if s.kind is Kind.PREFIX else s for s in proposal.segments)
-    return replace(proposal, segments=tuple(masked)), False
+def prefix_flaws(case: Case, proposal: Proposal) -> list[Flaw]:
+    """What the diagnosis missed: signs that the attempt went wrong before its wrong step."""
+    prefix = proposal.prefix
+    found = [Flaw(e.start, f"{e.plain} is not {e.stated}") for e in false_equations(prefix)]
+    if prefix and _follows_numbers(case, proposal):
+        path = prefix if proposal.restart else joined(proposal.sound_path())
+        found += flaws(case, path, finished=proposal.finished and not proposal.restart)
+    return [flaw for flaw in found if flaw.position < len(prefix)]
 
 
 def _follows_numbers(case: Case, proposal: Proposal) -> bool:
@@ -78,9 +79,15 @@ async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         leading += segment.text
     if len(own) > len(leading) or not case.attempt.response.startswith(leading):
         return "it does not start with the attempt's own text"
-    kept = joined(s for s in proposal.segments if s.kind is Kind.PREFIX)
-    if case.diagnosis and not case.attempt.turns and len(kept.rstrip()) > len(case.prefix):
+    if case.diagnosis is None or proposal.restart:
+        return None
+    if len(proposal.prefix.rstrip()) > len(case.prefix):
         return "its prefix runs into the wrong step"
+    # A calculation that is not used is only masked, if something shows that it does no harm.
+    shown_harmless = proposal.finished or kit.policy is not None
+    for flaw in prefix_flaws(case, proposal):
+        if not (flaw.is_idle and shown_harmless):
+            return f"it would leave an earlier mistake standing: {flaw.reason}"
     return None
 
 
@@ -128,11 +135,15 @@ async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     ruling = await kit.verifier.acheck(case.problem.answer, proposal.text)
-    if ruling.verdict is Verdict.CORRECT:
-        return None
     if ruling.verdict is Verdict.WRONG:
         return f"it ends on {ruling.answer}, not on the gold"
-    return f"its answer does not verify: {ruling.verdict}"
+    if ruling.verdict is not Verdict.CORRECT:
+        return f"its answer does not verify: {ruling.verdict}"
+    lines = [line[0] for line in ANSWER_LINE.finditer(after_thinking(joined(_new(proposal))))]
+    for line in lines[:-1]:
+        if (await kit.verifier.acheck(case.problem.answer, line)).verdict is Verdict.WRONG:
+            return f"it also gives another answer: `{line.strip()}`"
+    return None
 
 
 async def _equations(kit: Kit, case: Case, proposal: Proposal) -> str | None:
@@ -142,7 +153,7 @@ async def _equations(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     for segment, equation in _false_equations(proposal):
         quoted = segment.kind is Kind.REFLECTION and _key(equation) in quotable
         if segment.train and segment.kind is not Kind.ERROR and not quoted:
-            return f"{equation.expression} is not {equation.stated}"
+            return f"{equation.plain} is not {equation.stated}"
     return None
 
 
@@ -162,7 +173,8 @@ def _key(equation: Equation) -> tuple[Fraction, Fraction]:
 
 
 async def _derivation(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    path = proposal.sound_path()
-    start = len(joined(s for s in path if s.kind is Kind.PREFIX))
-    found = flaws(case, joined(path), finished=proposal.finished)
-    return next((flaw.reason for flaw in found if flaw.position >= start), None)
+    start = 0 if proposal.restart else len(proposal.prefix)
+    found = flaws(case, joined(proposal.sound_path()), finished=proposal.finished)
+    # Where a lone step leads is for its continuations to show.
+    certain = (flaw for flaw in found if proposal.finished or not flaw.is_idle)
+    return next((flaw.reason for flaw in certain if flaw.position >= start), None)

@@ -21,6 +21,8 @@ class Flaw:
     reason: str
     number: str | None = None
     """The number from nowhere, if that is the flaw."""
+    is_idle: bool = False
+    """Whether it is a calculation whose result is never used."""
 
 
 def gold_value(case: Case) -> Fraction | None:
@@ -29,7 +31,7 @@ def gold_value(case: Case) -> Fraction | None:
     found = numbers(gold)
     if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
         return None
-    return found[0].value
+    return -found[0].value if "-" in gold[: found[0].start] else found[0].value
 
 
 def is_arithmetic(case: Case) -> bool:
@@ -62,10 +64,10 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
     thought = text.find(END_THINK) if finished or END_THINK in text else -1
     yield from (f for f in _unsourced(case, text, found, on_route - {gold}) if f.position > thought)
     for index, equation in enumerate(found):
-        used = any(equation.value in operands(later) for later in found[index + 1 :])
+        used = any(abs(equation.value) in operands(later) for later in found[index + 1 :])
         needed = equation.value in {gold, *on_route, *given(case)}
         if not used and not needed and equation.start > thought and (finished or on_route):
-            yield Flaw(equation.start, f"{equation.plain} leads nowhere")
+            yield Flaw(equation.start, f"{equation.plain} leads nowhere", is_idle=True)
     solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
     if finished and not solved_for and not any(_gives(equation, gold) for equation in found):
         yield Flaw(len(text), "no calculation gives the answer")
@@ -82,15 +84,16 @@ def _unsourced(
     for number in numbers(text):
         for equation in found:
             if equation.stated_span[0] <= number.start < equation.stated_span[1]:
-                known |= {number.value, equation.value}
+                known |= {number.value, abs(equation.value)}
         value = abs(number.value)
         # A value may be named just before the calculation that gives it.
-        announced = any(_gives(equation, number.value) for equation in found)
+        in_prose = not any(equation.start <= number.start < equation.end for equation in found)
+        announced = in_prose and any(_gives(equation, number.value) for equation in found)
         if value in known or value in on_route or value in _COMMON or announced:
             continue
         if value in _rescaled(known) or (not on_route and value in _one_step_from(known)):
             known.add(value)
-        elif number.value != gold_value(case):
+        elif not in_prose or value != abs(gold_value(case) or 0):
             written = text[number.start : number.end]
             yield Flaw(number.start, f"{written} is neither given nor worked out", written)
 

@@ -1,12 +1,16 @@
 """Whether a text gives the answer away, or shows that its writer was helped."""
 
 import re
+from collections.abc import Iterator
+from fractions import Fraction
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.grounding import given, gold_value
 from corrigo.synth.corrections.style import MARKER
-from corrigo.synth.equations import numbers
+from corrigo.synth.equations import equations, numbers
+from corrigo.synth.equations.parser import STARTERS, parse
+from corrigo.synth.equations.tokens import tokenise
 from corrigo.synth.kit import Kit
 
 _HELP = re.compile(
@@ -28,7 +32,7 @@ _MATHS = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$|\\\((.+?)\\\)|\\\[(.+?)\\\]", 
 _RIGHT_SIDE = re.compile(
     r"(?:=|\bis\b|\bequals\b)\s*([^=\n]+?)(?=[.,;]?(?:\s+[a-z]{2,}\b|\s*$)|=)", re.M
 )
-_COMMITS = re.compile(r"\\boxed|####|\banswer\b", re.IGNORECASE)
+_COMMITS = re.compile(r"\\boxed|####|\banswer(?: is|:| =)", re.IGNORECASE)
 _LAYOUT = re.compile(r"\\(?:left|right|text|mathrm|[,;! ])|[\s${}]")
 
 
@@ -45,26 +49,32 @@ async def leaks(kit: Kit, case: Case, text: str) -> bool:
     text = MARKER.sub("", text)
     if _COMMITS.search(text):
         ruling = await kit.verifier.acheck(gold, text)
-        if ruling.verdict is Verdict.CORRECT and ruling.answer and _is_committed(text):
+        if ruling.verdict is Verdict.CORRECT:
             return True
     if value is not None:
-        if value in given(case):
+        if abs(value) in given(case):
             return False
-        if any(number.value == value for number in numbers(text)):
-            return True
-    elif _spells(text, gold):
+        # A calculation that the attempt itself set up came from no one else.
+        own = any(equation.value == value for equation in equations(case.wrong_step))
+        return any(number.value == abs(value) for number in numbers(text)) or (
+            not own and value in _values(text)
+        )
+    if _spells(text, gold):
         return not _spells(case.problem.question, gold)
     for candidate in _candidates(text):
-        # For a plain number only notation, such as a root or a power, can still hide it.
-        if value is not None and not re.search(r"\\[A-Za-z]|\^", candidate):
-            continue
         if await kit.verifier.aequal(gold, candidate):
             return True
     return False
 
 
-def _is_committed(text: str) -> bool:
-    return bool(re.search(r"\\boxed|####|\banswer(?: is|:| =)", text, re.IGNORECASE))
+def _values(text: str) -> Iterator[Fraction]:
+    """What each expression comes to, whether or not the text works it out."""
+    tokens, at = tokenise(text, 0, len(text)), 1
+    while at < len(tokens) - 1:
+        side = parse(tokens, at) if tokens[at].kind in STARTERS else None
+        at = max(side.stop if side else 0, at + 1)
+        if side:
+            yield side.tree.value
 
 
 def _spells(text: str, gold: str) -> bool:

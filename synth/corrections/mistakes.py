@@ -40,7 +40,7 @@ def mistakes(case: Case) -> Iterator[Mistake]:
     if is_arithmetic(case):
         yield from _from_nowhere(case)
         if case.routes and astray:
-            yield Mistake("detour", {"expression": astray[0].plain})
+            yield from _detours(case, astray[0])
         if case.routes and found and not astray:
             return
     sentence = " ".join(step.split()).rstrip(".:")
@@ -61,17 +61,32 @@ def _against_the_route(case: Case, equation: Equation) -> Iterator[Mistake]:
     if (did := operation_of(equation)) is None:
         return
     at_hand = given(case) | {e.value for e in equations(case.prefix) if e.holds}
-    due = [e for step in case.routes[0].after(case.prefix) for e in equations(step)]
+    due = _due(case)
     for should in filter(None, map(operation_of, due)):
         facts: dict[str, object] = {"did": did.words(), "should": should.words()}
         if sorted(did.values) == sorted(should.values):
             yield Mistake("order" if did.verb == should.verb else "operator", facts)
-        elif did.verb == should.verb and set(should.values) <= at_hand:
+        elif did.verb == should.verb:
             extra, lacking = _only_in(did, should), _only_in(should, did)
-            if len(extra) == len(lacking) == 1:
+            if not set(should.values) <= at_hand:
+                first = operation_of(due[0])
+                skipped = set(should.values) - at_hand == {due[0].value}
+                if first and skipped and len(extra) == len(lacking) == 1:
+                    yield Mistake("skip", {"used": extra[0], "should": first.words()})
+            elif len(extra) == len(lacking) == 1:
                 yield Mistake("operand", facts | {"used": extra[0], "right": lacking[0]})
             elif len(lacking) == 1 and not extra:
                 yield Mistake("omission", facts | {"right": lacking[0]})
+
+
+def _due(case: Case) -> list[Equation]:
+    return [e for step in case.routes[0].after(case.prefix) for e in equations(step)]
+
+
+def _detours(case: Case, equation: Equation) -> Iterator[Mistake]:
+    should = next(map(operation_of, _due(case)), None)
+    for words in dict.fromkeys((should and should.words(), None)):
+        yield Mistake("detour", {"expression": equation.plain, "should": words})
 
 
 def _only_in(one: Operation, other: Operation) -> list[str]:

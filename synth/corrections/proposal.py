@@ -1,7 +1,7 @@
 """What a method hands back: a proposal for the gates, or the reason why it has none."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from corrigo.storage.records.segments import Kind, Origin, Segment
 
@@ -23,6 +23,14 @@ class Proposal:
     @property
     def text(self) -> str:
         return joined(self.segments)
+
+    @property
+    def prefix(self) -> str:
+        return joined(segment for segment in self.segments if segment.kind is Kind.PREFIX)
+
+    def with_prefix_masked(self) -> "Proposal":
+        segments = (replace(s, train=False) if s.kind is Kind.PREFIX else s for s in self.segments)
+        return replace(self, segments=tuple(segments))
 
     def sound_path(self) -> tuple[Segment, ...]:
         """The solution as if the mistake had never been made."""

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.grounding import flaws
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.engines.protocol import Completion, Finish
+from corrigo.synth.equations import false_equations
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
 
@@ -50,13 +52,22 @@ async def go_on(
     return rollout if trimmed == start else replace(rollout, text=rollout.text.lstrip(" "))
 
 
-async def successes(kit: Kit, case: Case, start: str) -> list[str]:
-    """Those of `settings.rollouts` continuations that reach the gold."""
+async def successes(kit: Kit, case: Case, prefix: str, step: str = "") -> list[str]:
+    """Those of `settings.rollouts` continuations that reach the gold, and not by luck."""
+    start = prefix + step
     samples = range(case.settings.rollouts)
     reached = []
     for rollout in await asyncio.gather(*(go_on(kit, case, start, i) for i in samples)):
         if rollout.text.strip() and not rollout.truncated:
-            ruling = await kit.verifier.acheck(case.problem.answer, start + rollout.text)
-            if ruling.verdict is Verdict.CORRECT:
+            solution = start + rollout.text
+            ruling = await kit.verifier.acheck(case.problem.answer, solution)
+            if ruling.verdict is Verdict.CORRECT and is_sound(case, solution, len(prefix)):
                 reached.append(rollout.text)
     return reached
+
+
+def is_sound(case: Case, solution: str, start: int) -> bool:
+    """Whether the working holds from `start` on, as far as code can follow it."""
+    faults = [equation.start for equation in false_equations(solution)]
+    faults += [flaw.position for flaw in flaws(case, solution, finished=True)]
+    return all(position < start for position in faults)

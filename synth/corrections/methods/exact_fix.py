@@ -22,7 +22,7 @@ async def exact_fix(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     rest = without_annotations(case.attempt.response[len(case.prefix) :]).rstrip()
     # A wrong result that equals a number of the question can be read both ways further on.
-    readings = (carried(rest), carried(rest, leave=frozenset(given(case))))
+    readings = (carried(rest, leave=frozenset(given(case))), carried(rest))
     endings = [ending for ending in dict.fromkeys(readings) if ending]
     fix = carried(step)
     if retry >= len(endings) or fix is None:

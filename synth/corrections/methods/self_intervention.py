@@ -5,6 +5,7 @@ import re
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.fixes import lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rollouts import go_on
@@ -35,7 +36,8 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     if text.split() == case.wrong_step.split():
         return Rejected("loop", "it repeats the wrong step", segments)
     truncated = written.truncated and count == len(steps)
-    return Proposal(segments, finished=False, truncated=truncated, evidence={"fix": "written"})
+    evidence = {"fix": "written"} | lender(case.routes[0])
+    return Proposal(segments, finished=False, truncated=truncated, evidence=evidence)
 
 
 def _has_substance(step: str) -> bool:

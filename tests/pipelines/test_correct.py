@@ -1,0 +1,135 @@
+import pytest
+
+from corrigo.storage.errors import UserError
+from corrigo.synth.engines.protocol import RequestFailed
+from tests.support.cases import (
+    FIRST,
+    LAST,
+    MISREAD,
+    QUESTION,
+    REFERENCE,
+    RIGHT,
+    SECOND,
+    SLIP,
+    finisher,
+)
+
+
+def recipe(builder, responses=(SLIP, MISREAD), **correct):
+    rows = [
+        {"question": QUESTION, "answer": "58", "solution": REFERENCE, "response": response}
+        for response in responses
+    ]
+    return {
+        "attempts": builder.write("attempts.jsonl", rows),
+        "task": {"answer_format": "free"},
+        "diagnose": {},
+        "correct": correct,
+    }
+
+
+def methods(builder):
+    return builder.value("SELECT list(method ORDER BY method) FROM corrections")
+
+
+def test_imported_attempts_are_corrected_with_no_model(builder):
+    builder.build(recipe(builder))
+    assert methods(builder) == ["exact_fix", "fix_and_continue", "step_patch", "step_patch"]
+    assert any("rollback" in warning for warning in builder.messages.warnings)
+
+
+def test_a_second_build_changes_nothing_and_new_settings_replace_the_rows(builder):
+    builder.build(recipe(builder), policy=finisher)
+    assert builder.sql(
+        "SELECT DISTINCT filter, kept FROM rejections JOIN decisions ON subject_id = id"
+    ) == [{"filter": "answer", "kept": False}]
+    assert not builder.build(recipe(builder), policy=finisher).changed
+    assert builder.policy.requests == []
+    builder.build(recipe(builder, methods=["exact_fix"]), policy=finisher)
+    assert methods(builder) == ["exact_fix"]
+    assert (
+        builder.sql("FROM rejections")
+        == builder.sql("FROM decisions WHERE stage = 'correct'")
+        == []
+    )
+
+
+def test_pairs_and_labels_part_at_the_wrong_step(builder):
+    builder.build(recipe(builder, [SLIP], methods=["exact_fix", "step_patch", "fresh_restart"]))
+    wrong_step = SLIP.splitlines(keepends=True)[1]
+    assert builder.sql("SELECT prefix, chosen, rejected, finished FROM preferences ORDER BY 4") == [
+        {"prefix": FIRST, "chosen": SECOND, "rejected": wrong_step, "finished": False},
+        {
+            "prefix": FIRST,
+            "chosen": SECOND + LAST,
+            "rejected": SLIP[len(FIRST) :],
+            "finished": True,
+        },
+    ]
+    assert builder.sql("SELECT steps, labels FROM step_labels WHERE len(steps) = 2 ORDER BY 2") == [
+        {"steps": [FIRST, wrong_step], "labels": [True, False]},
+        {"steps": [FIRST, SECOND], "labels": [True, True]},
+    ]
+
+
+def test_the_cap_takes_the_surest_diagnosis_and_twins_are_corrected_once(builder):
+    responses = [MISREAD, SLIP, SLIP]
+    builder.build(recipe(builder, responses, methods=["reflection"], per_problem=3))
+    assert methods(builder) == ["exact_fix", "fix_and_continue"]
+    builder.build(recipe(builder, responses, methods=["reflection"], per_problem=1))
+    surest = "SELECT max(confidence) FROM diagnoses"
+    assert builder.value(f"{surest} SEMI JOIN corrections USING (attempt_id)") == builder.value(
+        surest
+    )
+    assert len(methods(builder)) == 1
+
+
+def test_the_same_correction_of_two_attempts_is_kept_once(builder):
+    builder.build(recipe(builder, methods=["resample"]), policy=lambda request: SECOND + LAST)
+    assert builder.sql("SELECT filter, match_id FROM decisions WHERE stage = 'correct'") == [
+        {"filter": "duplicate", "match_id": builder.value("SELECT id FROM corrections")}
+    ]
+
+
+def test_a_new_sibling_is_used_and_a_withdrawn_one_is_not(builder):
+    builder.build(recipe(builder, [MISREAD], methods=["reflection"]))
+    both = recipe(builder, [MISREAD, RIGHT], methods=["reflection"])
+    builder.build(both)
+    assert methods(builder) == ["sibling_splice"]
+    sibling = builder.value("SELECT id FROM attempts WHERE verdict = 'correct'")
+    builder.build(
+        both | {"overrides": builder.write("o.jsonl", [{"id": sibling, "withdraw": True}])}
+    )
+    assert methods(builder) == ["fix_and_continue"]
+
+
+def test_a_failed_request_is_tried_again_by_the_next_build(builder):
+    def failing(request):
+        raise RequestFailed("the server went away")
+
+    one = recipe(builder, [SLIP], methods=["exact_fix", "resample"])
+    builder.build(one, policy=failing)
+    assert builder.value("SELECT stage FROM failures") == "correct"
+    assert methods(builder) == ["exact_fix"]
+    builder.build(one, policy=lambda request: SECOND + LAST)
+    assert methods(builder) == ["exact_fix", "resample"] and builder.sql("FROM failures") == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("reflecton", "Did you mean `reflection`"),
+        ("teacher_repair", "needs a teacher"),
+        ("resample", "needs a policy"),
+        ("json:dumps", "Decorate it"),
+    ],
+)
+def test_a_method_that_cannot_run_is_refused_before_any_work(builder, entry, message):
+    with pytest.raises(UserError, match=message):
+        builder.build(recipe(builder, methods=[entry]))
+    assert not builder.corpus.exists()
+
+
+def test_correcting_without_diagnosing_is_refused(builder):
+    with pytest.raises(UserError, match="Add `diagnose"):
+        builder.build({k: v for k, v in recipe(builder).items() if k != "diagnose"})
