@@ -23,8 +23,8 @@ _UNBREAKABLE = re.compile(
     | `[^`\n]{1,500}`
     | << [^<>\n]{1,200} >>
     # Between two dollar signs lies mathematics, unless they are the signs of two prices.
-    | \$ (?!\s?\d[\d,.]*[.,;:!?)]?\s+[A-Za-z]{2})
-      (?:[^$\n\\]|\\.|\n(?!\s*\n)){1,600} \$ (?!\s?\.?\d)
+    | \$ (?!<<|\s?\d[\d,.]*[.,;:!?)]?\s+[A-Za-z]{2})
+      (?:[^$\n\\]|\\.|\n(?!\s*\n)){1,600} \$ (?!<<|\s?\.?\d)
     """,
     re.VERBOSE | re.DOTALL,
 )

@@ -1,43 +1,45 @@
-"""Diagnose: find and name the first error of each wrong attempt."""
+"""Diagnose: find and name the first error of each wrong attempt, and doubt what passed as right."""
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.derive import Derivation, derive
+from corrigo.pipelines.diagnosing.flagging import flag_golds, flag_working
+from corrigo.pipelines.diagnosing.injecting import inject_mistakes
+from corrigo.pipelines.diagnosing.locating import locate_errors
 from corrigo.pipelines.recipe import Recipe
-from corrigo.storage.draft import Row
-from corrigo.storage.records.attempts import Attempt
-from corrigo.storage.records.table import load
-from corrigo.synth.diagnosis.cascade import diagnose
-from corrigo.synth.diagnosis.case import Case
-from corrigo.synth.kit import Kit
+from corrigo.storage.errors import UserError
+from corrigo.synth.diagnosis import prm
+from corrigo.synth.plugins import load_function
 
-_WRONG = """
-SELECT attempts.*, attempts.id AS subject_id, question, scope.answer AS gold, reference
-FROM attempts JOIN scope ON scope.id = attempts.problem_id
-WHERE verdict = 'wrong' AND purpose = 'plain'
-"""
+
+def check(recipe: Recipe) -> None:
+    settings = recipe.diagnose
+    assert settings is not None
+    needs = {
+        "diagnose.locate: `rollout`": ("rollout" in settings.locate, "policy"),
+        "diagnose.locate: `judge`": ("judge" in settings.locate, "teacher"),
+        "diagnose.inject.written": (bool(settings.inject and settings.inject.written), "teacher"),
+    }
+    for what, (wanted, role) in needs.items():
+        if wanted and getattr(recipe, role) is None:
+            raise UserError(f"{what} needs a {role}. Add `{role}: {{engine: ..., model: ...}}`.")
+    try:
+        for name in settings.locate:
+            if ":" in name:
+                load_function(name)
+        if settings.prm:
+            prm.release()
+            prm.fingerprint(settings.prm)
+    except UserError as error:
+        raise UserError(f"diagnose: {error}") from None
 
 
 def run(build: Build) -> None:
     assert build.recipe.diagnose is not None
-    derive(
-        build,
-        Derivation(
-            stage="diagnose",
-            subjects=_WRONG,
-            work=_diagnose,
-            settings=build.recipe.diagnose.model_dump(),
-            inputs="gold, reference",
-            owns={"diagnoses": "attempt_id"},
-        ),
-    )
+    flag_working(build)
+    locate_errors(build)
+    flag_golds(build)
+    inject_mistakes(build)
+    if build.recipe.diagnose.taxonomy:
+        # FAISS is imported only by the builds that use it.
+        from corrigo.pipelines.diagnosing.classifying import classify_errors
 
-
-async def _diagnose(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
-    case = Case(
-        attempt=load(Attempt, row),
-        question=row["question"],
-        gold=row["gold"],
-        reference=row["reference"],
-    )
-    diagnosis = await diagnose(kit, case)
-    return [diagnosis] if diagnosis else []
+        classify_errors(build)

@@ -1,9 +1,15 @@
 """Where an attempt first went wrong, and how."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from corrigo.storage.records.table import Json, table
+
+# Any element of a stored list may be null, so the schema needs only the plain type.
+if TYPE_CHECKING:
+    Score = float | None
+else:
+    Score = float
 
 
 @table("diagnoses", key="attempt_id")
@@ -27,7 +33,9 @@ class Diagnosis:
         None
     )
     step_values: Annotated[
-        tuple[float, ...] | None, "A score for each step, from rollouts or a reward model"
+        tuple[Score, ...] | None,
+        "For each step, the success rate of rollouts from it (null if none were made), or its "
+        "score from a reward model",
     ] = None
     evidence: Annotated[Json, "What else the locator found"] = Json("{}")
 

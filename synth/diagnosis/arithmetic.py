@@ -63,7 +63,7 @@ def _mending_reaches_gold(case: Case, step: int, equation: Equation) -> bool:
     ]
     if gold is None or not last or not slipped:
         return False
-    return working.replay(slipped[-1], abs(float(equation.value)), last) == gold
+    return working.reaches(gold, slipped[-1], abs(float(equation.value)), last)
 
 
 def _describe(equation: Equation) -> str:

@@ -9,7 +9,7 @@ from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.table import Json
-from corrigo.synth.diagnosis import arithmetic, reference
+from corrigo.synth.diagnosis import arithmetic, judge, prm, reference, rollout
 from corrigo.synth.diagnosis.case import Case, Finding, Locator
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.kit import Kit
@@ -18,6 +18,9 @@ from corrigo.synth.plugins import load_function
 _LOCATORS: dict[str, Locator] = {
     "arithmetic": arithmetic.locate,
     "reference": reference.locate,
+    "prm": prm.locate,
+    "judge": judge.locate,
+    "rollout": rollout.locate,
 }
 
 
@@ -33,6 +36,10 @@ async def diagnose(kit: Kit, case: Case) -> Diagnosis | None:
     if not findings:
         return None
     name, finding = _combine(findings)
+    if finding.error_type == ErrorType.UNKNOWN and "judge" in case.settings.locate:
+        judged = findings.get("judge")
+        if not judged or judged.step != finding.step:
+            finding = await judge.name_type(kit, case, finding)
     return as_diagnosis(case.attempt, name, finding)
 
 

@@ -44,7 +44,7 @@ class Finding:
     expression: str | None = None
     stated: str | None = None
     expected: str | None = None
-    step_values: tuple[float, ...] | None = None
+    step_values: tuple[float | None, ...] | None = None
     evidence: Mapping[str, object] = field(default_factory=dict)
 
 

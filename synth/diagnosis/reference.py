@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from corrigo.synth.diagnosis.arithmetic import first_slip, slip_finding
+from corrigo.synth.diagnosis.calculation_clues import add_calculation_clues
 from corrigo.synth.diagnosis.case import Case, Finding
-from corrigo.synth.diagnosis.clues import Clues, gather
+from corrigo.synth.diagnosis.clues import Clues, add_context
 from corrigo.synth.diagnosis.hazard import first_error_chances
 from corrigo.synth.diagnosis.mistakes import name_mistake
+from corrigo.synth.diagnosis.prose_clues import add_prose_clues
 from corrigo.synth.diagnosis.routes import Route, guess_solution, read_route
 from corrigo.synth.diagnosis.working import value_of
 from corrigo.synth.kit import Kit
@@ -26,7 +28,7 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     if slip and slip[0] == step:
         finding = slip_finding(*slip, confidence)
     else:
-        finding = name_mistake(case, route, clues, step, confidence, sure=guide != "search")
+        finding = name_mistake(case, route, clues[step], step, confidence)
     evidence = {"guide": guide, "signs": sorted(clues[step].signs), **finding.evidence}
     return replace(finding, evidence=evidence)
 
@@ -43,4 +45,10 @@ def examine(case: Case) -> tuple[str, Route, list[Clues]]:
     else:
         guide, solutions = "gold", ()
     route = read_route(case.question, case.gold, solutions)
-    return guide, route, gather(case.working, route, case.question, value_of(case.attempt.answer))
+    clues, answer = [Clues() for _ in case.steps], value_of(case.attempt.answer)
+    add_calculation_clues(clues, case.working, route, answer)
+    add_prose_clues(clues, case.working, route, case.question, answer)
+    if slip := first_slip(case.working):
+        clues[slip[0]].signs = {"false_equation"} | (clues[slip[0]].signs & {"astray"})
+    add_context(clues)
+    return guide, route, clues

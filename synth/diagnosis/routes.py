@@ -57,6 +57,10 @@ _FILLER = frozenset(
         "into",
     ]
 )
+_LABELLED = re.compile(r"(\d(?:[\d,.]*\d)?)%?((?:[ -][a-z]+){1,3})")
+_NO_LABEL = re.compile(
+    r".(?:[a-z]{1,2}|and|the|for|are|she|that|from|with|times|each|per|was|than|then|but)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Route:
     """Every number that a right solution mentions or passes through."""
     expansions: dict[float, Sum]
     """Of each result."""
+    labels: dict[str, frozenset[str]]
+    has_negatives: bool
 
     def has_part(self, expansion: Sum) -> bool:
         return any(is_part(expansion, whole) for whole in self.expansions.values())
@@ -90,7 +96,9 @@ def read_route(question: str, gold: str, solutions: tuple[str, ...]) -> Route:
             lines[calculation] = working.steps[calculation.step]
             own[calculation.result] = expand(tree, own)
         expansions = own | expansions
-    return Route(target, list(lines), lines, frozenset(passed), expansions)
+    labelled = labels("\n".join([question, *lines.values()]))
+    negatives = not lines or any(right.equation.value < 0 for right in lines)
+    return Route(target, list(lines), lines, frozenset(passed), expansions, labelled, negatives)
 
 
 def spelled_out(solution: str) -> str:
@@ -127,9 +135,24 @@ def guess_solution(question: str, gold: str) -> str | None:
     return None
 
 
+def overlap(a: frozenset[str], b: frozenset[str]) -> float:
+    return len(a & b) / (len(a | b) or 1)
+
+
+@lru_cache(maxsize=256)
+def labels(text: str) -> dict[str, frozenset[str]]:
+    """For each number that is followed by what it counts, the stems of those words."""
+    found: dict[str, frozenset[str]] = {}
+    for number, words in _LABELLED.findall(text.lower()):
+        if (stems := topic(words)) and not _NO_LABEL.match(words):
+            found[number] = found.get(number, stems) | stems
+    return found
+
+
+@lru_cache(maxsize=4096)
 def topic(line: str) -> frozenset[str]:
     """The stems of the words that say what a line is about."""
-    return frozenset(word[:4] for word in _WORD.findall(line.lower()) if word not in _FILLER)
+    return frozenset(word.rstrip("s")[:4] for word in set(_WORD.findall(line.lower())) - _FILLER)
 
 
 def _operations(a: float, b: float) -> list[tuple[str, float]]:

@@ -1,11 +1,12 @@
 """Settings of the diagnose stage."""
 
+import os
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from corrigo.storage.errors import did_you_mean
-from corrigo.storage.settings import Settings
+from corrigo.storage.settings import Settings, beside_recipe
 
 # Cheapest first. None stands for a user's own.
 _BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
@@ -26,6 +27,12 @@ class RewardModelSettings(Settings):
     """Whether the question and steps go through the model's chat template."""
     trust_remote_code: bool = False
     """Whether to run the Python code that comes with the model."""
+
+    @field_validator("model")
+    @classmethod
+    def _may_be_a_folder(cls, name: str, info: ValidationInfo) -> str:
+        beside = beside_recipe(name, info)
+        return beside if name[0] in ".~" or os.path.isdir(beside) else name
 
 
 class InjectSettings(Settings):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate
@@ -13,7 +13,8 @@ from corrigo.synth.equations.trees import Leaf, Tree, leaves, nodes
 
 # What numbers a step or an item, and so is no quantity.
 _LABEL = re.compile(
-    r"\b[Ss]teps? ?\d+|^[ \t#*]*\d{1,2}[.)](?=[\s*])|\b\d+(?:st|nd|rd|th)\b|_\{?\d\}?", re.MULTILINE
+    r"\b[Ss]teps? ?\d+|^[ \t#*]*\d{1,2}[.)](?=[\s*])|(?<![/\d-])\d+(?:st|nd|rd|th)\b|_\{?\d\}?",
+    re.MULTILINE,
 )
 _RATIO = re.compile(r"(?<![\d.])(\d{1,9})(?:/|\}\{)([1-9]\d{0,8})(?!\d|\.\d)")
 _PERCENT = re.compile(r" ?(?:\\?%|per ?cent)")
@@ -59,11 +60,15 @@ class Calculation:
     step: int
     equation: Equation
     result: float
-    """What the solution takes it to give."""
+    """The size of what the solution takes it to give."""
+    true_result: float
     operands: tuple[float, ...]
     sources: dict[float, "Calculation"]
     """For each operand that is an earlier result, the calculation that gave it."""
-    users: list["Calculation"] = field(default_factory=list)
+
+    def gives(self, answer: float | None) -> bool:
+        percent = self.equation.stated.endswith("%")
+        return answer == self.result or (percent and answer == round(self.result * 100, 6))
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,10 @@ class Working:
     mentions: list[list[float]]
     """Every number in each step."""
 
+    @property
+    def operands(self) -> set[float]:
+        return {operand for made in self.calculations for operand in made.operands}
+
     def feeding(self, last: Calculation) -> set[Calculation]:
         """A calculation and all those that it rests on."""
         found = {last}
@@ -85,8 +94,10 @@ class Working:
                 found.update(calculation.sources.values())
         return found
 
-    def replay(self, changed: Calculation, result: float, last: Calculation) -> float | None:
-        """What `last` would give if `changed` had given another result."""
+    def reaches(
+        self, gold: float | None, changed: Calculation, result: float, last: Calculation
+    ) -> bool:
+        """Whether `last` would give the gold if `changed` had given another result."""
         results = {changed: result}
         for later in self.calculations[self.calculations.index(changed) + 1 :]:
             swaps = {old: results[s] for old, s in later.sources.items() if s in results}
@@ -94,12 +105,12 @@ class Working:
                 try:
                     results[later] = _estimate(later.equation.tree, swaps)
                 except (ArithmeticError, KeyError):
-                    return None
-        return round(results[last], 6) if last in results else None
+                    return False
+        return last in results and round(results[last], 6) == gold
 
     def concluding(self, answer: float | None) -> Calculation | None:
         """The calculation that gives the answer, or else the last one."""
-        matching = [c for c in self.calculations if c.result == answer]
+        matching = [c for c in self.calculations if c.gives(answer)]
         return (matching or self.calculations or [None])[-1]
 
 
@@ -111,6 +122,11 @@ def read_working(question: str, steps: Sequence[str]) -> Working:
     mentions: list[list[float]] = [[] for _ in steps]
     for number in numbers(text):
         mentions[bisect_right(ends, number.start)].append(key(number.value))
+    calculating = {step for step, _ in found}
+    for ratio in _RATIO.finditer(text):
+        step, above, below = bisect_right(ends, ratio.start()), int(ratio[1]), int(ratio[2])
+        if above < below and step not in calculating:
+            mentions[step].append(round(above / below, 6))
     return Working(blanked, quantities(question), found, _link(found), mentions)
 
 
@@ -146,18 +162,23 @@ def _link(found: list[tuple[int, Equation]]) -> list[Calculation]:
     calculations: list[Calculation] = []
     latest: dict[float, Calculation] = {}
     for step, equation in found:
-        result = abs(key(equation.stated_value))
+        result, value = abs(key(equation.stated_value)), abs(key(equation.value))
         last = calculations[-1] if calculations else None
-        if last and last.step == step and last.result == abs(key(equation.value)):
+        if (
+            last
+            and last.step == step
+            and (
+                last.result == value
+                or (last.result == result and equation.start < last.equation.end)
+            )
+        ):
             # A further link of a chain, or the calculator's note on it.
             last.result = result
             latest[result] = last
             continue
         operands = tuple(key(leaf.number) for leaf in leaves(equation.tree))
         sources = {operand: latest[operand] for operand in operands if operand in latest}
-        calculation = Calculation(step, equation, result, operands, sources)
-        for source in sources.values():
-            source.users.append(calculation)
+        calculation = Calculation(step, equation, result, value, operands, sources)
         calculations.append(calculation)
         latest[result] = calculation
         if equation.stated.endswith("%"):

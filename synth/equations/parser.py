@@ -53,6 +53,10 @@ class _Parser:
         tree = self.product()
         while (kind := self.tokens[self.at].kind) in ("+", "-"):
             mark = self.at, self.end
+            # In `6 after -14` the sign belongs to the number.
+            signed = kind == "-" and self.tokens[self.at].end == self.tokens[self.at + 1].start
+            spaced = self.tokens[self.at - 1].end < self.tokens[self.at].start
+            self.doubtful |= signed and spaced and not self._follows_directly()
             self.at += 1
             try:
                 tree = apply(kind, tree, self.product())
@@ -70,7 +74,7 @@ class _Parser:
             kind = token.kind
             if kind in ("*", "/"):
                 self.at += 1
-            elif token.text == "of" and _is_share(tree):
+            elif token.text == "of" and _is_share(tree) and self._follows_directly():
                 self.at += 2 if self.tokens[self.at + 1].text == "the" else 1
                 kind = "*"
             elif kind in ("(", t.FRACTION, t.ROOT, t.CHOOSE) and token.start <= self.end + 1:
@@ -158,6 +162,9 @@ class _Parser:
         part = self._bare_atom()
         return Leaf(whole.number + part.value, whole.start, self.end, whole.currency)
 
+    def _follows_directly(self) -> bool:
+        return self.tokens[self.at - 1].end == self.end
+
     def _wide(self, token: Token) -> bool:
         return token.kind == "/" and self.tokens[self.at - 1].start > token.end
 
@@ -187,6 +194,7 @@ class _Parser:
                 words.append("per")
                 self.at += 1
             elif token.text == "(" and (stop := self._aside()):
+                self.doubtful |= token.start == self.end
                 self.at = stop
             else:
                 break
@@ -211,7 +219,7 @@ def _is_share(tree: Tree) -> bool:
     """Whether `of` after it means times, as after `15%` or `2/3`."""
     if isinstance(tree, Node):
         return tree.operator == "/"
-    return tree.percent or tree.number.denominator > 1
+    return tree.percent or (tree.number.denominator > 1 and not tree.currency)
 
 
 def _is_factorial(mark: Token, following: Token) -> bool:

@@ -28,13 +28,13 @@ _WORKS_ON_IT = re.compile(
     r"\b(?:(?:half|third|quarter|fourth|fifth|root|square|cube|average|mean|percent|reciprocal"
     r"|value|digits?|remainder|part|inverse|factors?|divisors?|floor|ceiling)s? of(?: the)?"
     r"|than|twice|double|triple|negative|if|whether|suppose|assume|not|between|from"
-    r"|\d\S* of(?: \w+)?)[ $(\\]*$",
+    r"|\d\S* of(?: \w+)?)[ $(}\\]*$",
     re.IGNORECASE,
 )
 _GOES_ON = re.compile(
     r"[^\w\n]{0,4}(?:(?:\w+ )?(?:more|less|fewer|greater|short|larger|smaller) (?:than|of)\b"
-    r"|out of\b|in \d|to \d|and (?:a |one |\d+/)|(?:half|halves|third|quarter|fourth|fifth)s?\b)"
-    r"|[^\n.=]{0,40}(?:mod\b|\bbase\b)|[$\\)\]\s]*\?"
+    r"|out of\b|in \d|to \d|and (?:a |one |\W?\d+/)|(?:half|halves|third|quarter|fourth|fifth)s?\b)"
+    r"|\.\.|[^\n.=]{0,40}(?:mod\b|\bbase\b)|[$\\)\]\s]*\?"
     r"|[^=]{0,50}?(?:\b(?:false|not true|not correct|incorrect|not equal|impossible|not possible"
     r"|not valid|not hold)\b|contradiction)",
     re.IGNORECASE,
@@ -152,7 +152,8 @@ def _is_dash(tokens: list[Token], at: int) -> bool:
 def _link(text: str, tokens: list[Token], left: Side, right: Side, hedged: bool) -> Equation | None:
     calculation, result = left, right
     if _is_number(left.tree):
-        if _is_number(right.tree) or tokens[left.first - 1].kind in t.RELATIONS:
+        in_chain = tokens[left.first - 1].kind in t.RELATIONS
+        if _is_number(right.tree) or in_chain or left.tree.value != right.tree.value:
             return None
         calculation, result = right, left
     tree, stated = calculation.tree, result.tree
@@ -219,7 +220,7 @@ def _carried(left: Tree, right: Tree) -> Tree | None:
 def _in_doubt(text: str, tokens: list[Token], left: Side, right: Side) -> bool:
     if left.doubtful or right.doubtful or _is_number(left.tree):
         return True
-    if _is_fragment(tokens, left) or _is_cut_short(text, tokens, right):
+    if is_fragment(tokens, left) or is_cut_short(text, tokens, right):
         return True
     if _WORKS_ON_IT.search(text[max(0, left.start - 30) : left.start]):
         return True
@@ -238,11 +239,13 @@ def _in_doubt(text: str, tokens: list[Token], left: Side, right: Side) -> bool:
     return readings.counts_things(left.tree, right.tree)
 
 
-def _is_fragment(tokens: list[Token], side: Side) -> bool:
+def is_fragment(tokens: list[Token], side: Side) -> bool:
     """Whether more of the expression, in words or symbols, stands before this side."""
     at = side.first - 1
     if tokens[at].kind in (t.NUMBER, ")", "%", "!", t.FRACTION, t.ROOT, t.CHOOSE):
         return True
+    if tokens[at].text == "and" and tokens[at - 1].text in UNITS and leaves(side.tree)[0].words:
+        return True  # As in `1 hour and 20 minutes + 50 minutes`.
     while tokens[at].kind == "(":
         at -= 1
     if tokens[at].kind == t.OPAQUE:
@@ -252,7 +255,7 @@ def _is_fragment(tokens: list[Token], side: Side) -> bool:
     return tokens[at].kind in t.OPERATORS
 
 
-def _is_cut_short(text: str, tokens: list[Token], side: Side) -> bool:
+def is_cut_short(text: str, tokens: list[Token], side: Side) -> bool:
     following, next_but_one = tokens[side.stop], tokens[side.stop + 1]
     last = leaves(side.tree)[-1]
     if following.kind == t.NEWLINE:
@@ -269,6 +272,6 @@ def _is_cut_short(text: str, tokens: list[Token], side: Side) -> bool:
     if last.words or tokens[side.stop - 1].end > side.end:
         return False
     if following.kind == "(":
-        return following.start == side.end
+        return text[side.end : following.start] in ("", "\\left", " \\left")
     dotted = text[side.end : side.end + 2] == ".\\"
     return dotted or following.kind in (t.OPAQUE, t.NUMBER, t.FRACTION, t.ROOT, t.CHOOSE)

@@ -1,8 +1,18 @@
+import json
+
+import numpy as np
+import pytest
+
+from corrigo.storage import versions
+from corrigo.storage.errors import UserError
+from corrigo.synth.embeddings import Embedder
+
 QUESTION = "A baker makes 12 trays of 7 rolls and sells 30 rolls. How many rolls are left?"
 REFERENCE = "The baker makes 12 * 7 = 84 rolls.\nThat leaves 84 - 30 = 54 rolls."
 SLIP = "He makes 12 * 7 = 74 rolls.\nHe keeps 74 - 30 = 44 rolls.\nThe answer is 44."
 WRONG_OPERATOR = "He makes 12 * 7 = 84 rolls.\nHe keeps 84 + 30 = 114 rolls.\nThe answer is 114."
 RIGHT = "He makes 12 * 7 = 84 rolls.\nHe keeps 84 - 30 = 54 rolls.\nThe answer is 54."
+LUCKY = RIGHT.replace("= 84", "= 74")
 
 
 def recipe(builder, responses, *, gold="54", solution=REFERENCE, name="a.jsonl", **diagnose):
@@ -18,3 +28,112 @@ def test_wrong_attempts_are_diagnosed_with_no_model(builder):
     assert slip["explanation"] == "12 × 7 is 84, not 74."
     assert (slip["expression"], slip["stated"], slip["expected"]) == ("12 * 7", "74", "84")
     assert (operator["first_error_step"], operator["locator"]) == (1, "reference")
+    assert (operator["error_type"], operator["expected"]) == ("wrong_operator", "54")
+
+
+def test_a_second_build_changes_nothing(builder):
+    same = recipe(builder, [SLIP, SLIP, SLIP, WRONG_OPERATOR, LUCKY, RIGHT], inject={"slips": 2})
+    builder.build(same)
+    builder.build(same)
+    assert versions.latest(builder.store).number == 1
+
+
+def test_a_sibling_guides_where_there_is_no_reference(builder):
+    builder.build(recipe(builder, [WRONG_OPERATOR, RIGHT], solution=None))
+    (row,) = builder.sql("SELECT first_error_step, evidence ->> 'guide' AS guide FROM diagnoses")
+    assert row == {"first_error_step": 1, "guide": "sibling"}
+
+
+def test_a_correct_attempt_with_a_false_equation_stays_out_of_training(builder):
+    builder.build(recipe(builder, [LUCKY, RIGHT]))
+    (flag,) = builder.sql("FROM decisions WHERE stage = 'diagnose'")
+    assert not flag["kept"] and "12 × 7 is 84, not 74" in flag["reason"]
+    assert builder.value("SELECT segments[1].text FROM sft") == RIGHT
+    builder.build(recipe(builder, [LUCKY, RIGHT], drop_flagged=False))
+    assert builder.value("SELECT kept FROM decisions WHERE stage = 'diagnose'")
+    assert builder.value("SELECT count(*) FROM sft") == 2
+
+
+def test_a_gold_that_the_samples_dispute_is_dropped_until_one_reaches_it(builder):
+    builder.build(recipe(builder, [RIGHT] * 3, gold="55", solution=None))
+    (flag,) = builder.sql("FROM decisions WHERE filter = 'suspect_gold'")
+    assert not flag["kept"] and flag["reason"].startswith("3 of 3 samples answer 54, not 55")
+    assert builder.value("SELECT count(*) FROM rl") == 0
+    another = "One is kept back: 84 - 29 = 55. The answer is 55."
+    builder.build(recipe(builder, [another], gold="55", solution=None, name="b.jsonl"))
+    assert builder.sql("FROM decisions WHERE filter = 'suspect_gold'") == []
+
+
+def test_injected_attempts_are_wrong_and_diagnosed_and_go_with_their_setting(builder):
+    builder.build(recipe(builder, [RIGHT], inject={"slips": 2}))
+    rows = builder.sql("FROM attempts JOIN diagnoses ON attempt_id = id WHERE purpose = 'injected'")
+    assert [(row["verdict"], row["error_type"]) for row in rows] == [("wrong", "calculation")] * 2
+    assert all(row["stated"] in row["steps"][row["first_error_step"]] for row in rows)
+    assert builder.value("SELECT samples FROM difficulty") == 1
+    builder.build(recipe(builder, [RIGHT]))
+    assert builder.value("SELECT count(*) FROM attempts") == 1
+    assert builder.sql("FROM diagnoses") == []
+
+
+def test_the_teacher_imitates_the_types_that_were_observed(builder):
+    steps = ["He makes 12 * 7 = 84 rolls.", "The answer is 84."]
+    reply = {"steps": steps, "wrong_step": 2, "explanation": "It stops.", "description": "Stops"}
+    early = "\n".join(steps)
+    settings = recipe(builder, [early], inject={"slips": 0, "written": 1})
+    builder.build(settings, teacher=lambda _: json.dumps(reply))
+    assert "leaves out a step" in builder.teacher.requests[0].messages[0].content
+    assert (
+        builder.value("SELECT error_type FROM diagnoses WHERE locator = 'injected'")
+        == "missing_step"
+    )
+
+
+def test_rollout_values_are_stored_with_gaps(builder):
+    def policy(request):
+        return "The answer is 114." if "114" in request.prefix else "The answer is 54."
+
+    padded = f"Let us think.\nFirst the trays.\n{WRONG_OPERATOR}"
+    builder.build(recipe(builder, [padded], locate=["rollout"], rollouts=2), policy=policy)
+    (row,) = builder.sql("FROM diagnoses")
+    assert (row["first_error_step"], row["step_values"]) == (3, [None, 1, 1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"locate": ["judge"]}, "needs a teacher"),
+        ({"locate": ["rollout"]}, "needs a policy"),
+        ({"locate": ["arithmatic"]}, "Did you mean `arithmetic`"),
+        ({"locate": ["prm"]}, "needs a model"),
+        ({"locate": ["prm"], "prm": {"model": "./absent"}}, "no model folder"),
+        ({"locate": ["absent:locate"]}, "Cannot import"),
+        ({"inject": {"written": 1}}, "needs a teacher"),
+    ],
+)
+def test_what_cannot_run_is_refused_before_any_work(builder, settings, message):
+    with pytest.raises(UserError, match=message):
+        builder.build(recipe(builder, [SLIP], **settings))
+
+
+def test_clusters_keep_their_ids_and_new_kinds_open_new_ones(builder, monkeypatch):
+    def by_first_word(self, texts):
+        kinds = ["Arithmetic", "Wrong", "Stops"]
+        return np.array([[text.startswith(k) for k in kinds] for text in texts], np.float32)
+
+    monkeypatch.setattr(Embedder, "_compute", by_first_word)
+    taxonomy = {"taxonomy": {"min_size": 2}}
+    early = "He makes 12 * 7 = 84 rolls.\nThe answer is 84."
+    builder.build(recipe(builder, [SLIP] * 3 + [WRONG_OPERATOR] * 2 + [early], **taxonomy))
+    before = builder.sql("FROM error_clusters ORDER BY id")
+    assert [cluster["name"].split()[0] for cluster in before] == ["Arithmetic", "Wrong"]
+    later = recipe(
+        builder, [f"Well. {early}", RIGHT.replace("54", "55")], name="b.jsonl", **taxonomy
+    )
+    builder.build(later)
+    assert builder.sql("FROM error_clusters WHERE id < 3 ORDER BY id") == before
+    counts = builder.sql(
+        "SELECT cluster_id, sum(errors) AS n FROM error_taxonomy GROUP BY 1 ORDER BY 1"
+    )
+    assert [(row["cluster_id"], row["n"]) for row in counts] == [(1, 4), (2, 2), (3, 2)]
+    builder.build(later)
+    assert versions.latest(builder.store).number == 2

@@ -98,6 +98,12 @@ Then 2 + 2 = 5, which is a contradiction.
 9^9^9^9 = 1
 5 / 0 = 0
 2 * 3 = 3\pi
+1 hour and 20 minutes + 50 minutes = 130 minutes
+$0.05 per page for a total of 400 * .05 = $20
+The next multiple of 6 after -14 is -12.
+.1(minutes) + 1 = .15(minutes)
+100 / 6 = 16 and (2/3)
+\frac{3}{8} = \frac{1}{4}\left(1 + r\right)
 """.strip().splitlines()
 
 FALSE = [

@@ -1,0 +1,107 @@
+"""Solutions whose first wrong step people have labelled, as cases for the locators."""
+
+import hashlib
+import json
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from corrigo.storage.ids import digest
+from corrigo.storage.records.attempts import Attempt
+from corrigo.synth.diagnosis.case import Case
+from corrigo.synth.equations import equations
+from corrigo.synth.verifier import final_answer
+
+
+@dataclass(frozen=True)
+class Labelled:
+    case: Case
+    step: int | None
+    """None for a correct solution."""
+
+    @property
+    def for_tuning(self) -> bool:
+        """Half the questions are for tuning. The rest are only ever counted."""
+        return hashlib.sha256(" ".join(self.case.question.split()).encode()).digest()[0] % 2 == 0
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def make_case(question: str, gold: str, reference: str | None, steps: Sequence[str]) -> Case:
+    response = "\n".join(steps)
+    attempt = Attempt(
+        id=digest(question, steps),
+        problem_id=digest(question),
+        model="imported",
+        sample_index=0,
+        prompt=question,
+        response=response,
+        steps=tuple(steps),
+        answer=final_answer(response),
+    )
+    return Case(attempt=attempt, question=question, gold=gold, reference=reference)
+
+
+def mr_gsm8k(data: Path) -> Iterator[Labelled]:
+    def letters(question: str) -> str:
+        return re.sub(r"\W", "", question.lower())
+
+    references = {
+        letters(r["question"]): r["answer"] for r in read_lines(data / "gsm8k/test.jsonl")
+    }
+    for row in json.loads((data / "mr_gsm8k/processed_test.json").read_text("utf-8")):
+        if reference := references.get(letters(row["problem"])):
+            gold = reference.rpartition("####")[2].strip()
+            case = make_case(row["problem"], gold, reference, row["steps"])
+            yield Labelled(case, row["label"] if row["label"] >= 0 else None)
+
+
+def bigbench_mistake(data: Path) -> Iterator[Labelled]:
+    for row in read_lines(data / "bigbench_mistake/multistep_arithmetic.jsonl"):
+        case = make_case(row["input"], row["target"], None, row["steps"])
+        yield Labelled(case, row["mistake_index"])
+
+
+def restyled(labelled: Labelled) -> Labelled:
+    """The same solution as a chat model would set it out, with the label moved to match.
+
+    It gains an opening that restates the question, and its lines are joined in ones to threes
+    under numbered headings, with their equations in LaTeX.
+    """
+    case = labelled.case
+    rng = random.Random(case.attempt.id)
+    lines = [re.sub(r"^Step \d+:\s*|<<.*?>>", "", step) for step in case.steps]
+    body = next((i for i, line in enumerate(lines) if line.startswith("####")), len(lines))
+    facts = "".join(f"\n- {s}" for s in re.split(r"(?<=\.)\s+", case.question)[:-1])
+    steps, moved = [f"To solve this, let's go step by step. We are given:{facts}"], []
+    while len(moved) < body:
+        group = lines[len(moved) : min(body, len(moved) + rng.randint(1, 3))]
+        moved += [len(steps)] * len(group)
+        text = "\n".join(f"   - {_in_latex(line, rng)}" for line in group)
+        steps.append(f"{len(steps)}. **Work out the next quantity:**\n{text}")
+    steps.append(f"Therefore, the final answer is \\(\\boxed{{{case.attempt.answer}}}\\).")
+    moved += [len(steps) - 1] * (len(lines) - body)
+    step = None if labelled.step is None else moved[labelled.step]
+    return Labelled(make_case(case.question, case.gold, case.reference, steps), step)
+
+
+def without_reference(labelled: Labelled, siblings: tuple[str, ...] = ()) -> Labelled:
+    return replace(labelled, case=replace(labelled.case, reference=None, siblings=siblings))
+
+
+def _in_latex(line: str, rng: random.Random) -> str:
+    found = equations(line)
+    if len(found) != 1:
+        return line
+    start, end = found[0].start, found[0].end
+    latex = re.sub(r"([$%])", r"\\\1", line[start:end])
+    latex = re.sub(r"(?<= )x(?= )|\*", r"\\times ", latex)
+    latex = re.sub(r"(?<=\d)( [a-z][a-z /]+[a-z])", r"\\text{\1}", latex)
+    latex = re.sub(r"(?<![\d.,$])([\d.]+) ?/ ?([\d.]+)(?![\d,])", r"\\frac{\1}{\2}", latex)
+    before, after = rng.choice([("\\(", "\\)"), ("\n\\[\n", "\n\\]\n"), ("$", "$")])
+    return f"{line[:start]}{before}{latex}{after}{line[end:]}"

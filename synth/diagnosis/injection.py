@@ -1,0 +1,142 @@
+"""LEMMA's mistake augmentation: wrong attempts made on purpose, each with its diagnosis."""
+
+import asyncio
+import random
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from pydantic import BaseModel, Field
+
+from corrigo.storage.ids import digest
+from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
+from corrigo.storage.records.problems import Problem
+from corrigo.synth.diagnosis.arithmetic import first_slip, slip_finding
+from corrigo.synth.diagnosis.cascade import as_diagnosis
+from corrigo.synth.diagnosis.case import Finding
+from corrigo.synth.diagnosis.error_types import AUGMENTED, MEANINGS, ErrorType
+from corrigo.synth.diagnosis.routes import spelled_out
+from corrigo.synth.diagnosis.settings import InjectSettings
+from corrigo.synth.diagnosis.slips import slipped
+from corrigo.synth.diagnosis.teacher import ask
+from corrigo.synth.diagnosis.working import read_working
+from corrigo.synth.kit import Kit
+from corrigo.synth.steps import split_steps
+
+LOCATOR = "injected"
+_SPARE_TRIES = 8
+# The teacher says where it went wrong. Only its arithmetic and its answer can be checked.
+_TEACHERS_WORD = 0.7
+_GIVES_ITSELF_AWAY = re.compile(
+    r"\b(?:mistak|incorrect|wrong|erroneous|error|deliberate|intentional|forg[eo]t|the student)",
+    re.IGNORECASE,
+)
+
+
+class _Written(BaseModel):
+    steps: list[str] = Field(min_length=2, max_length=30)
+    wrong_step: int
+    explanation: str = Field(min_length=1)
+    description: str
+
+
+@dataclass(frozen=True)
+class _Draft:
+    model: str
+    steps: tuple[str, ...]
+    finding: Finding
+
+
+async def inject(
+    kit: Kit,
+    settings: InjectSettings,
+    problem: Problem,
+    siblings: Sequence[str],
+    observed: Mapping[str, float],
+) -> list[object]:
+    """Attempts and their diagnoses. `observed` weighs the error types to imitate."""
+    rng = random.Random(problem.id)
+    solutions = [*siblings, *([spelled_out(problem.reference)] if problem.reference else [])]
+    made: dict[str, list[object]] = {}
+    for solution in solutions:
+        versions = slipped(problem.question, split_steps(solution), rng)
+        for steps, step, equation in islice(versions, settings.slips + _SPARE_TRIES):
+            if len(made) >= settings.slips:
+                break
+            draft = _Draft("rule", steps, slip_finding(step, equation, 1.0))
+            await _keep_if_wrong(kit, problem, draft, made)
+    weights = [observed.get(kind, 0) for kind in AUGMENTED]
+    kinds = random.Random(problem.id).choices(
+        AUGMENTED, weights if any(weights) else None, k=settings.written
+    )
+    solution = problem.reference or next(iter(siblings), "")
+    writing = (_write(kit, problem, solution, kind, index) for index, kind in enumerate(kinds))
+    for written in await asyncio.gather(*writing):
+        if written:
+            await _keep_if_wrong(kit, problem, written, made)
+    return [record for records in made.values() for record in records]
+
+
+async def _write(
+    kit: Kit, problem: Problem, solution: str, kind: ErrorType, sample: int
+) -> _Draft | None:
+    assert kit.teacher is not None
+
+    def believable(reply: _Written) -> bool:
+        hints = _GIVES_ITSELF_AWAY.findall(" ".join(reply.steps))
+        given_away = any(hint.lower() not in problem.question.lower() for hint in hints)
+        in_range = 1 <= reply.wrong_step <= len(reply.steps)
+        return in_range and not given_away and all(step.strip() for step in reply.steps)
+
+    prompt = kit.prompts.render(
+        "diagnose_inject",
+        question=problem.question,
+        gold=problem.answer,
+        solution=solution,
+        meaning=MEANINGS[kind],
+        instruction=kit.task.prompt("").strip(),
+    )
+    reply = await ask(kit, prompt, _Written, purpose="inject", sample=sample, valid=believable)
+    if reply is None:
+        return None
+    steps = (*(f"{step.strip()}\n" for step in reply.steps[:-1]), reply.steps[-1].strip())
+    finding = Finding(
+        step=reply.wrong_step - 1,
+        confidence=_TEACHERS_WORD,
+        explanation=reply.explanation.strip(),
+        error_type=kind,
+        description=reply.description.strip() or None,
+    )
+    slip = first_slip(read_working(problem.question, steps))
+    if slip and slip[0] <= finding.step:
+        finding = slip_finding(*slip, 0.9)
+    elif kind is ErrorType.CALCULATION:
+        finding = replace(finding, error_type=ErrorType.UNKNOWN)
+    return _Draft(kit.teacher.model, steps, finding)
+
+
+async def _keep_if_wrong(
+    kit: Kit, problem: Problem, draft: _Draft, made: dict[str, list[object]]
+) -> None:
+    response = "".join(draft.steps)
+    ruling = await kit.verifier.acheck(problem.answer, response)
+    if ruling.verdict != Verdict.WRONG or response in made:
+        return
+    prompt = kit.task.prompt(problem.question)
+    attempt = Attempt(
+        id=digest("injected", problem.id, kit.task.system, prompt, response),
+        problem_id=problem.id,
+        model=draft.model,
+        purpose=Purpose.INJECTED,
+        sample_index=len(made),
+        system=kit.task.system,
+        prompt=prompt,
+        response=response,
+        steps=draft.steps,
+        answer=ruling.answer,
+        verdict=ruling.verdict,
+        verifier=kit.verifier.name,
+        ruled_by=ruling.by,
+    )
+    made[response] = [attempt, as_diagnosis(attempt, LOCATOR, draft.finding)]

@@ -1,0 +1,62 @@
+"""Ask the teacher for a JSON object, and check what comes back."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from corrigo.synth.engines.protocol import Request, Sampling
+from corrigo.synth.kit import Kit
+from corrigo.synth.task import chat
+
+_Reply = TypeVar("_Reply", bound=BaseModel)
+_TRIES = 2
+_OPENING = re.compile(r'\{\s*"')
+# LaTeX in JSON often has single backslashes, of which \f, \t and \b would pass for escapes.
+_BACKSLASH = re.compile(r'(\\["\\/n]|\\u[0-9a-fA-F]{4}|\\[rt](?![a-z]))|\\')
+
+
+async def ask(
+    kit: Kit,
+    prompt: str,
+    shape: type[_Reply],
+    *,
+    purpose: str,
+    sample: int = 0,
+    limits: dict[str, dict[str, Any]] | None = None,
+    valid: Callable[[_Reply], bool] = lambda _: True,
+) -> _Reply | None:
+    """None if no try gives a valid reply. `limits` adds to the schemas of the fields."""
+    assert kit.teacher is not None
+    schema = shape.model_json_schema()
+    for name, limit in (limits or {}).items():
+        schema["properties"][name] |= limit
+    for retry in range(_TRIES):
+        request = Request(
+            messages=chat(prompt),
+            sampling=Sampling(
+                max_tokens=max(1024, kit.sampling.max_tokens), seed=kit.sampling.seed
+            ),
+            purpose=purpose,
+            sample=sample,
+            retry=retry,
+            schema=schema,
+        )
+        reply = _read((await kit.teacher.complete(request)).text, shape)
+        if reply is not None and valid(reply):
+            return reply
+    return None
+
+
+def _read(text: str, shape: type[_Reply]) -> _Reply | None:
+    """The last fitting object, whatever thinking, prose or code fence surrounds it."""
+    text = _BACKSLASH.sub(lambda match: match[1] or "\\\\", text.rpartition("</think>")[2])
+    decoder = json.JSONDecoder(strict=False)
+    for opening in reversed(list(_OPENING.finditer(text))[-8:]):
+        try:
+            return shape.model_validate(decoder.raw_decode(text, opening.start())[0])
+        except (ValueError, ValidationError, RecursionError):
+            continue
+    return None
