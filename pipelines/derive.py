@@ -6,7 +6,9 @@ stops being a subject. Problems that the recipe does not name are left as they a
 """
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from corrigo.pipelines.build import Build
@@ -53,9 +55,21 @@ def derive(build: Build, derivation: Derivation) -> None:
     build.progress.start(derivation.stage, total, build.models.generated_tokens)
     try:
         subjects = draft.rows(pending, **derivation.parameters)
-        draft.merge(asyncio.run(work_through(build, derivation, subjects)))
+        with _collecting_seldom():
+            draft.merge(asyncio.run(work_through(build, derivation, subjects)))
     finally:
         build.progress.finish()
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """By default the collector spends a third of the time walking the calls in flight."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 50_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 async def work_through(build: Build, derivation: Derivation, subjects: Iterator[Row]) -> Shards:

@@ -41,17 +41,22 @@ class Request:
     tools: tuple[dict[str, Any], ...] = ()
     """Function declarations in OpenAI's shape. A call comes back in the text as
     `<tool_call>{"name": ..., "arguments": ...}</tool_call>`."""
+    _identity: str = field(default="", init=False, repr=False, compare=False)
 
     def identity(self) -> str:
         """A hash of all that decides the reply, short of the model and the length limit."""
+        if self._identity:
+            return self._identity
         s = self.sampling
-        return digest(
+        identity = digest(
             [(m.role, m.content) for m in self.messages],
             self.prefix,
             [float(s.temperature), float(s.top_p), s.seed, s.stop],
             [self.purpose, self.sample, self.retry],
             [self.thinking, self.schema, self.tools],
         )
+        object.__setattr__(self, "_identity", identity)
+        return identity
 
     def seed(self) -> int:
         """A seed of this call's own: one seed for all samples would make them identical."""
