@@ -11,7 +11,7 @@ import pytest
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.manifest import Input
 from corrigo.storage.store import open_store
-from corrigo.train.exports import FORMATS, Options, dataset, export
+from corrigo.train.exports import FORMATS, Options, dataset, export, shuffle, source
 from corrigo.train.exports.options import parse_mix
 from tests.train.corpora import add_version, correction, problem, segment
 
@@ -163,3 +163,17 @@ def test_a_missing_shard_is_named_and_not_blamed_on_where(store, tmp_path):
     with pytest.raises(CorrigoError, match=path) as caught:
         export(store, manifest, "hf", tmp_path / "out", Options(where="finished"))
     assert not isinstance(caught.value, UserError)
+
+
+def test_the_order_is_the_same_when_the_shuffle_takes_many_runs_and_buckets(apples, monkeypatch):
+    in_one_piece = ids(apples)
+    monkeypatch.setattr(shuffle, "_BUCKET_ROWS", 2)
+    monkeypatch.setattr(shuffle, "_RUN_BYTES", 1)
+    assert ids(apples) == in_one_piece
+    assert len(in_one_piece) == 24
+
+
+def test_a_view_that_needs_more_than_the_memory_limit_is_still_exported(apples, monkeypatch):
+    with_room = dataset(*apples, "stepwise").to_list()
+    monkeypatch.setattr(source, "_SETTINGS", "SET memory_limit = '2MB'")
+    assert dataset(*apples, "stepwise").to_list() == with_room

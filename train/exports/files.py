@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from corrigo.storage.results import write_csv
 from corrigo.train.exports.formats.format import Row, Written
+from corrigo.train.exports.shuffle import runs
 
 SUFFIXES = (".parquet", ".jsonl", ".csv")
 _BATCH_ROWS = 128
@@ -72,12 +73,5 @@ def _json_line(row: Row) -> bytes:
 def _write_parquet(small: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> None:
     # Written without `datasets`, whose metadata can break readers older than itself.
     with pq.ParquetWriter(path, schema, compression="zstd", store_schema=False) as writer:
-        group, size = [], 0
-        for batch in small:
-            group.append(batch)
-            size += batch.nbytes
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group))
-                group, size = [], 0
-        if group:
-            writer.write_table(pa.Table.from_batches(group))
+        for group in runs(small, _ROW_GROUP_BYTES):
+            writer.write_table(group)

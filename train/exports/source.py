@@ -1,8 +1,9 @@
 """The rows of a view that an export reads: filtered, shuffled by a seed, and streamed."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -12,10 +13,12 @@ from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.store import Store
 from corrigo.train.exports.options import Options
+from corrigo.train.exports.shuffle import KEY, Shuffled
 
-# The shuffle spills to disk beyond this. One thread keeps ahead of the conversion, and each
+# A view's joins spill to disk beyond this. One thread keeps ahead of the conversion, and each
 # further one would need room of its own that cannot be spilled.
 _SETTINGS = "SET memory_limit = '768MB'; SET threads = 1; SET preserve_insertion_order = false"
+_T = TypeVar("_T")
 _RUNGS = {
     "start": "start_rung",
     "open": "greatest(len(ladder), 1) - 1",
@@ -27,22 +30,39 @@ class Source:
     def __init__(self, connection: duckdb.DuckDBPyConnection, seed: int) -> None:
         self._connection, self._seed = connection, seed
         self.schema: pa.Schema = connection.sql("FROM chosen LIMIT 0").to_arrow_table().schema
-        counts = connection.sql("SELECT split, count(*) FROM chosen GROUP BY split").fetchall()
-        self.counts: dict[str, int] = dict(counts)
+        count = "SELECT split, count(*) FROM chosen GROUP BY split"
+        self.counts: dict[str, int] = dict(
+            self._with_room(lambda: connection.sql(count).fetchall())
+        )
 
     def rows(self, split: str) -> Iterator[dict[str, Any]]:
         """In the order of a hash of the seed and the id, which shards and threads cannot change."""
-        key = [name for name in ("id", "problem_id", "rung") if name in self.schema.names]
-        query = (
-            "FROM chosen WHERE split = $split "
-            f"ORDER BY md5_number(concat_ws(' ', $seed, {', '.join(key)}))"
+        names = ", ".join(
+            name for name in ("id", "problem_id", "rung") if name in self.schema.names
         )
-        result = self._connection.sql(query, params={"split": split, "seed": str(self._seed)})
-        try:
-            for batch in result.to_arrow_reader(256):
+        key = f"md5(concat_ws(' ', $seed, {names})) AS {KEY}"
+        query = f"SELECT *, {key} FROM chosen WHERE split = $split"
+        with tempfile.TemporaryFile() as spool:
+
+            def shuffle() -> Shuffled:
+                spool.seek(0)
+                spool.truncate()
+                rows = self._connection.sql(query, params={"split": split, "seed": str(self._seed)})
+                return Shuffled(rows.to_arrow_reader(256), self.counts[split], spool)
+
+            for batch in self._with_room(shuffle):
                 yield from batch.to_pylist()
-        except OSError as error:  # How Arrow passes on an error of DuckDB's.
-            raise duckdb.IOException(str(error)) from error
+
+    def _with_room(self, work: Callable[[], _T]) -> _T:
+        """Joins of very long rows may not fit the limit. More memory is better than no export."""
+        try:
+            return work()
+        except (duckdb.OutOfMemoryException, OSError) as error:
+            # Arrow passes DuckDB's errors on as `OSError`.
+            if "Out of Memory" not in str(error):
+                raise
+        self._connection.execute("RESET memory_limit")
+        return work()
 
 
 @contextlib.contextmanager
