@@ -53,7 +53,11 @@ class Build:
 
 @contextmanager
 def start_build(
-    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+    recipe: Recipe,
+    corpus: str | os.PathLike[str],
+    progress: Progress | None = None,
+    *,
+    dry: bool = False,
 ) -> Iterator[Build]:
     """Open a draft on the corpus's latest version. Whatever is not committed is then discarded."""
     store = open_store(corpus)
@@ -70,8 +74,8 @@ def start_build(
             journal=journal,
             verifier=verifier,
             prompts=Prompts(recipe.prompts),
-            models=Models(recipe, journal),
+            models=Models(recipe, journal, draft, dry=dry),
             progress=progress or Progress(),
         )
-        with leased(store, draft.folder, draft.parent):
+        with leased(store, draft.folder, draft.parent), closing(build.models):
             yield build

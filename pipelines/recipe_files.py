@@ -18,6 +18,7 @@ from corrigo.synth import plugins
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 _READY = Path(__file__).parent / "recipes"
 STARTER = Path(__file__).parent / "starter.yaml"
+_SECTIONS = ("task", "screen", "generate", "diagnose", "correct", "reformulate", "select")
 _MOST_FAULTS_SHOWN = 5
 
 
@@ -95,10 +96,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not a recipe: it should hold keys such as `problems:`.")
     # A bare `generate:` is a section that is present. Only a spelt-out `null` turns one off.
     for key, value in root.value:
-        if value.value == "" and key.value in Recipe.model_fields and fields[key.value] is None:
-            fields[key.value] = (
-                {} if key.value not in ("problems", "attempts", "limit", "overrides") else None
-            )
+        if key.value in _SECTIONS and value.value == "" and fields[key.value] is None:
+            fields[key.value] = {}
     return fields
 
 
@@ -111,6 +110,8 @@ def _apply(fields: dict[str, Any], change: str) -> None:
         value = yaml.load(text, _Loader)
     except yaml.YAMLError:
         raise UserError(f"--set {change}: the value is not valid YAML. Put it in quotes.") from None
+    if isinstance(value, dict) and not text.lstrip().startswith("{"):
+        value = text  # Prose with a colon in it.
     for parent in parents:
         held = fields.get(parent)
         if held is None:

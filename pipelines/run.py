@@ -27,6 +27,7 @@ def planned_stages(recipe: Recipe) -> list[Stage]:
         "verify": True,
         "screen": recipe.screen,
         "generate": recipe.generate,
+        "adjudicate": recipe.verify.teacher or None,
         "diagnose": recipe.diagnose,
         "correct": recipe.correct,
         "reformulate": recipe.reformulate,
@@ -42,13 +43,17 @@ def planned_stages(recipe: Recipe) -> list[Stage]:
 
 @contextmanager
 def checked_build(
-    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+    recipe: Recipe,
+    corpus: str | os.PathLike[str],
+    progress: Progress | None = None,
+    *,
+    dry: bool = False,
 ) -> Iterator[Build]:
     """Start a build, once its files, settings and models have been found in order."""
     for stage in planned_stages(recipe):
         if stage.check:
             stage.check(recipe)
-    with start_build(recipe, corpus, progress) as build:
+    with start_build(recipe, corpus, progress, dry=dry) as build:
         yield build
 
 

@@ -1,0 +1,38 @@
+# A Corrigo recipe. A stage runs when its section is present, and {} takes its defaults.
+# Relative paths count from this file. docs/recipes.md lists every key.
+
+# A file, a glob, a folder, a list of them, or hf://owner/name. Columns are found by name.
+problems: train.jsonl
+limit: 100  # remove this once a first build looks right
+
+# Rollouts made elsewhere. With these, `policy` and `generate` are optional.
+# attempts: rollouts.jsonl
+
+# The model whose mistakes become data. This one runs on a CPU.
+policy: {engine: transformers, model: HuggingFaceTB/SmolLM2-360M-Instruct}
+# On a GPU host:  {engine: vllm, model: Qwen/Qwen3-4B}
+# On any server:  {engine: openai, model: NAME, base_url: "http://127.0.0.1:8000/v1", revision: step-0}
+
+# A stronger model can judge steps and write repairs. Every stage also works without one.
+# teacher: {engine: vllm, model: Qwen/Qwen3-32B}
+
+# The prompt that generation and exports share. Use `boxed` for a model that can follow it.
+task: {answer_format: free}
+
+screen:
+  dedup: true
+  decontaminate: []  # your evaluation sets, such as [test.jsonl]
+
+generate: {samples: 4, temperature: 0.7, max_tokens: 512}
+
+diagnose:
+  locate: [arithmetic, reference]  # these two need no model; also judge, rollout and prm
+
+correct:
+  methods: [reflection, intervention, rollback]
+
+# Easier forms of the problems that the policy never solves, for RL.
+reformulate:
+  formats: [choice4, choice10, cloze]
+
+select: {}  # size: 20000 would cap the training examples

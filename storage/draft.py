@@ -4,6 +4,7 @@ It starts as its parent's shards. What it writes goes under `work/<build id>/`, 
 looks, so a build that fails leaves the versions and their data as they were.
 """
 
+import functools
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -109,7 +110,16 @@ class Draft:
         self.insert(name, f"FROM ({wanted}) AS wanted ANTI JOIN {name} ON {same}")
 
     def _connect(self, query: str) -> duckdb.DuckDBPyConnection:
-        return sql.connect(self.store, self.shards, needed_by=query)
+        # Opening a database takes longer than most queries, so each only gets views of its own.
+        connection = self._database.cursor()
+        connection.execute("SET enable_progress_bar = false")
+        for statement in sql.definitions(self.store, self.shards, query):
+            connection.execute(statement.replace("CREATE", "CREATE TEMP", 1))
+        return connection
+
+    @functools.cached_property
+    def _database(self) -> duckdb.DuckDBPyConnection:
+        return sql.new_database()
 
     def _write(self, name: str, query: str, parameters: Parameters) -> tuple[Shard, ...]:
         whole = f"{sql.scan(self.store, TABLES[name], ())} UNION ALL BY NAME FROM ({query})"

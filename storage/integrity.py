@@ -74,7 +74,7 @@ def _row_faults(store: Store, manifest: Manifest) -> Iterator[str]:
             if name not in manifest.tables:
                 continue
             counts = {
-                f"name a {column.name} that `{target}` lacks": (
+                f"whose {column.name} is not in `{target}`": (
                     f"count(*) FILTER ({column.name} NOT IN (SELECT id FROM {target}))"
                     if target in manifest.tables
                     else f"count({column.name})"
@@ -83,8 +83,10 @@ def _row_faults(store: Store, manifest: Manifest) -> Iterator[str]:
                 if (target := _REFERENCES.get(column.name))
             }
             if table.key:
-                counts[f"repeat another's {table.key}"] = f"count(*) - count(DISTINCT {table.key})"
+                counts[f"that repeat another's {table.key}"] = (
+                    f"count(*) - count(DISTINCT {table.key})"
+                )
             for fault, expression in counts.items():
                 ((count,),) = database.sql(f"SELECT {expression} FROM {name}").fetchall()
                 if count:
-                    yield f"{count:,} rows of `{name}` {fault}"
+                    yield f"rows of `{name}` {fault}: {count:,}"

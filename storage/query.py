@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import duckdb
 
@@ -16,6 +17,7 @@ from corrigo.storage.store import Store
 _ABOUT_THE_CATALOGUE = re.compile(r"\b(show|duckdb_\w+|information_schema|descriptions)\b", re.I)
 _QUALIFIED = re.compile(r'(?:"([^"]+)"|(\w+))\s*\.\s*"?(\w+)')
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.I)
+_RUN_TEXT_AS_SQL = {"query", "json_execute_serialized_sql"}
 _ONLY_READS = "Queries can only read. To save a result, use --out; to change rows, `overrides:`."
 
 
@@ -80,11 +82,20 @@ def _read_only(database: duckdb.DuckDBPyConnection, query: str) -> str:
     kinds = [statement.type.name for statement in database.extract_statements(query)]
     if len(kinds) != 1:
         raise UserError(f"Give one query; this is {len(kinds)} statements. {_ONLY_READS}")
-    # MULTI is a PIVOT. The function named here would run a statement that it is given as text.
-    if kinds[0] not in ("SELECT", "MULTI") or "json_execute_serialized_sql" in query.lower():
-        raise UserError(f"This is not a plain SELECT. {_ONLY_READS}")
     encoded = query.encode()
-    for offset, kind in reversed(duckdb.tokenize(query)):
-        if kind == duckdb.token_type.operator and encoded[offset : offset + 1] == b";":
-            encoded = encoded[:offset]
-    return f"{start}FROM ({encoded.decode()}\n)"
+    tokens = list(_tokens(encoded))
+    called = {name for (_, name), (_, after) in pairwise(tokens) if after == "("}
+    # MULTI is a PIVOT.
+    if kinds[0] not in ("SELECT", "MULTI") or called & _RUN_TEXT_AS_SQL:
+        raise UserError(f"This is not a plain SELECT. {_ONLY_READS}")
+    first = next(offset for offset, text in tokens if text != ";")
+    end = next((offset for offset, text in tokens if text == ";" and offset > first), None)
+    return f"{start}FROM ({encoded[first:end].decode()}\n)"
+
+
+def _tokens(query: bytes) -> Iterator[tuple[int, str]]:
+    """Each token's offset, and its text in lower case without quotes. Comments are left out."""
+    tokens = [*duckdb.tokenize(query.decode()), (len(query), None)]
+    for (offset, kind), (end, _) in pairwise(tokens):
+        if kind != duckdb.token_type.comment:
+            yield offset, query[offset:end].decode().strip().strip('"').lower()

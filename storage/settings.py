@@ -10,7 +10,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 class Settings(BaseModel):
     """A frozen recipe section. The docstring under each field becomes its documentation."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    # YAML reads `revision: 7` as a number.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
 
 
 def beside_recipe(location: str, info: ValidationInfo) -> str:

@@ -88,23 +88,30 @@ def comments() -> Iterator[str]:
             yield f'COMMENT ON COLUMN "{name}"."{column}" IS {literal(text)}'
 
 
-def connect(
-    store: Store, shards: Shards, needed_by: str | None = None
-) -> duckdb.DuckDBPyConnection:
-    """A connection with every table and view, or only those that the query `needed_by` names."""
-    connection = duckdb.connect(
+def new_database() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
+            # It would keep every shard that was read in memory, which the system's cache does too.
+            "enable_external_file_cache": False,
             # A large query spills here, and not into the user's working folder.
             "temp_directory": f"{tempfile.gettempdir()}/corrigo-spill-{uuid.uuid4().hex}",
         }
     )
-    connection.execute("SET enable_progress_bar = false")
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def connect(
+    store: Store, shards: Shards, needed_by: str | None = None
+) -> duckdb.DuckDBPyConnection:
+    """A database with every table and view, or only those that the query `needed_by` names."""
+    database = new_database()
     for statement in definitions(store, shards, needed_by):
-        connection.execute(statement)
-    return connection
+        database.execute(statement)
+    return database
 
 
 def _in_order(query: str, seen: set[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Protocol
 from corrigo.storage.errors import UserError
 
 _PARTIAL = ".partial"
-_FOLDERS = ("data", "embeddings", "journal", "runs", "tags", "versions", "work")
+_FOLDERS = ("data", "embeddings", "journal", "runs", "tags", "usage", "versions", "work")
 
 
 @dataclass(frozen=True, slots=True)

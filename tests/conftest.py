@@ -1,6 +1,9 @@
 import pytest
 from hypothesis import settings
 
+# Before any test imports torch: it tunes how torch's threads wait on shared cores.
+import corrigo.synth.engines.local  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -30,7 +30,7 @@ def build(
 
     loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
     try:
-        with checked_build(loaded, corpus, TerminalProgress()) as started:
+        with checked_build(loaded, corpus, TerminalProgress(), dry=dry_run) as started:
             if dry_run:
                 print(printable(estimate_build(started)))
                 return

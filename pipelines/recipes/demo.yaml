@@ -14,5 +14,5 @@ screen: {dedup: true}
 generate: {samples: 4, temperature: 0.7, max_tokens: 256}
 diagnose: {locate: [arithmetic, reference]}
 correct: {methods: [reflection, intervention, rollback]}
-reformulate: {formats: [choice4, choice10, cloze]}
+reformulate: {formats: [choice4, choice10, cloze], samples: 4}
 select: {}

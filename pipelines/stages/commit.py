@@ -28,7 +28,7 @@ def commit_build(build: Build) -> Outcome:
     }
     manifest, changed = draft.parent, differs_from_parent(draft)
     if changed:
-        draft.add(rows)
+        draft.add([*rows, *build.models.uncommitted_usage()])
         manifest = commit(
             draft,
             recipe=build.recipe.model_dump(mode="json", by_alias=True),

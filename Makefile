@@ -1,0 +1,59 @@
+# Each target sets up what it needs in .venv. Python 3.11 or newer is all that must be there.
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet
+PARTS := flows pipelines train filters synth storage
+
+.PHONY: demo gpu test test-integration lint format links clean
+
+demo: $(VENV)/.installed
+	$(BIN)/corrigo build demo
+	@echo "To have corrigo on your PATH: source $(BIN)/activate"
+
+# vLLM pins its own torch, and the two FAISS builds share one import name, so a GPU host gets an
+# environment of its own.
+gpu:
+	$(MAKE) VENV=.venv-gpu .venv-gpu/bin/python
+	.venv-gpu/bin/pip install --constraint constraints-gpu.txt --editable '.[gpu]'
+	.venv-gpu/bin/pip uninstall --yes faiss-cpu faiss-gpu
+	.venv-gpu/bin/pip install --constraint constraints-gpu.txt faiss-gpu
+	@echo "Now: source .venv-gpu/bin/activate && corrigo build gsm8k"
+
+test-integration: $(VENV)/.installed-dev
+	$(BIN)/pytest -m integration
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(VENV)/.installed-dev links
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p corrigo -p benchmarks
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+# mypy and editors cannot follow the package mapping in pyproject.toml; they can follow links.
+links:
+	@rm -rf .links && mkdir -p .links/corrigo
+	@cd .links/corrigo && ln -s ../../app/*.py ../../app/py.typed ../../app/commands $(PARTS:%=../../%) .
+
+clean:
+	rm -rf $(VENV) .links build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Corrigo needs Python 3.11 or newer: make PYTHON=..."; exit 2; }
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --upgrade pip
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). The first time, this takes a few minutes."
+	$(PIP) --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
