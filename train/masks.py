@@ -86,12 +86,12 @@ def _copy(backend: Tokenizer, *, continuing: bool) -> Tokenizer:
     config = orjson.loads(backend.to_str())
     config.update(post_processor=None, truncation=None, padding=None)
     if continuing:
-        _drop_leading_space(config["normalizer"])
-        _drop_leading_space(config["pre_tokenizer"])
+        _drop_leading_space(config["normalizer"] or {})
+        _drop_leading_space(config["pre_tokenizer"] or {})
     return Tokenizer.from_buffer(orjson.dumps(config))
 
 
-def _drop_leading_space(step: dict[str, Any] | None) -> None:
+def _drop_leading_space(step: dict[str, Any]) -> None:
     match step:
         case {"type": "Metaspace"}:
             step["prepend_scheme"] = "never"

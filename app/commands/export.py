@@ -1,12 +1,15 @@
 """`corrigo export`."""
 
-from typing import Annotated
+import sys
+from collections.abc import Iterator
+from typing import Annotated, TypeVar
 
 import typer
 
 from corrigo.commands.options import AtOption, CorpusOption
 from corrigo.storage.errors import UserError
 
+_Row = TypeVar("_Row")
 _FORMATS = (
     "trl-sft, prompt-completion, trl-dpo, trl-grpo, stepwise, verl-rl, verl-sft, sharegpt, "
     "openai or hf."
@@ -63,8 +66,6 @@ def export(
     """Write a version's training data in the shape that a trainer takes."""
     from pathlib import Path
 
-    from tqdm import tqdm
-
     from corrigo.storage import versions
     from corrigo.storage.store import open_store
     from corrigo.train import exports
@@ -95,7 +96,7 @@ def export(
         format,
         out,
         options,
-        watch=lambda rows: iter(tqdm(rows, unit=" rows", leave=False, delay=2, disable=None)),
+        watch=_counted,
     )
     for note in done.notes:
         typer.echo(note, err=True)
@@ -106,3 +107,14 @@ def export(
         typer.echo(f"  {done.folder / name}")
     if push is not None:
         typer.echo(f"Pushed to {hub.push(done.folder, push, f'Export {manifest.name}')}")
+
+
+def _counted(rows: Iterator[_Row]) -> Iterator[_Row]:
+    """Show on a terminal how many rows have passed."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = ("{task.completed:,} rows", TimeElapsedColumn())
+    console, quiet = Console(stderr=True), not sys.stderr.isatty()
+    with Progress(*columns, console=console, transient=True, disable=quiet) as progress:
+        yield from progress.track(rows)

@@ -127,7 +127,7 @@ class Conversion:
     def _leave_out(self, row: Row, reason: str) -> None:
         self.left_out[reason] += 1
         if self.left_out[reason] <= _IDS_KEPT:
-            self.left_out_ids[reason].append(row.get("id", row["problem_id"]))
+            self.left_out_ids[reason].append(row.get("id") or row["problem_id"])
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ def write_split(
     rows: Iterator[Row], schema: pa.Schema, path: Path, split: str, shard_rows: int | None
 ) -> list[Written]:
     """Write `path`, or shards named after it. No file is written without rows."""
-    parts = []
+    parts: list[tuple[Path, int]] = []
     for first in rows:
         part = path.with_name(f"{len(parts)}.part")
         shard = chain([first], islice(rows, None if shard_rows is None else shard_rows - 1))
