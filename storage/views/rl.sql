@@ -1,12 +1,20 @@
--- Problems for RL, each with its ladder from the easiest form to the open one, and the index of
--- the rung on which it starts. A problem that was not reformulated has an empty ladder.
+-- Problems for RL, each with its ladder of easier forms.
+-- problem_id: The problem
+-- question: Its question, with no answer-format instruction
+-- answer: Its gold
+-- ladder: Its forms from the easiest to the open one. Empty if it was not reformulated
+-- start_rung: The index into `ladder`, from 0, at which it starts
+-- split: train or validation
 WITH ladders AS (
     SELECT
         problem_id,
-        list({'variant_id': id, 'format': format, 'prompt': prompt, 'answer': answer, 'pass_rate': pass_rate} ORDER BY rung) AS ladder,
+        list(
+            {'variant_id': id, 'format': format, 'prompt': prompt, 'answer': answer, 'pass_rate': pass_rate}
+            ORDER BY rung
+        ) AS ladder,
         list_position(list(start ORDER BY rung), true) - 1 AS start_rung
     FROM variants
-    WHERE id NOT IN (FROM dropped)
+    WHERE format = 'open' OR id NOT IN (FROM dropped)
     GROUP BY problem_id
 )
 SELECT
