@@ -109,7 +109,11 @@ class ServerBackend:
             raise
 
     async def _probe(self, route: str, body: Body) -> Any:
-        reply = await self._send(PROBE, route, body, lambda reply: reply, _PROBE_RETRIES)
+        def checked(reply: Any) -> Any:
+            read_reply(reply, PROBE)
+            return reply
+
+        reply = await self._send(PROBE, route, body, checked, _PROBE_RETRIES)
         self._count_overhead(reply)
         return reply
 
@@ -121,11 +125,17 @@ class ServerBackend:
         """Tell bad requests from a bad server by whether it can answer a trivial one."""
         if fault.kind is Kind.NO_ROUTE and not self._has_answered:
             raise self._connection.stop(fault)
+
+        def in_doubt() -> bool:
+            never_answers = self._failing and fault.kind in _COST and not self._has_answered
+            return bool(never_answers) or len(self._failing) >= _SUSPICIOUS
+
         async with self._checking:
-            if len(self._failing) < _SUSPICIOUS:
+            if not in_doubt():
                 return
             trivial = replace(PROBE, sampling=replace(request.sampling, max_tokens=1))
             try:
-                read_reply(await self._probe(CHAT, bodies.chat_body(self.model, trivial)), trivial)
+                await self._probe(CHAT, bodies.chat_body(self.model, trivial))
             except Fault:
-                raise self._connection.stop(fault) from None
+                if in_doubt():
+                    raise self._connection.stop(fault) from None

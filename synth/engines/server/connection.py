@@ -103,12 +103,13 @@ class Connection:
                 data = await response.read()
         except aiohttp.ClientConnectorError as error:
             # A server whose queue of connections is full resets some, and is not dead.
-            reset = isinstance(error.os_error, ConnectionResetError)
-            raise Fault(Kind.PASSING if reset else Kind.UNREACHABLE, str(error.os_error)) from None
+            reason = error.__cause__ or error
+            kind = Kind.PASSING if isinstance(reason, ConnectionResetError) else Kind.UNREACHABLE
+            raise Fault(kind, str(reason)) from None
         except aiohttp.ConnectionTimeoutError:
             raise Fault(Kind.UNREACHABLE, "the connection timed out") from None
         except TimeoutError:
-            cause = f"timed out: no reply within {self._settings.timeout:g} s"
+            cause = f"timed out after {self._settings.timeout:g} s; see `timeout` and `concurrency`"
             raise Fault(Kind.TIMED_OUT, cause) from None
         except (aiohttp.ClientError, OSError) as error:
             raise Fault(Kind.PASSING, f"the reply was cut off ({type(error).__name__})") from None

@@ -165,7 +165,9 @@ async def test_a_request_that_keeps_failing_is_lost_with_its_cause():
 
 async def test_a_reply_that_never_comes_times_out():
     with pytest.raises(RequestFailed, match="timed out"):
-        await complete(lambda call: asyncio.sleep(600), timeout=0.05)
+        await complete(
+            lambda call: asyncio.sleep(600) if call.prompt == "question" else "hi", timeout=0.3
+        )
 
 
 async def test_retry_after_is_honoured():
@@ -236,6 +238,11 @@ async def test_a_fault_that_every_request_would_meet_stops_the_build(fault, said
             last = (await asyncio.gather(*calls, return_exceptions=True))[-1]
     with pytest.raises(UserError, match=said):
         raise last
+
+
+async def test_a_server_that_never_answers_stops_even_a_small_build():
+    with pytest.raises(UserError, match="fails every request"):
+        await complete(lambda call: Raw("<html>Welcome</html>"), retries=1)
 
 
 async def test_a_server_that_dies_stops_the_build():
