@@ -1,0 +1,78 @@
+"""Whole-process time to generate and verify GSM8K x 4 from a server with no latency.
+
+`--peers DIR` holds a virtual environment for each peer, with these packages:
+
+    peer-distilabel   distilabel[openai] requests
+    peer-curator      bespokelabs-curator
+    peer-datatrove    datatrove httpx aiofiles aiosqlite orjson
+"""
+
+import json
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.harness import arguments, print_table, run_measured
+from benchmarks.serving import MODELS, Replay, build_command, gsm8k, prefect_up, query
+from tests.support.server import ScriptedServer
+
+PEERS = ("distilabel", "curator", "datatrove")
+OFFLINE = {
+    "TELEMETRY_ENABLED": "false",
+    "CURATOR_VIEWER": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+}
+_COUNTS = "SELECT count(*), count(*) FILTER (verdict = 'correct') FROM attempts"
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--peers", type=Path, help="the folder of the peers' environments")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    problems = gsm8k(options.data)
+    pythons = {"aiohttp": Path(sys.executable)}
+    if options.peers:
+        pythons |= {name: options.peers / f"peer-{name}/bin/python" for name in PEERS}
+    seconds, counts = defaultdict(list), {}
+
+    replay = ScriptedServer(Replay(options.data).in_turn, models=MODELS, keep_calls=False)
+    with replay as server, prefect_up() as prefect:
+        cold = {**prefect, "PREFECT_API_URL": ""}
+        for _ in range(options.repeats):
+            for name, environment in (("Corrigo", prefect), ("Corrigo, cold start", cold)):
+                with tempfile.TemporaryDirectory() as folder:
+                    command = build_command(Path(folder), problems, server.url)
+                    seconds[name].append(run_measured(command, environment).seconds)
+                    (counts[name],) = query(Path(folder), _COUNTS)
+            for name, python in pythons.items():
+                with tempfile.TemporaryDirectory() as folder:
+                    peer = [python, "-m", f"benchmarks.peers.with_{name}", problems, server.url]
+                    homes = {"CURATOR_CACHE_DIR": folder, "HF_DATASETS_CACHE": folder}
+                    seconds[name].append(run_measured([*peer, folder], OFFLINE | homes).seconds)
+                    counts[name] = json.loads(Path(folder, "result.json").read_text())
+
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    fastest = min((medians[name] for name in PEERS if name in medians), default=medians["aiohttp"])
+    print_table(
+        [
+            {
+                "tool": name,
+                "samples": counts[name][0],
+                "correct": counts[name][1],
+                "median s": median,
+                "range": f"{min(seconds[name]):.1f}-{max(seconds[name]):.1f}",
+                "to fastest peer": median / fastest,
+            }
+            for name, median in medians.items()
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()
