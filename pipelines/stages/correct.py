@@ -57,7 +57,9 @@ cases AS (
     GROUP BY ALL
 ),
 siblings AS (
-    SELECT problem_id, min_by(sibling, (length(response), id), $siblings) AS siblings
+    SELECT
+        problem_id,
+        min_by(sibling, (NOT contains(response, '='), length(response), id), $siblings) AS siblings
     FROM usable AS sibling WHERE verdict = 'correct' GROUP BY problem_id
 )
 SELECT id AS subject_id, id AS problem_id, problem, cases, coalesce(siblings, []) AS siblings

@@ -2,15 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 
-from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.attempts import Attempt, Purpose
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.corrections.style import END_THINK
+from corrigo.synth.equations import equations, numbers
+
+_ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +47,33 @@ class Case:
     @cached_property
     def routes(self) -> tuple[Route, ...]:
         """The known ways to the answer: the reference, then the siblings."""
-        return routes_of(self.problem, self.siblings)
+        return routes_of(self.problem.reference, self.siblings, self.gold)
+
+    @cached_property
+    def gold(self) -> Fraction | None:
+        """The gold answer, if it is one plain number."""
+        gold = self.problem.answer.strip(" $\\%")
+        found = numbers(gold)
+        if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
+            return None
+        return -found[0].value if "-" in gold[: found[0].start] else found[0].value
+
+    @cached_property
+    def given(self) -> frozenset[Fraction]:
+        """The numbers in the question."""
+        return frozenset(number.value for number in numbers(self.problem.question))
+
+    @cached_property
+    def is_arithmetic(self) -> bool:
+        """Whether plain calculations lead from the question's numbers to the gold."""
+        if self.gold is None or not self.given or _ALGEBRA.search(self.problem.question):
+            return False
+        if self.routes:
+            return self.gold in self.routes[0].results
+        # With no solution to go by, the attempt shows what kind of problem it is.
+        results = {equation.stated_value for equation in equations(self.attempt.response)}
+        answers = {number.value for number in numbers(self.attempt.answer or "")}
+        return len(self.attempt.steps) < 2 or bool(results & answers)
 
     @cached_property
     def gap(self) -> str:
@@ -70,4 +100,6 @@ class Case:
 
     @property
     def _author(self) -> Origin:
-        return Origin.POLICY
+        if self.attempt.purpose is not Purpose.INJECTED:
+            return Origin.POLICY
+        return Origin.TEMPLATE if self.attempt.model == "rule" else Origin.TEACHER

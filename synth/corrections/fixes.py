@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.carrying import carried
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import gold_value, is_arithmetic
 from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.proposal import trained
@@ -51,7 +50,7 @@ async def fixes(kit: Kit, case: Case, *, longer: bool = False) -> list[Fix]:
     With `longer`, fixes of two and more borrowed steps follow.
     """
     found: dict[str, Fix] = {}
-    if any(equation.value == gold_value(case) for equation in equations(case.prefix)):
+    if any(equation.value == case.gold for equation in equations(case.prefix)):
         return []
     for fix in _candidates(kit, case, longer):
         if fix.text not in found and not await leaks(kit, case, fix.text):
@@ -61,8 +60,8 @@ async def fixes(kit: Kit, case: Case, *, longer: bool = False) -> list[Fix]:
 
 def can_join(case: Case, route: Route) -> bool:
     """Whether we can tell where on the route the prefix stands."""
-    if is_arithmetic(case):
-        return gold_value(case) in route.results
+    if case.is_arithmetic:
+        return case.gold in route.results
     return not case.cut or route.after(case.prefix) != route.steps
 
 
@@ -86,7 +85,7 @@ def _concludes(case: Case, step: str) -> bool:
     asks_for_a_line = not answer_line(case.attempt, "0").startswith("The answer is 0")
     if wants_box(case.attempt) or asks_for_a_line or equations(step):
         return False
-    return [number.value for number in numbers(step)] == [gold_value(case)]
+    return [number.value for number in numbers(step)] == [case.gold]
 
 
 def _candidates(kit: Kit, case: Case, longer: bool) -> Iterator[Fix]:
@@ -117,7 +116,7 @@ def _exact(case: Case) -> str | None:
 def _plan(kit: Kit, case: Case, step: str) -> str | None:
     """For a last step, which would give the answer: what to do, short of doing it."""
     found = equations(step)
-    if len(found) != 1 or found[0].value != gold_value(case):
+    if len(found) != 1 or found[0].value != case.gold:
         return None
     if (operation := operation_of(found[0])) is None:
         return None

@@ -8,7 +8,7 @@ from fractions import Fraction
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Role, Segment
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import Flaw, flaws, is_arithmetic
+from corrigo.synth.corrections.grounding import Flaw, flaws
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
@@ -59,7 +59,7 @@ def prefix_flaws(case: Case, proposal: Proposal) -> list[Flaw]:
 
 
 def _follows_numbers(case: Case, proposal: Proposal) -> bool:
-    return is_arithmetic(case) and all(s.kind is not Kind.TOOL_OUTPUT for s in proposal.segments)
+    return case.is_arithmetic and all(s.kind is not Kind.TOOL_OUTPUT for s in proposal.segments)
 
 
 def _new(proposal: Proposal) -> list[Segment]:

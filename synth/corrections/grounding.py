@@ -12,7 +12,6 @@ from corrigo.synth.equations import Equation, equations, numbers
 
 # Counts that a text can use unannounced, and the factors between everyday units.
 _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
-_ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
 
 
 @dataclass(frozen=True)
@@ -25,37 +24,14 @@ class Flaw:
     """Whether it is a calculation whose result is never used."""
 
 
-def gold_value(case: Case) -> Fraction | None:
-    """The gold answer, if it is one plain number."""
-    gold = case.problem.answer.strip(" $\\%")
-    found = numbers(gold)
-    if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
-        return None
-    return -found[0].value if "-" in gold[: found[0].start] else found[0].value
-
-
-def is_arithmetic(case: Case) -> bool:
-    """Whether plain calculations lead from the question's numbers to the gold."""
-    gold = gold_value(case)
-    if gold is None or _ALGEBRA.search(case.problem.question):
-        return False
-    if case.problem.reference and case.routes:
-        return gold in case.routes[0].results
-    return bool(numbers(case.problem.question))
-
-
-def given(case: Case) -> set[Fraction]:
-    return {number.value for number in numbers(case.problem.question)}
-
-
 def operands(equation: Equation) -> list[Fraction]:
     return [number.value for number in numbers(equation.expression)]
 
 
 def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
     """Numbers from nowhere, calculations that lead nowhere, and an answer never worked out."""
-    gold = gold_value(case)
-    if gold is None or not is_arithmetic(case):
+    gold = case.gold
+    if gold is None or not case.is_arithmetic:
         return
     text = MARKER.sub(lambda marker: " " * len(marker[0]), text)
     found = equations(text)
@@ -65,7 +41,7 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
     yield from (f for f in _unsourced(case, text, found, on_route - {gold}) if f.position > thought)
     for index, equation in enumerate(found):
         used = any(abs(equation.value) in operands(later) for later in found[index + 1 :])
-        needed = equation.value in {gold, *on_route, *given(case)}
+        needed = equation.value in {gold, *on_route, *case.given}
         if not used and not needed and equation.start > thought and (finished or on_route):
             yield Flaw(equation.start, f"{equation.plain} leads nowhere", is_idle=True)
     solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
@@ -80,7 +56,7 @@ def _gives(equation: Equation, value: Fraction) -> bool:
 def _unsourced(
     case: Case, text: str, found: list[Equation], on_route: set[Fraction]
 ) -> Iterator[Flaw]:
-    known = given(case)
+    known = set(case.given)
     for number in numbers(text):
         for equation in found:
             if equation.stated_span[0] <= number.start < equation.stated_span[1]:
@@ -93,7 +69,7 @@ def _unsourced(
             continue
         if value in _rescaled(known) or (not on_route and value in _one_step_from(known)):
             known.add(value)
-        elif not in_prose or value != abs(gold_value(case) or 0):
+        elif not in_prose or value != abs(case.gold or 0):
             written = text[number.start : number.end]
             yield Flaw(number.start, f"{written} is neither given nor worked out", written)
 

@@ -6,7 +6,6 @@ from fractions import Fraction
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import given, gold_value
 from corrigo.synth.corrections.style import MARKER
 from corrigo.synth.equations import equations, numbers
 from corrigo.synth.equations.parser import STARTERS, parse
@@ -45,18 +44,19 @@ def mention_of_help(case: Case, text: str) -> str | None:
 
 async def leaks(kit: Kit, case: Case, text: str) -> bool:
     """Whether `text` holds the answer in any form. A number that the question gives is no leak."""
-    gold, value = case.problem.answer, gold_value(case)
+    gold, value = case.problem.answer, case.gold
     text = MARKER.sub("", text)
     if _COMMITS.search(text):
         ruling = await kit.verifier.acheck(gold, text)
         if ruling.verdict is Verdict.CORRECT:
             return True
     if value is not None:
-        if abs(value) in given(case):
+        if abs(value) in case.given:
             return False
         # A calculation that the attempt itself set up came from no one else.
         own = any(equation.value == value for equation in equations(case.wrong_step))
-        return any(number.value == abs(value) for number in numbers(text)) or (
+        forms = {abs(value), abs(value) / 100} if "%" in gold else {abs(value)}
+        return any(number.value in forms for number in numbers(text)) or (
             not own and value in _values(text)
         )
     if _spells(text, gold):

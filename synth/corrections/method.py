@@ -32,7 +32,10 @@ class Method:
 
 
 def method(
-    family: Family, *, needs: Literal["policy", "teacher"] | None = None, takes: str = DIAGNOSED
+    family: Family | str,
+    *,
+    needs: Literal["policy", "teacher"] | None = None,
+    takes: str = DIAGNOSED,
 ) -> Callable[[Propose], Method]:
     """Make a method of a function, under the function's name."""
     return lambda propose: Method(propose.__name__, Family(family), propose, needs, takes)

@@ -5,104 +5,135 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import flaws, given, is_arithmetic
+from corrigo.synth.corrections.grounding import flaws
+from corrigo.synth.corrections.leaks import mention_of_help
 from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.style import MARKER, without_annotations, without_thinking_tags
-from corrigo.synth.equations import Equation, equations, numbers, show
+from corrigo.synth.equations import Equation, equations, numbers
 
 # Below this the step is as likely as not to be sound, and calling it wrong could teach a lie.
 _SURE_ENOUGH = 0.5
 _LONGEST_QUOTE = 160
+_CONCLUDES = re.compile(r"answer|\\boxed|####", re.IGNORECASE)
+_ONLOOKER = re.compile(r"\b(?:student|solver|solution|model|author|step \d)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Mistake:
     kind: str
+    """One of the kinds that the template `correct_reflection` has words for."""
     facts: dict[str, object] = field(default_factory=dict)
+    origin: Origin = Origin.TEMPLATE
 
 
 def mistakes(case: Case) -> Iterator[Mistake]:
-    """True descriptions of the wrong step, the most telling first."""
+    """Descriptions of the wrong step that the evidence bears out, the most telling first."""
     assert case.diagnosis is not None
     step = without_thinking_tags(MARKER.sub("", without_annotations(case.wrong_step))).strip()
     found = equations(step)
-    sure = case.diagnosis.confidence >= _SURE_ENOUGH
+    routed = bool(case.routes) and case.is_arithmetic
     astray = [e for e in found if not any(e.value in route.values for route in case.routes)]
-    if case.routes and is_arithmetic(case):
-        for equation in astray[:1]:
-            yield from _against_the_route(case, equation)
+    answer = _answer_in(case, step)
+    # A step that gives the wrong answer is wrong, however unsure the diagnosis is that it is first.
+    sure = answer is not None or case.diagnosis.confidence >= _SURE_ENOUGH
+    if routed and astray:
+        yield from _near_misses(case, astray[0], sure)
     for equation in found:
         if not equation.holds:
             yield from slips(equation)
     if not sure:
         return
-    if is_arithmetic(case):
-        yield from _from_nowhere(case)
-        if case.routes and astray:
-            yield from _detours(case, astray[0])
-        if case.routes and found and not astray:
-            return
-    sentence = " ".join(step.split()).rstrip(".:")
-    quote = sentence if len(sentence) <= _LONGEST_QUOTE and '"' not in sentence else None
-    for quoted in dict.fromkeys((quote, None)):
-        if quoted or case.diagnosis.error_type != "unknown":
-            yield Mistake("claim", {"quote": quoted, "error_type": case.diagnosis.error_type})
+    if answer is not None and case.is_arithmetic:
+        yield from _conclusions(case, *answer)
+    yield from _explained(case, case.diagnosis)
+    for flaw in flaws(case, case.prefix + case.wrong_step, finished=False):
+        if flaw.position >= len(case.prefix) and flaw.number:
+            yield Mistake("unfounded", {"number": flaw.number})
+    if routed and astray:
+        impossible = astray[0].value < 0 <= min(case.routes[0].results)
+        yield Mistake("negative" if impossible else "detour", {"expression": astray[0].plain})
+    if not (routed and found and not astray):
+        yield from _claims(step, case.diagnosis.error_type)
 
 
 def slips(equation: Equation) -> Iterator[Mistake]:
+    """With the right value, and then without it, for when that value is the answer."""
     facts: dict[str, object] = {"expression": equation.plain, "stated": equation.stated}
     yield Mistake("slip", facts | {"value": equation.expected})
     yield Mistake("slip", facts | {"value": None})
 
 
-def _against_the_route(case: Case, equation: Equation) -> Iterator[Mistake]:
+def _explained(case: Case, diagnosis: Diagnosis) -> Iterator[Mistake]:
+    """The diagnosis's own words, where they say something definite that a solver could say."""
+    text = diagnosis.explanation.strip()
+    by_rule = diagnosis.locator in ("arithmetic", "reference")
+    if by_rule and diagnosis.error_type == "unknown" and diagnosis.expected is None:
+        return
+    if diagnosis.locator in ("rollout", "prm") or not 0 < len(text) <= 2 * _LONGEST_QUOTE:
+        return
+    if not _ONLOOKER.search(text) and not mention_of_help(case, text):
+        by_teacher = diagnosis.locator in ("judge", "injected")
+        origin = Origin.TEACHER if by_teacher else Origin.TEMPLATE
+        yield Mistake("explained", {"explanation": text}, origin)
+
+
+def _answer_in(case: Case, step: str) -> tuple[Fraction, str] | None:
+    """The attempt's final answer, if this step arrives at it: its value and its spelling."""
+    final = numbers(case.attempt.answer or "")
+    later = case.attempt.response[len(case.prefix + case.wrong_step) :]
+    if len(final) != 1 or equations(later):
+        return None
+    if not equations(step) and later.strip() and not _CONCLUDES.search(step):
+        return None
+    stated = [number for number in numbers(step) if number.value == final[0].value]
+    return (stated[-1].value, step[stated[-1].start : stated[-1].end]) if stated else None
+
+
+def _conclusions(case: Case, value: Fraction, written: str) -> Iterator[Mistake]:
+    worked_out = {e.stated_value for e in equations(case.prefix + case.wrong_step)}
+    if value not in worked_out:
+        yield Mistake("guess", {"number": written})
+    elif case.routes and value in case.routes[0].results:
+        yield Mistake("early", {"number": written})
+
+
+def _near_misses(case: Case, equation: Equation, sure: bool) -> Iterator[Mistake]:
     """Where the route does nearly the same calculation, the difference is the mistake."""
     if (did := operation_of(equation)) is None:
         return
-    at_hand = given(case) | {e.value for e in equations(case.prefix) if e.holds}
-    due = _due(case)
-    for should in filter(None, map(operation_of, due)):
-        facts: dict[str, object] = {"did": did.words(), "should": should.words()}
+    due = [e for step in case.routes[0].after(case.prefix) for e in equations(step)]
+    operations = list(filter(None, map(operation_of, due)))
+    for should in operations:
         if sorted(did.values) == sorted(should.values):
+            facts: dict[str, object] = {"did": did.words(), "verb": should.verb}
             yield Mistake("order" if did.verb == should.verb else "operator", facts)
-        elif did.verb == should.verb:
-            extra, lacking = _only_in(did, should), _only_in(should, did)
-            if not set(should.values) <= at_hand:
-                first = operation_of(due[0])
-                skipped = set(should.values) - at_hand == {due[0].value}
-                if first and skipped and len(extra) == len(lacking) == 1:
-                    yield Mistake("skip", {"used": extra[0], "should": first.words()})
-            elif len(extra) == len(lacking) == 1:
-                yield Mistake("operand", facts | {"used": extra[0], "right": lacking[0]})
-            elif len(lacking) == 1 and not extra:
-                yield Mistake("omission", facts | {"right": lacking[0]})
-
-
-def _due(case: Case) -> list[Equation]:
-    return [e for step in case.routes[0].after(case.prefix) for e in equations(step)]
-
-
-def _detours(case: Case, equation: Equation) -> Iterator[Mistake]:
-    should = next(map(operation_of, _due(case)), None)
-    for words in dict.fromkeys((should and should.words(), None)):
-        yield Mistake("detour", {"expression": equation.plain, "should": words})
+    # With other numbers it may be a step of another route, in another order.
+    if not sure:
+        return
+    at_hand = case.given | {e.value for e in equations(case.prefix) if e.holds}
+    for should in (operation for operation in operations if operation.verb == did.verb):
+        extra, lacking = _only_in(did, should), _only_in(should, did)
+        missing = set(should.values) - at_hand
+        if len(lacking) != 1 or len(extra) > 1:
+            continue
+        if not missing:
+            facts = {"right": lacking[0], "used": "".join(extra)}
+            yield Mistake("operand" if extra else "omission", facts)
+        elif extra and missing == {due[0].value}:
+            yield Mistake("skip", {"used": extra[0]})
 
 
 def _only_in(one: Operation, other: Operation) -> list[str]:
     return [t for t, value in zip(one.terms, one.values, strict=True) if value not in other.values]
 
 
-def _from_nowhere(case: Case) -> Iterator[Mistake]:
-    text = case.prefix + case.wrong_step
-    for flaw in flaws(case, text, finished=False):
-        if flaw.position >= len(case.prefix) and flaw.number:
-            yield Mistake("unfounded", {"number": flaw.number})
-            break
-    results: list[Fraction] = [e.value for e in equations(text) if e.holds]
-    is_last = text.rstrip() == case.attempt.response.rstrip()
-    answers = numbers(case.attempt.answer or "")
-    concludes = is_last or re.search(r"answer|\\boxed|####", case.wrong_step, re.IGNORECASE)
-    on_the_way = set(results) & case.routes[0].results if case.routes else set()
-    if concludes and len(answers) == 1 and answers[0].value in on_the_way:
-        yield Mistake("early", {"number": show(answers[0].value)})
+def _claims(step: str, error_type: str) -> Iterator[Mistake]:
+    """All that is left to say: which words were wrong, and the diagnosis's name for the error."""
+    sentence = " ".join(step.split()).rstrip(".:")
+    if 0 < len(sentence) <= _LONGEST_QUOTE and '"' not in sentence:
+        yield Mistake("claim", {"quote": sentence, "error_type": error_type})
+    if error_type != "unknown":
+        yield Mistake("claim", {"quote": None, "error_type": error_type})

@@ -7,26 +7,37 @@ from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.mistakes import Mistake, mistakes
+from corrigo.synth.corrections.operations import operation_of
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.style import THINK
 from corrigo.synth.corrections.teaching import ask_teacher
 from corrigo.synth.corrections.wording import worded
-from corrigo.synth.equations import numbers
+from corrigo.synth.equations import equations, numbers
 from corrigo.synth.kit import Kit
 
 _LONGEST_REFLECTION = 400
 
 
 async def reflect(
-    kit: Kit, case: Case, *, restart: bool = False, among: Iterable[Mistake] | None = None
+    kit: Kit,
+    case: Case,
+    *,
+    then: str = "",
+    restart: bool = False,
+    among: Iterable[Mistake] | None = None,
 ) -> Segment | Rejected:
-    """Name the mistake from the evidence, in the first wording that gives no answer away."""
+    """Name the mistake from the evidence, in the first wording that gives no answer away.
+
+    `then` is the text that will follow. The reflection may announce its first calculation.
+    """
+    first = next(map(operation_of, equations(then)), None)
+    at_hand = case.given | {number.value for number in numbers(case.prefix)}
+    advice = first.words() if first and not restart and at_hand >= set(first.values) else None
     for mistake in mistakes(case) if among is None else among:
-        text = worded(
-            kit, case, "correct_reflection", kind=mistake.kind, restart=restart, **mistake.facts
-        )
+        facts = {"kind": mistake.kind, "restart": restart, "advice": advice, **mistake.facts}
+        text = worded(kit, case, "correct_reflection", **facts)
         if not await leaks(kit, case, text):
-            return _segment(case, text, Origin.TEMPLATE)
+            return _segment(case, text, mistake.origin)
     return Rejected("reflection", "no mistake in the step can be named with confidence")
 
 

@@ -1,6 +1,7 @@
 """Let the policy go on from a start, with nothing in view but the question."""
 
 import asyncio
+import re
 from dataclasses import dataclass, replace
 
 from corrigo.storage.records.attempts import Verdict
@@ -13,6 +14,9 @@ from corrigo.synth.equations import false_equations
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
 
+# Models tuned on MetaMath end on `#### 72` and then say the same again.
+_ANSWER_TWICE = re.compile(r"^#### (\S+)\s*\n(?=The answer is:? \1\.?$)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Rollout:
@@ -24,7 +28,8 @@ class Rollout:
 
 
 def rollout_of(completion: Completion) -> Rollout:
-    return Rollout(completion.text.rstrip(), completion.finish is Finish.LENGTH)
+    text = _ANSWER_TWICE.sub("", completion.text.rstrip())
+    return Rollout(text, completion.finish is Finish.LENGTH)
 
 
 async def go_on(

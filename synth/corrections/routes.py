@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from corrigo.storage.records.attempts import Attempt
-from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
@@ -17,10 +16,12 @@ from corrigo.synth.corrections.style import (
     without_annotations,
     without_thinking_tags,
 )
-from corrigo.synth.equations import Equation, equations, false_equations, numbers
+from corrigo.synth.equations import Equation, equations, numbers
 from corrigo.synth.steps import split_steps
 
 _COPIED_SHARE = 0.8
+_BARE_ANSWER = 60
+_DRAWING = re.compile(r"\[asy\].*?\[/asy\]\s*", re.DOTALL)
 _DEFINITION = re.compile(r"\b[Ll]et(?:'s (?:say|call|assume))? \W{0,2}[A-Za-z]\b")
 
 
@@ -33,7 +34,11 @@ class Route:
 
     @cached_property
     def equations(self) -> tuple[Equation, ...]:
-        return tuple(equation for step in self.steps for equation in equations(step))
+        return tuple(equation for found in self._by_step for equation in found)
+
+    @cached_property
+    def _by_step(self) -> tuple[list[Equation], ...]:
+        return tuple(map(equations, self.steps))
 
     @cached_property
     def results(self) -> frozenset[Fraction]:
@@ -49,20 +54,29 @@ class Route:
         reached = {equation.value for equation in equations(prefix) if equation.holds}
         written = " ".join(MARKER.sub("", prefix).split())
 
-        def taken(step: str) -> bool:
+        def taken(step: str, found: list[Equation]) -> bool:
             if " ".join(step.split()) in written:
                 return True
-            results = {equation.value for equation in equations(step)}
+            results = {equation.value for equation in found}
             return bool(results) and results <= reached and not _DEFINITION.search(step)
 
-        return tuple(step for step in self.steps if not taken(step))
+        pairs = zip(self.steps, self._by_step, strict=True)
+        return tuple(step for step, found in pairs if not taken(step, found))
 
 
-def routes_of(problem: Problem, siblings: Iterable[Attempt]) -> tuple[Route, ...]:
-    """The routes that hold no false equation."""
-    routes = [Route(_steps(problem.reference or ""), Origin.REFERENCE)]
-    routes += [Route(_steps(s.response), Origin.POLICY, s.id) for s in siblings if not s.turns]
-    return tuple(r for r in routes if r.steps and not any(map(false_equations, r.steps)))
+def routes_of(
+    reference: str | None, siblings: Iterable[Attempt], gold: Fraction | None
+) -> tuple[Route, ...]:
+    """The solutions that hold no false equation, less the siblings that may have been lucky."""
+    routes = [_route(reference or "", Origin.REFERENCE, None)]
+    routes += [_route(s.response, Origin.POLICY, s.id) for s in siblings if not s.turns]
+    routes = [r for r in routes if r.steps and all(equation.holds for equation in r.equations)]
+    calculable = any(gold in route.results for route in routes)
+
+    def shows_working(route: Route) -> bool:
+        return gold in route.results if calculable else len(" ".join(route.steps)) > _BARE_ANSWER
+
+    return tuple(route for route in routes if not route.sibling_id or shows_working(route))
 
 
 def origin_of(text: str, routes: Iterable[Route], writer: Origin) -> Origin:
@@ -76,7 +90,10 @@ def origin_of(text: str, routes: Iterable[Route], writer: Origin) -> Origin:
     return writer
 
 
-def _steps(solution: str) -> tuple[str, ...]:
+# A problem's cases share their routes.
+@lru_cache(maxsize=2048)
+def _route(solution: str, origin: Origin, sibling_id: str | None) -> Route:
+    solution = _DRAWING.sub("", solution)
     summary = after_thinking(solution)
     text = summary if "=" in summary else without_thinking_tags(solution)
     text = ANSWER_LINE.sub(lambda line: line[0] * ("=" in line[0]), without_annotations(text))
@@ -87,4 +104,4 @@ def _steps(solution: str) -> tuple[str, ...]:
         if "=" in step or equations(step):
             steps.append(lead_in.strip())
             lead_in = ""
-    return (*steps, lead_in.strip()) if lead_in.strip() else tuple(steps)
+    return Route(tuple(filter(None, (*steps, lead_in.strip()))), origin, sibling_id)

@@ -17,17 +17,18 @@ ANSWER_LINE = re.compile(
     r"(?: is\b:?|\**:)\**)[ \t]*(?P<value>\S[^\n]{0,60})$",
     re.IGNORECASE | re.MULTILINE,
 )
-_ANNOTATION = re.compile(r"<<([^<>=\n]*)=?([^<>\n]*)>>")
+_ANNOTATION = re.compile(r"<<([^<>=\n]*)=[^<>\n]*>>")
 
 
 def without_annotations(text: str) -> str:
     """Drop GSM8K's `<<48/2=24>>` notes, but keep a calculation that only the note shows."""
 
     def visible(note: re.Match[str]) -> str:
-        before = text[: note.start()].rstrip(" $\\€£")
-        if before.endswith("=") or not re.search(r"\d[^\d]*[-+*/]", note[1]):
+        before = text[: note.start()].rpartition("\n")[2].rstrip(" $\\€£")
+        shown = before.endswith("=") or re.search(r"\d ?[-+*/x×] ?\$?\d\S* \w+$", before)
+        if shown or not re.search(r"\d[^\d]*[-+*/]", note[1]):
             return ""
-        currency = text[len(before) : note.start()].strip()
+        currency = "$" * text.endswith("$", 0, note.start())
         spaced = re.sub(r"(?<=[\d)])([-+*/])", r" \1 ", note[1])
         return f"{spaced} = {currency}"
 

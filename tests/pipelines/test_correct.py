@@ -1,6 +1,15 @@
+import re
+import sys
+from pathlib import Path
+
 import pytest
+import yaml
 
 from corrigo.storage.errors import UserError
+from corrigo.storage.records.segments import Kind, Origin
+from corrigo.synth.corrections import registry
+from corrigo.synth.corrections.method import method
+from corrigo.synth.corrections.proposal import Proposal, trained
 from corrigo.synth.engines.protocol import RequestFailed
 from tests.support.cases import (
     FIRST,
@@ -133,3 +142,34 @@ def test_a_method_that_cannot_run_is_refused_before_any_work(builder, entry, mes
 def test_correcting_without_diagnosing_is_refused(builder):
     with pytest.raises(UserError, match="Add `diagnose"):
         builder.build({k: v for k, v in recipe(builder).items() if k != "diagnose"})
+
+
+def test_the_method_in_the_docs_runs_and_is_redone_when_its_file_changes(builder, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/adding-a-method.md").read_text()
+    code, section = (
+        re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("python", "yaml")
+    )
+    (builder.folder / "reread.py").write_text(code)
+    monkeypatch.syspath_prepend(builder.folder)
+    own = recipe(builder, [MISREAD]) | yaml.safe_load(section)
+    builder.build(own, policy=lambda request: SECOND + LAST)
+    assert methods(builder) == ["reread:reread"]
+    assert builder.policy.requests[0].prefix == f"{FIRST}The question again: {QUESTION}\n"
+    (builder.folder / "reread.py").write_text(code.replace("question again", "task once more"))
+    monkeypatch.delitem(sys.modules, "reread")
+    assert builder.build(own, policy=lambda request: SECOND + LAST).changed
+    assert "once more" in builder.value("SELECT segments[2].text FROM corrections")
+
+
+@method("rollback", takes="attempt.verdict = 'correct'")
+async def restate(kit, case, retry):
+    assert case.diagnosis is None
+    return Proposal((trained(case.attempt.response, Kind.CONTINUATION, Origin.POLICY),))
+
+
+def test_a_method_gets_the_attempts_that_it_says_it_takes(builder, monkeypatch):
+    monkeypatch.setattr(registry, "METHODS", (registry.exact_fix, restate))
+    builder.build(recipe(builder, [SLIP, RIGHT], per_problem=1))
+    assert builder.sql(
+        "SELECT method, verdict FROM corrections JOIN attempts a ON a.id = attempt_id ORDER BY 1"
+    ) == [{"method": "exact_fix", "verdict": "wrong"}, {"method": "restate", "verdict": "correct"}]

@@ -4,7 +4,6 @@ from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.carrying import carried
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import given
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.mistakes import slips
 from corrigo.synth.corrections.proposal import Rejected, trained
@@ -22,7 +21,7 @@ async def exact_fix(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     rest = without_annotations(case.attempt.response[len(case.prefix) :]).rstrip()
     # A wrong result that equals a number of the question can be read both ways further on.
-    readings = (carried(rest, leave=frozenset(given(case))), carried(rest))
+    readings = (carried(rest, leave=case.given), carried(rest))
     endings = [ending for ending in dict.fromkeys(readings) if ending]
     fix = carried(step)
     if retry >= len(endings) or fix is None:

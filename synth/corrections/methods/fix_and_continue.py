@@ -1,7 +1,7 @@
 """LEMMA's fix-and-continue: repair the wrong step, and finish by the same route."""
 
 from corrigo.storage.records.corrections import Family
-from corrigo.storage.records.segments import Origin, Segment
+from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.fixes import borrowed, can_join, fixes, lender
 from corrigo.synth.corrections.method import Outcome, method
@@ -15,19 +15,16 @@ from corrigo.synth.kit import Kit
 @method(Family.REFLECTION)
 async def fix_and_continue(kit: Kit, case: Case, retry: int) -> Outcome:
     """The teacher writes the rest if there is one, or else the policy, or else the reference."""
-    reflection = await reflect(kit, case)
-    if isinstance(reflection, Rejected):
-        return None if retry else reflection
     if kit.teacher:
-        rest = await teacher_ending(kit, case, "correct_repair", retry)
-        reflection = await smoothed(kit, case, reflection)
-        correction = fix_and_rest(rest.text, Origin.TEACHER)
-        return reflected(case, reflection, correction, truncated=rest.truncated)
+        return await _by_the_teacher(kit, case, retry)
     candidates = await fixes(kit, case, longer=True) if kit.policy else []
     if not candidates:
-        return None if retry else _from_the_reference(case, reflection)
+        return None if retry else await _from_the_reference(kit, case)
     index = min(retry, len(candidates) - 1)
     fix = candidates[index]
+    reflection = await reflect(kit, case, then=fix.text if fix.how == "borrowed" else "")
+    if isinstance(reflection, Rejected):
+        return None if retry else reflection
     # The policy does not see the error: a small model repeats what it has just read.
     rest = await go_on(kit, case, case.prefix + fix.text, retry - index)
     correction = [fix.segment(), rest.segment()]
@@ -36,9 +33,23 @@ async def fix_and_continue(kit: Kit, case: Case, retry: int) -> Outcome:
     )
 
 
-def _from_the_reference(case: Case, reflection: Segment) -> Outcome:
-    for route in case.routes:
-        if route.origin is Origin.REFERENCE and can_join(case, route):
-            ending = borrowed(case, route, route.after(case.prefix), case.prefix + case.wrong_step)
-            return reflected(case, reflection, ending, evidence=lender(route))
-    return None
+async def _by_the_teacher(kit: Kit, case: Case, retry: int) -> Outcome:
+    reflection = await reflect(kit, case)
+    if isinstance(reflection, Rejected):
+        return None if retry else reflection
+    rest = await teacher_ending(kit, case, "correct_repair", retry)
+    correction = fix_and_rest(rest.text, Origin.TEACHER)
+    reflection = await smoothed(kit, case, reflection)
+    return reflected(case, reflection, correction, truncated=rest.truncated)
+
+
+async def _from_the_reference(kit: Kit, case: Case) -> Outcome:
+    route = next((route for route in case.routes if route.origin is Origin.REFERENCE), None)
+    if route is None or not can_join(case, route):
+        return None
+    steps = route.after(case.prefix)
+    reflection = await reflect(kit, case, then="\n".join(steps))
+    if isinstance(reflection, Rejected):
+        return reflection
+    ending = borrowed(case, route, steps, case.prefix + case.wrong_step)
+    return reflected(case, reflection, ending, evidence=lender(route))

@@ -2,7 +2,6 @@
 
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import is_arithmetic
 from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
@@ -22,11 +21,11 @@ async def self_explanation(kit: Kit, case: Case, retry: int) -> Outcome:
     working = ""
     for step in split_steps(explanation.text):
         if await leaks(kit, case, step):
-            worked_out = equations(step) if is_arithmetic(case) else working
+            worked_out = equations(step) if case.is_arithmetic else working
             if not worked_out and not explanation.truncated:
                 return Rejected("leak", "it states the answer before working it out", segments)
             break
         working += step
     # Where code cannot follow the numbers, the policy must find the answer from the working alone.
-    probe = None if is_arithmetic(case) else working
+    probe = None if case.is_arithmetic else working
     return Proposal(segments, truncated=explanation.truncated, probe=probe)

@@ -17,9 +17,9 @@ async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     route = routes[retry]
     restart = not can_join(case, route) and bool(case.cut)
-    reflection = await reflect(kit, case, restart=restart)
+    steps = route.steps if restart else route.after(case.prefix)
+    reflection = await reflect(kit, case, then="\n".join(steps), restart=restart)
     if isinstance(reflection, Rejected):
         return None if retry else reflection
-    steps = route.steps if restart else route.after(case.prefix)
     ending = borrowed(case, route, steps, case.prefix + case.wrong_step)
     return reflected(case, reflection, ending, restart=restart, evidence=lender(route))

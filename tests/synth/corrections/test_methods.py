@@ -44,7 +44,7 @@ BAD_PROPOSALS = [
         "sibling_splice",
         "derivation",
         {
-            "siblings": [FIRST + "So 58 rolls are left."],
+            "siblings": [FIRST + "Half is 29, and 29 * 2 = 58."],
             "response": "There are 12 + 7 = 19 rolls.\nThe answer is 19.",
             "step": 0,
         },
@@ -152,7 +152,7 @@ async def test_with_no_model_the_reference_finishes_in_the_form_that_the_prompt_
 
 @pytest.mark.parametrize(
     ("rewording", "origin"),
-    [("Oops, I took 15 from 84 when I had to add them.", "teacher"), ("I forgot 3.", "template")],
+    [("Oops, I took 15 from 84 when I had to add.", "teacher"), ("I forgot 3.", "template")],
 )
 async def test_the_teacher_may_reword_a_reflection_but_not_change_its_facts(rewording, origin):
     def teacher(request):
