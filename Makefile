@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet
 PARTS := flows pipelines train filters synth storage
 
-.PHONY: demo gpu test test-integration lint format links clean
+.PHONY: demo gpu test test-integration lint docs format links clean
 
 demo: $(VENV)/.installed
 	$(BIN)/corrigo build demo
@@ -30,7 +30,10 @@ test: lint
 lint: $(VENV)/.installed-dev links
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p corrigo -p benchmarks
+	$(BIN)/mypy -p corrigo -p benchmarks -m docs.generate
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/generate.py
 
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix .

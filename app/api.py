@@ -1,8 +1,10 @@
 """The Python API. Each function loads its heavy parts only when it is called."""
 
+import contextvars
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from corrigo.storage.errors import CorrigoError, UserError
@@ -69,16 +71,33 @@ def build(
     from corrigo.progress import TerminalProgress
 
     loaded = load_recipe(recipe, problems=problems, limit=limit)
-    with checked_build(loaded, corpus, TerminalProgress()) as started:
-        from corrigo.flows.build import run_as_flow
 
-        outcome = run_as_flow(started)
-    return Corpus(corpus, outcome.manifest.name)
+    def run() -> str:
+        with checked_build(loaded, corpus, TerminalProgress()) as started:
+            from corrigo.flows.build import run_as_flow
+
+            return run_as_flow(started).manifest.name
+
+    return Corpus(corpus, _outside_any_loop(run))
 
 
 def verify(gold: str | float, response: str) -> Verdict:
     """Judge a response as a build would. The verdict is a string: compare it with `"correct"`."""
     return _verifier().check(str(gold), response).verdict
+
+
+def _outside_any_loop(work: Callable[[], str]) -> str:
+    """Stages run event loops of their own, which a notebook's thread does not allow."""
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(contextvars.copy_context().run, work).result()
+    return work()
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """The command line."""
 
+import atexit
 import errno
+import gc as collector
 import os
 import sys
 from typing import Annotated
@@ -45,6 +47,10 @@ def _corrigo(
 
 
 def main() -> None:
+    # Prefect's import makes so many objects that collecting among them, now and at exit, takes
+    # most of a second.
+    collector.set_threshold(50_000)
+    atexit.register(collector.freeze)
     try:
         app(prog_name="corrigo")
     except CorrigoError as error:

@@ -171,16 +171,16 @@ def _keys_beside(keys: list[str | int], value: Any) -> set[str]:
             for name, field in model.model_fields.items()
             if key == (field.alias or name)
         ]
-        models = [model for hint in annotations for model in _models_in(hint)] or models
+        models = [model for hint in annotations for model in models_in(hint)] or models
     engine = value.get("engine")
     named = [m for m in models if (f := m.model_fields.get("engine")) and f.default == engine]
     known = {f.alias or name for model in named or models for name, f in model.model_fields.items()}
     return known - {keys[-1]}
 
 
-def _models_in(hint: Any) -> Iterator[type[BaseModel]]:
+def models_in(hint: Any) -> Iterator[type[BaseModel]]:
     if arguments := typing.get_args(hint):
         for argument in arguments:
-            yield from _models_in(argument)
+            yield from models_in(argument)
     elif isinstance(hint, type) and issubclass(hint, BaseModel):
         yield hint
