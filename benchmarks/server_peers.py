@@ -52,7 +52,8 @@ def main() -> None:
                     (counts[name],) = query(Path(folder), _COUNTS)
             for name, python in pythons.items():
                 with tempfile.TemporaryDirectory() as folder:
-                    peer = [python, "-m", f"benchmarks.peers.with_{name}", problems, server.url]
+                    module = f"benchmarks.peers.with_{name}"
+                    peer = [str(python), "-m", module, str(problems), server.url]
                     homes = {"CURATOR_CACHE_DIR": folder, "HF_DATASETS_CACHE": folder}
                     seconds[name].append(run_measured([*peer, folder], OFFLINE | homes).seconds)
                     counts[name] = json.loads(Path(folder, "result.json").read_text())

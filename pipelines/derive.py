@@ -99,8 +99,8 @@ async def _records_for(
 ) -> list[object]:
     try:
         results = list(await derivation.work(kit, build.recipe, subject))
-    except (RequestFailed, BudgetSpent) as error:
-        results = [error]
+    except (RequestFailed, BudgetSpent) as raised:
+        results = [raised]
     keys = {
         "stage": derivation.stage,
         "subject_id": subject["subject_id"],

@@ -9,7 +9,7 @@ from bespokelabs import curator
 from benchmarks.peers.job import CONCURRENCY, MAX_TOKENS, SAMPLES, is_correct, job, report
 
 
-class Solver(curator.LLM):
+class Solver(curator.LLM):  # type: ignore[misc]
     def prompt(self, row: dict[str, Any]) -> str:
         return str(row["question"])
 

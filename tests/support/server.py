@@ -16,8 +16,10 @@ import re
 import socket
 import threading
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pkgutil import resolve_name
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -28,12 +30,12 @@ CUT_OFF = object()
 @dataclass
 class Call:
     route: str
-    body: dict
-    headers: dict
+    body: dict[str, Any]
+    headers: Mapping[str, str]
     arrived: float
 
     @property
-    def prompt(self):
+    def prompt(self) -> Any:
         """The first user message, or all of a /completions prompt."""
         messages = self.body.get("messages", ())
         return next(
@@ -41,7 +43,7 @@ class Call:
         )
 
     @property
-    def prefix(self):
+    def prefix(self) -> Any:
         last = (self.body.get("messages") or [{}])[-1]
         return last["content"] if last.get("role") == "assistant" else ""
 
@@ -51,8 +53,8 @@ class Say:
     """A completion with more than text: other fields of its message, and of its choice."""
 
     content: str | None
-    message: dict = field(default_factory=dict)
-    choice: dict = field(default_factory=dict)
+    message: dict[str, Any] = field(default_factory=dict)
+    choice: dict[str, Any] = field(default_factory=dict)
     prompt_tokens: int | None = None
 
 
@@ -62,13 +64,13 @@ class Raw:
 
     body: object
     status: int = 200
-    headers: dict = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
 
 
-def error(status, message="it went wrong", **headers):
+def error(status: int, message: str = "it went wrong", **headers: object) -> Raw:
     """An error in OpenAI's shape: `error(429, retry_after=1)`."""
-    headers = {name.replace("_", "-"): str(value) for name, value in headers.items()}
-    return Raw({"error": {"message": message}}, status, headers)
+    named = {name.replace("_", "-"): str(value) for name, value in headers.items()}
+    return Raw({"error": {"message": message}}, status, named)
 
 
 @dataclass
@@ -82,30 +84,40 @@ class Totals:
 
 
 class ScriptedServer:
-    def __init__(self, script, *, key=None, models=None, usage=True, port=0, keep_calls=True):
+    def __init__(
+        self,
+        script: Callable[[Call], object],
+        *,
+        key: str | None = None,
+        models: list[dict[str, str]] | None = None,
+        usage: bool = True,
+        port: int = 0,
+        keep_calls: bool = True,
+    ) -> None:
         """Without `models`, the entries of /v1/models, there is no such route."""
-        self.script, self.calls, self.totals = script, [], Totals()
+        self.script, self.totals = script, Totals()
+        self.calls: list[Call] = []
         self._key, self._models, self._usage, self._keep_calls = key, models, usage, keep_calls
         self._socket = socket.create_server(("127.0.0.1", port), backlog=4096)
         self.port = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         if self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._stop.set)
             self._thread.join()
 
-    def _run(self):
+    def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
 
-    async def _serve(self):
+    async def _serve(self) -> None:
         server = web.Server(self._handle, access_log=None, handler_cancellation=True)
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
@@ -113,7 +125,7 @@ class ScriptedServer:
         await self._stop.wait()
         await runner.cleanup()
 
-    async def _handle(self, request):
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path in ("/health", "/totals"):
             return web.json_response(asdict(self.totals))
         sent_key = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -141,11 +153,12 @@ class ScriptedServer:
             response = web.StreamResponse(headers={"Content-Length": "1000"})
             await response.prepare(request)
             await response.write(b'{"choices": [{"message": {"content": "So')
-            request.transport.close()
+            if request.transport:
+                request.transport.close()
             return response
         return _respond(reply if isinstance(reply, Raw) else Raw(self._completion(call, reply)))
 
-    def _completion(self, call, say):
+    def _completion(self, call: Call, say: Any) -> dict[str, Any]:
         say = Say(say) if isinstance(say, str) else say
         body, content, reason = call.body, say.content, "stop"
         words = re.findall(r"\s*\S+", content or "")
@@ -177,7 +190,7 @@ class ScriptedServer:
         return reply
 
 
-def _respond(raw):
+def _respond(raw: Raw) -> web.Response:
     text = raw.body if isinstance(raw.body, str) else json.dumps(raw.body)
     return web.Response(
         text=text, status=raw.status, headers=raw.headers, content_type="application/json"
