@@ -12,9 +12,13 @@ from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.corrections.style import END_THINK
-from corrigo.synth.equations import equations, numbers
+from corrigo.synth.equations import Equation, equations, numbers
 
 _ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
+_PLANS_OR_INFERS = re.compile(
+    r"=|\b(?:add|subtract|multipl|divid|convert|formula|equivalent|assum|sum\b|so\b|means|since)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +31,27 @@ class Case:
     """Correct attempts at the same problem, shortest first."""
     settings: CorrectSettings = field(default_factory=CorrectSettings)
 
-    @property
+    @cached_property
     def cut(self) -> int | None:
-        """The index of the first step that a correction replaces."""
-        return self.diagnosis.first_error_step if self.diagnosis else None
+        """The index of the first step that a correction replaces.
+
+        Words that plan a wrong calculation go with it. A mere slip leaves its plan standing.
+        """
+        if self.diagnosis is None:
+            return None
+        steps, cut = self.attempt.steps, self.diagnosis.first_error_step
+        if not self.is_arithmetic or any(map(self._is_mere_slip, equations(steps[cut]))):
+            return cut
+        for index in reversed(range(cut)):
+            if equations(steps[index]) or END_THINK in steps[index]:
+                break
+            if _PLANS_OR_INFERS.search(steps[index]):
+                cut = index
+        return cut
+
+    def _is_mere_slip(self, equation: Equation) -> bool:
+        on_route = any(equation.value in route.values for route in self.routes)
+        return not equation.holds and (on_route or not self.routes)
 
     @cached_property
     def prefix(self) -> str:
@@ -39,8 +60,9 @@ class Case:
 
     @cached_property
     def wrong_step(self) -> str:
-        """The wrong step with the space after it, short of the end of a thinking block."""
-        step = self.attempt.before((self.cut or 0) + 1)[len(self.prefix) :]
+        """The wrong step with its plan and the space after it, short of any `</think>`."""
+        last = self.diagnosis.first_error_step if self.diagnosis else 0
+        step = self.attempt.before(last + 1)[len(self.prefix) :]
         thought = step.partition(END_THINK)[0]
         return thought if thought.strip() else step
 

@@ -50,8 +50,6 @@ async def fixes(kit: Kit, case: Case, *, longer: bool = False) -> list[Fix]:
     With `longer`, fixes of two and more borrowed steps follow.
     """
     found: dict[str, Fix] = {}
-    if any(equation.value == case.gold for equation in equations(case.prefix)):
-        return []
     for fix in _candidates(kit, case, longer):
         if fix.text not in found and not await leaks(kit, case, fix.text):
             found[fix.text] = fix
@@ -82,10 +80,10 @@ def borrowed(case: Case, route: Route, steps: tuple[str, ...], before: str) -> l
 def _concludes(case: Case, step: str) -> bool:
     if last_box(step) is not None:
         return True
-    asks_for_a_line = not answer_line(case.attempt, "0").startswith("The answer is 0")
-    if wants_box(case.attempt) or asks_for_a_line or equations(step):
+    if wants_box(case.attempt) or "Answer:" in case.attempt.prompt:
         return False
-    return [number.value for number in numbers(step)] == [case.gold]
+    last_line = step.rpartition("\n")[2]
+    return not equations(last_line) and [n.value for n in numbers(last_line)][-1:] == [case.gold]
 
 
 def _candidates(kit: Kit, case: Case, longer: bool) -> Iterator[Fix]:
@@ -96,6 +94,8 @@ def _candidates(kit: Kit, case: Case, longer: bool) -> Iterator[Fix]:
     routes = {route.origin: route for route in reversed(case.routes) if can_join(case, route)}
     for route in sorted(routes.values(), key=case.routes.index):
         missing = route.after(case.prefix)
+        if case.is_arithmetic and not any(map(equations, missing)):
+            continue
         for count in range(1, len(missing) + 1 if longer else min(len(missing), 1) + 1):
             text = opening + case.gap.join(missing[:count]) + case.gap
             yield Fix(text, route.origin, "borrowed", route)

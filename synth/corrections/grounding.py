@@ -45,8 +45,11 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
         if not used and not needed and equation.start > thought and (finished or on_route):
             yield Flaw(equation.start, f"{equation.plain} leads nowhere", is_idle=True)
     solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
-    if finished and not solved_for and not any(_gives(equation, gold) for equation in found):
-        yield Flaw(len(text), "no calculation gives the answer")
+    # One that met the answer's value by chance, on the way to something else, does not count.
+    values = [equation.value for equation in found]
+    last = max((i for i, v in enumerate(values) if v not in {*case.given, *values[:i]}), default=0)
+    if finished and not solved_for and not any(_gives(e, gold) for e in found[last:]):
+        yield Flaw(len(text), "the working does not end in the answer")
 
 
 def _gives(equation: Equation, value: Fraction) -> bool:
@@ -67,7 +70,7 @@ def _unsourced(
         announced = in_prose and any(_gives(equation, number.value) for equation in found)
         if value in known or value in on_route or value in _COMMON or announced:
             continue
-        if value in _rescaled(known) or (not on_route and value in _one_step_from(known)):
+        if value in _rescaled(known) or (not on_route and value in one_step_from(known)):
             known.add(value)
         elif not in_prose or value != abs(case.gold or 0):
             written = text[number.start : number.end]
@@ -83,6 +86,6 @@ def _rescaled(values: set[Fraction]) -> set[Fraction]:
     return scaled | {form for share in shares for form in (1 - share, 1 + share)}
 
 
-def _one_step_from(values: set[Fraction]) -> set[Fraction]:
+def one_step_from(values: set[Fraction]) -> set[Fraction]:
     pairs = combinations(sorted(value for value in values if value > 0), 2)
     return {result for a, b in pairs for result in (a + b, b - a, a * b, b / a)}

@@ -8,7 +8,7 @@ from fractions import Fraction
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import flaws
+from corrigo.synth.corrections.grounding import flaws, one_step_from
 from corrigo.synth.corrections.leaks import mention_of_help
 from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.style import MARKER, without_annotations, without_thinking_tags
@@ -43,7 +43,7 @@ def mistakes(case: Case) -> Iterator[Mistake]:
         yield from _near_misses(case, astray[0], sure)
     for equation in found:
         if not equation.holds:
-            yield from slips(equation)
+            yield from slips(equation, rethink=routed and equation in astray)
     if not sure:
         return
     if answer is not None and case.is_arithmetic:
@@ -52,6 +52,10 @@ def mistakes(case: Case) -> Iterator[Mistake]:
     for flaw in flaws(case, case.prefix + case.wrong_step, finished=False):
         if flaw.position >= len(case.prefix) and flaw.number:
             yield Mistake("unfounded", {"number": flaw.number})
+    if routed and astray and _is_one_step_short(case, astray[-1].value):
+        if answer is not None:
+            yield Mistake("unasked", {"number": answer[1]})
+        return
     if routed and astray:
         impossible = astray[0].value < 0 <= min(case.routes[0].results)
         yield Mistake("negative" if impossible else "detour", {"expression": astray[0].plain})
@@ -59,11 +63,11 @@ def mistakes(case: Case) -> Iterator[Mistake]:
         yield from _claims(step, case.diagnosis.error_type)
 
 
-def slips(equation: Equation) -> Iterator[Mistake]:
+def slips(equation: Equation, *, rethink: bool = False) -> Iterator[Mistake]:
     """With the right value, and then without it, for when that value is the answer."""
     facts: dict[str, object] = {"expression": equation.plain, "stated": equation.stated}
-    yield Mistake("slip", facts | {"value": equation.expected})
-    yield Mistake("slip", facts | {"value": None})
+    for value in (equation.expected, None):
+        yield Mistake("slip", facts | {"value": value, "rethink": rethink})
 
 
 def _explained(case: Case, diagnosis: Diagnosis) -> Iterator[Mistake]:
@@ -111,9 +115,11 @@ def _near_misses(case: Case, equation: Equation, sure: bool) -> Iterator[Mistake
             facts: dict[str, object] = {"did": did.words(), "verb": should.verb}
             yield Mistake("order" if did.verb == should.verb else "operator", facts)
     # With other numbers it may be a step of another route, in another order.
-    if not sure:
+    assert case.diagnosis is not None
+    unmatched = case.diagnosis.locator == "reference" and case.diagnosis.expected is None
+    if not sure or unmatched:
         return
-    at_hand = case.given | {e.value for e in equations(case.prefix) if e.holds}
+    at_hand = _at_hand(case)
     for should in (operation for operation in operations if operation.verb == did.verb):
         extra, lacking = _only_in(did, should), _only_in(should, did)
         missing = set(should.values) - at_hand
@@ -126,13 +132,22 @@ def _near_misses(case: Case, equation: Equation, sure: bool) -> Iterator[Mistake
             yield Mistake("skip", {"used": extra[0]})
 
 
+def _at_hand(case: Case) -> frozenset[Fraction]:
+    return case.given | {e.value for e in equations(case.prefix) if e.holds}
+
+
+def _is_one_step_short(case: Case, value: Fraction) -> bool:
+    """Whether a result that no known route has may still lie on a right one."""
+    return any(case.gold in one_step_from({value, other}) for other in _at_hand(case))
+
+
 def _only_in(one: Operation, other: Operation) -> list[str]:
     return [t for t, value in zip(one.terms, one.values, strict=True) if value not in other.values]
 
 
 def _claims(step: str, error_type: str) -> Iterator[Mistake]:
     """All that is left to say: which words were wrong, and the diagnosis's name for the error."""
-    sentence = " ".join(step.split()).rstrip(".:")
+    sentence = re.split(r"(?<=[a-z\d]{2}[.!?]) (?=[A-Z])", " ".join(step.split()))[-1].rstrip(".:")
     if 0 < len(sentence) <= _LONGEST_QUOTE and '"' not in sentence:
         yield Mistake("claim", {"quote": sentence, "error_type": error_type})
     if error_type != "unknown":

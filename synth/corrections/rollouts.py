@@ -1,7 +1,6 @@
 """Let the policy go on from a start, with nothing in view but the question."""
 
 import asyncio
-import re
 from dataclasses import dataclass, replace
 
 from corrigo.storage.records.attempts import Verdict
@@ -9,13 +8,11 @@ from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.grounding import flaws
 from corrigo.synth.corrections.proposal import trained
+from corrigo.synth.corrections.style import answering_once
 from corrigo.synth.engines.protocol import Completion, Finish
 from corrigo.synth.equations import false_equations
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
-
-# Models tuned on MetaMath end on `#### 72` and then say the same again.
-_ANSWER_TWICE = re.compile(r"^#### (\S+)\s*\n(?=The answer is:? \1\.?$)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Rollout:
 
 
 def rollout_of(completion: Completion) -> Rollout:
-    text = _ANSWER_TWICE.sub("", completion.text.rstrip())
+    text = answering_once(completion.text.rstrip())
     return Rollout(text, completion.finish is Finish.LENGTH)
 
 

@@ -17,6 +17,7 @@ from corrigo.synth.corrections.style import (
     without_thinking_tags,
 )
 from corrigo.synth.equations import Equation, equations, numbers
+from corrigo.synth.equations.trees import leaves
 from corrigo.synth.steps import split_steps
 
 _COPIED_SHARE = 0.8
@@ -51,17 +52,25 @@ class Route:
 
     def after(self, prefix: str) -> tuple[str, ...]:
         """The steps that `prefix` has not yet taken."""
-        reached = {equation.value for equation in equations(prefix) if equation.holds}
+        done = [equation for equation in equations(prefix) if equation.holds]
         written = " ".join(MARKER.sub("", prefix).split())
 
         def taken(step: str, found: list[Equation]) -> bool:
             if " ".join(step.split()) in written:
                 return True
-            results = {equation.value for equation in found}
-            return bool(results) and results <= reached and not _DEFINITION.search(step)
+            reached = all(any(self._repeats(due, made) for made in done) for due in found)
+            return bool(found) and reached and not _DEFINITION.search(step)
 
         pairs = zip(self.steps, self._by_step, strict=True)
         return tuple(step for step, found in pairs if not taken(step, found))
+
+    def _repeats(self, due: Equation, made: Equation) -> bool:
+        """Equal results may be chance, so one number must be shared, and in the last step all."""
+        used, also_used = ({leaf.value for leaf in leaves(e.tree)} for e in (due, made))
+        is_last = due is self.equations[-1]
+        return due.value == made.value and (
+            used == also_used if is_last else bool(used & also_used)
+        )
 
 
 def routes_of(

@@ -17,6 +17,7 @@ ANSWER_LINE = re.compile(
     r"(?: is\b:?|\**:)\**)[ \t]*(?P<value>\S[^\n]{0,60})$",
     re.IGNORECASE | re.MULTILINE,
 )
+_ANSWER_TWICE = re.compile(r"^#### (\S+)\s*\n(?=The answer is:? \1\.?$)", re.MULTILINE)
 _ANNOTATION = re.compile(r"<<([^<>=\n]*)=[^<>\n]*>>")
 
 
@@ -25,7 +26,7 @@ def without_annotations(text: str) -> str:
 
     def visible(note: re.Match[str]) -> str:
         before = text[: note.start()].rpartition("\n")[2].rstrip(" $\\€£")
-        shown = before.endswith("=") or re.search(r"\d ?[-+*/x×] ?\$?\d\S* \w+$", before)
+        shown = before.endswith(tuple("=+-*/")) or re.search(r"\d ?[-+*/x×] ?\$?\d\S* \w+$", before)
         if shown or not re.search(r"\d[^\d]*[-+*/]", note[1]):
             return ""
         currency = "$" * text.endswith("$", 0, note.start())
@@ -33,6 +34,11 @@ def without_annotations(text: str) -> str:
         return f"{spaced} = {currency}"
 
     return _ANNOTATION.sub(visible, text)
+
+
+def answering_once(text: str) -> str:
+    """Some models end on `#### 72`, and then say the same again in words."""
+    return _ANSWER_TWICE.sub("", text)
 
 
 def opening_of(step: str) -> str:

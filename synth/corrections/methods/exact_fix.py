@@ -8,7 +8,7 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.mistakes import slips
 from corrigo.synth.corrections.proposal import Rejected, trained
 from corrigo.synth.corrections.reflections import reflect, reflected
-from corrigo.synth.corrections.style import without_annotations
+from corrigo.synth.corrections.style import answering_once, without_annotations
 from corrigo.synth.equations import false_equations
 from corrigo.synth.kit import Kit
 
@@ -20,6 +20,7 @@ async def exact_fix(kit: Kit, case: Case, retry: int) -> Outcome:
     if not (false := false_equations(step)):
         return None
     rest = without_annotations(case.attempt.response[len(case.prefix) :]).rstrip()
+    rest = answering_once(rest)
     # A wrong result that equals a number of the question can be read both ways further on.
     readings = (carried(rest, leave=case.given), carried(rest))
     endings = [ending for ending in dict.fromkeys(readings) if ending]

@@ -38,6 +38,7 @@ def going_on(text):
         ("Half of them is 29, and 29 * 2 = 58.\nThe answer is 58.", "derivation"),
         ("Then 84 * 41 = 3444.\n" + SECOND + LAST, "derivation"),
         ("So 58 * 1 = 58 are left.\nThe answer is 58.", "derivation"),
+        ("Then 99 - 41 = 58.\nAlso 84 + 15 = 99.\nThe answer is 58.", "derivation"),
         ("Then 84 - 41 = 43 and 43 + 15 = 58.\nThe answer is 58.", None),
         (SECOND + "99 - 41 = 58. To check, 58 + 41 = 99.\nThe answer is 58.", None),
         ("Let x be left. Then x + 41 = 99, so x = 58.\nThe answer is 58.", None),
@@ -77,6 +78,14 @@ async def test_a_reflection_may_quote_the_equation_that_it_rejects_and_no_other(
         return (*case.kept(), case.error(), ending(words, Kind.REFLECTION), ending(SECOND + LAST))
 
     assert (await run(proposing(segments), make_case(SLIP))).failed_gates == failed
+
+
+@pytest.mark.parametrize(("response", "stands"), [(MISREAD, False), (SLIP, True)])
+def test_the_plan_for_a_wrong_calculation_is_cut_with_it(response, stands):
+    plan = "Next we add or subtract the extra rolls.\n"
+    case = make_case(FIRST + plan + response[len(FIRST) :], 2)
+    assert case.prefix == FIRST + plan * stands
+    assert response.splitlines()[1] in case.wrong_step
 
 
 async def test_a_false_equation_across_two_segments_is_found():

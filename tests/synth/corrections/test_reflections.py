@@ -19,6 +19,7 @@ NAMED = [
     (FIRST + "In all 84 + 41 = 125.\nSo 125 - 15 = 110.", 1, "operand", ["41", "15"]),
     (FIRST + "That leaves 84 - 41 = 43.", 1, "skip", ["84", "add 84 and 15"]),
     (FIRST + SECOND + "The answer is 99.", 2, "early", ["99", "subtract 41 from 99"]),
+    (FIRST + "Selling leaves 84 + 15 - 41 - 15 = 43.", 1, "unasked", ["43"]),
     ("The answer is 100.", 0, "guess", ["100"]),
     ("He starts with 37 rolls.\nSo 37 + 15 = 52.", 0, "unfounded", ["37"]),
     ("First 41 * 15 = 615.\nSo 615 - 12 = 603.", 0, "detour", ["41 × 15", "multiply 12 by 7"]),
@@ -61,6 +62,11 @@ async def test_a_judge_s_explanation_is_used_if_a_solver_could_have_said_it(expl
     )
     reflection = await reflect(make_kit(), case)
     assert (reflection.origin, explanation in reflection.text) == (origin, origin == "teacher")
+
+
+def test_a_route_s_last_step_is_not_skipped_for_a_result_that_only_equals_it():
+    (route,) = make_case().routes
+    assert route.after("There are 7 * 12 = 84, and 43 + 15 = 58.") == route.steps[1:]
 
 
 async def test_a_slip_in_the_last_step_is_named_without_the_answer():
