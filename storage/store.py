@@ -39,6 +39,11 @@ class Store:
     def __str__(self) -> str:
         return str(self.root)
 
+    @property
+    def local(self) -> Path | None:
+        """The corpus's folder, or None where it is not on a disk of this machine."""
+        return self.root
+
     def url(self, path: str) -> str:
         """The name by which DuckDB and Polars read the file."""
         return str(self.root / path)
