@@ -47,10 +47,16 @@ def queries(store: Store) -> dict[str, float]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--attempts", type=int, default=1_000_000)
-    attempts = parser.parse_args().attempts
+    parser.add_argument(
+        "--keep", type=Path, help="build the corpus in this new folder, and keep it"
+    )
+    given = parser.parse_args()
+    attempts = given.attempts
+    if given.keep and given.keep.exists():
+        parser.error(f"--keep {given.keep} exists. The first build must start from nothing.")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        store = open_store(folder / "corpus")
+        store = open_store(given.keep or folder / "corpus")
         (folder / "recipe.yaml").write_text(_RECIPE)
         write_attempts(folder / "rollouts-1.jsonl", attempts)
         first = build(folder, store)

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from corrigo.filters.settings import ScreenSettings, SelectSettings
+from corrigo.pipelines.checks import Checks
 from corrigo.pipelines.importing.settings import ImportSettings, Sources
 from corrigo.storage.settings import Location, Settings
 from corrigo.synth.corrections.settings import CorrectSettings
@@ -57,6 +58,11 @@ class Recipe(Settings):
     """Make easier forms of the problems that the policy never solves."""
     select: SelectSettings | None = None
     """Choose what is trained on."""
+    checks: Checks = {}
+    """SQL conditions by name, or a list of them. A version that fails one is kept, but does not
+    become `latest`."""
+    tag: str | None = None
+    """A tag to move to each version that passes the checks."""
     train: dict[str, Any] | None = None
     """Ignored by `build`."""
 

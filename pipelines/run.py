@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from corrigo.pipelines.build import Build, start_build
+from corrigo.pipelines.checks import validate_checks
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome, commit_build
+from corrigo.storage.store import open_store
+from corrigo.storage.versions import check_tag_name
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ def checked_build(
     for stage in planned_stages(recipe):
         if stage.check:
             stage.check(recipe)
+    if recipe.tag is not None:
+        check_tag_name(recipe.tag)
+    validate_checks(open_store(corpus), recipe.checks, recipe.tag)
     with start_build(recipe, corpus, progress, dry=dry) as build:
         yield build
 

@@ -13,14 +13,22 @@ from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import Table
 
 
-def differs_from_parent(draft: Draft) -> bool:
+def differs_from(draft: Draft, manifest: Manifest | None) -> bool:
     """Whether any row differs, bookkeeping aside."""
-    before = draft.parent.tables if draft.parent else {}
+    before = manifest.tables if manifest else {}
     return any(
         _rows_differ(draft, table, before.get(name, ()), draft.shards.get(name, ()))
         for name, table in TABLES.items()
         if not table.bookkeeping
     )
+
+
+def failed_twin(draft: Draft) -> Manifest | None:
+    """A version since the parent that failed its checks with the very rows of the draft."""
+    since = draft.parent.number if draft.parent else 0
+    numbers = [number for number in versions.version_numbers(draft.store) if number > since]
+    later = (versions.read_version(draft.store, number) for number in reversed(numbers))
+    return next((m for m in later if not m.passed and not differs_from(draft, m)), None)
 
 
 def commit(
@@ -30,6 +38,7 @@ def commit(
     inputs: Sequence[Input],
     models: Mapping[str, ModelRevision],
     usage: Mapping[str, float],
+    failed_checks: Sequence[str] = (),
 ) -> Manifest:
     """Publish the draft's shards, then create the manifest that names them."""
     store = draft.store
@@ -52,6 +61,8 @@ def commit(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             build=draft.id,
             package_version=version("corrigo"),
+            passed=not failed_checks,
+            failed_checks=tuple(failed_checks),
             recipe=recipe,
             inputs=tuple(inputs),
             models=dict(models),

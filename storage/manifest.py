@@ -46,6 +46,7 @@ class Manifest(_Frozen):
     package_version: str
     passed: bool = True
     """Whether it passed the recipe's checks. Only a version that did can be `latest`."""
+    failed_checks: tuple[str, ...] = ()
     recipe: dict[str, Any]
     inputs: tuple[Input, ...] = ()
     models: dict[str, ModelRevision] = {}

@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     import numpy as np
 
 Vectors: TypeAlias = "np.typing.NDArray[np.float32]"
+Encode: TypeAlias = Callable[[Sequence[str]], Vectors]
 
 _HEADER = struct.Struct("<II")
 _KEY_BYTES = 16
 # A build that is killed loses at most one file's worth of work.
-_FILE_ROWS = 4096
+_FILE_ROWS = 2048
 
 
 class EmbeddingSettings(Settings):
@@ -64,21 +65,21 @@ class Embedder:
                     hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
         return digest(hashes)
 
-    def encode(self, texts: Sequence[str], advance: Callable[[int], None] | None = None) -> Vectors:
-        """A unit vector for each text. `advance` is told how many more texts are done."""
-        keys = [_key(text) for text in texts]
+    def missing(self, texts: Sequence[str]) -> list[str]:
+        """The distinct texts that are not in the cache."""
         self._read_keys()
-        missing = {k: text for k, text in zip(keys, texts, strict=True) if k not in self._places}
-        if advance:
-            advance(len(texts) - len(missing))
         # Like lengths waste no padding, and any order of the input makes the same batches.
-        order = sorted(missing, key=lambda key: (len(missing[key]), key))
-        for start in range(0, len(order), _FILE_ROWS):
-            batch = order[start : start + _FILE_ROWS]
-            self._write(batch, self._compute([missing[key] for key in batch]))
+        return sorted({t for t in texts if _key(t) not in self._places}, key=lambda t: (len(t), t))
+
+    def encode(self, texts: Sequence[str], advance: Callable[[int], None] | None = None) -> Vectors:
+        """A unit vector for each text. `advance` is told how many more the model has done."""
+        missing = self.missing(texts)
+        for start in range(0, len(missing), _FILE_ROWS):
+            batch = missing[start : start + _FILE_ROWS]
+            self._write([_key(text) for text in batch], self._compute(batch))
             if advance:
                 advance(len(batch))
-        return self._gather(keys)
+        return self._gather([_key(text) for text in texts])
 
     def _compute(self, texts: list[str]) -> Vectors:
         model = self._model

@@ -37,7 +37,7 @@ _NO_SENTENCE = re.compile(
 _INLINE_ITEM = re.compile(r"(?<=\S)[ \t]+(?=(?:\*\*)?Step \d+[:.])")
 _ITEM = re.compile(r"(?:#+\s|(?:\*\*)?(?:Step\s*\d+|\d{1,2}[.)](?:\s|\*\*)))", re.IGNORECASE)
 _TITLE = re.compile(
-    r"#{1,6}\s+[^\d\s].*|#{1,6}\s+\d+[.)]\s.*|(?:\d+[.)]\s*|[-*]\s+)?\*\*[^*=]+\*\*"
+    r"#{1,6}\s+[^-$\\\d\s].*|#{1,6}\s+\d+[.)]\s.*|(?:\d+[.)]\s*|[-*]\s+)?\*\*[^*=]+\*\*"
     r"|(?:Step\s*)?\d+[.:)]|<think>"
 )
 _CARRIES_ON = re.compile(r"[=≈⇒→×÷+]|\\\[|\$\$|\\begin|\\\(\s*=|```|~~~|</think>|[-*_]{3,}\s*$")

@@ -1,41 +1,83 @@
-"""Commit: make the draft a version, unless its rows are those of the latest one."""
+"""Commit: check the draft, and make it a version unless one has its rows already."""
 
 from dataclasses import dataclass
 
 from corrigo.pipelines.build import Build
-from corrigo.storage.commit import commit, differs_from_parent
-from corrigo.storage.errors import UserError
+from corrigo.pipelines.checks import Finding, run_checks
+from corrigo.storage import versions
+from corrigo.storage.commit import commit, differs_from, failed_twin
+from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.manifest import Manifest
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     manifest: Manifest
-    """The new version, or the latest one if nothing changed."""
+    """The new version, or the one that has these rows already."""
     changed: bool
     usage: dict[str, float]
     """This build's calls, tokens and cost."""
     stopped: str | None
     """Why work was left for the next build, if any was."""
+    findings: tuple[Finding, ...] = ()
+    """What the recipe's checks found."""
+
+    @property
+    def failed(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.passed]
+
+
+class ChecksFailed(CorrigoError):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome, version = outcome, outcome.manifest.name
+        if outcome.manifest.passed:
+            fate = "Nothing changed since it was committed, so it is still `latest`."
+        else:
+            fate = f'It is kept, but is not `latest`. To see it: corrigo sql --at {version} "..."'
+        lines = [f"{version} fails {len(outcome.failed)} of the recipe's checks:"]
+        lines += [f"  {finding}" for finding in outcome.failed]
+        if outcome.stopped:
+            lines.append(f"The build stopped early: {outcome.stopped}")
+        super().__init__("\n".join([*lines, fate]))
 
 
 def commit_build(build: Build) -> Outcome:
-    draft = build.draft
+    draft, recipe = build.draft, build.recipe
+    manifest, changed = draft.parent, differs_from(draft, draft.parent)
+    if manifest is None and not changed:
+        raise UserError("The recipe's sources hold no problems, so there is nothing to commit.")
     rows = list(build.models.usage(draft.id))
     usage = {
         column: sum(getattr(row, column) or 0 for row in rows)
         for column in ("calls", "prompt_tokens", "completion_tokens", "reused_calls", "cost")
     }
-    manifest, changed = draft.parent, differs_from_parent(draft)
     if changed:
-        draft.add([*rows, *build.models.uncommitted_usage()])
+        draft.add(rows)
+        draft.add(build.models.uncommitted_usage())
+    findings = run_checks(draft.store, draft.shards, recipe.checks, recipe.tag)
+    passed = all(finding.passed for finding in findings)
+    if changed and not passed and (twin := failed_twin(draft)):
+        manifest, changed = twin, False
+    if changed:
         manifest = commit(
             draft,
-            recipe=build.recipe.model_dump(mode="json", by_alias=True),
+            recipe=recipe.model_dump(mode="json", by_alias=True),
             inputs=build.inputs,
             models=build.models.revisions(),
             usage=usage,
+            failed_checks=[str(finding) for finding in findings if not finding.passed],
         )
-    if manifest is None:
-        raise UserError("The recipe's sources hold no problems, so there is nothing to commit.")
-    return Outcome(manifest=manifest, changed=changed, usage=usage, stopped=build.stopped)
+    assert manifest is not None
+    outcome = Outcome(
+        manifest=manifest,
+        changed=changed,
+        usage=usage,
+        stopped=build.stopped,
+        findings=tuple(findings),
+    )
+    if not passed:
+        raise ChecksFailed(outcome)
+    # A build that changed nothing must not pull the tag back from one that committed meanwhile.
+    if recipe.tag and (changed or versions.latest(draft.store) == manifest):
+        versions.set_tag(draft.store, recipe.tag, manifest.number)
+    return outcome

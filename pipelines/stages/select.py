@@ -1,21 +1,67 @@
 """Select: choose, afresh over the whole corpus, what is trained on."""
 
-from corrigo.pipelines.build import Build
+import copy
+from pathlib import Path
 
-_PLACEMENTS = """
-SELECT id AS problem_id, id AS family_id, 'train' AS split, true AS sft, true AS rl FROM problems
-"""
-_OVER_SIZE = """
-SELECT id AS subject_id, problem_id, attempt_id, 'select' AS stage, 'size' AS filter,
-    false AS kept, 'The row budget was full.' AS reason
-FROM sft QUALIFY row_number() OVER (ORDER BY id) > $size
-"""
+import polars as pl
+
+from corrigo.filters.difficulty import rank_samplers, rate_problems
+from corrigo.filters.selection import conditions, select
+from corrigo.filters.settings import SelectSettings
+from corrigo.pipelines.build import Build
+from corrigo.pipelines.embedding import with_progress
+from corrigo.pipelines.recipe import Recipe
+from corrigo.storage.draft import Draft
+from corrigo.storage.store import open_store
+from corrigo.synth.embeddings import Embedder
+from corrigo.synth.generation import sampling_key
+
+_OURS = "stage = 'select'"
+
+
+def check(recipe: Recipe) -> None:
+    """Try the user's conditions on an empty corpus, which reads and writes no file."""
+    assert recipe.select is not None
+    for condition in filter(None, conditions(recipe.select)):
+        empty, usual = Draft(open_store(Path.cwd()), None), SelectSettings()
+        samplers = rank_samplers(empty, usual, None, None)
+        condition.refused(empty, rate_problems(empty, usual, samplers))
 
 
 def run(build: Build) -> None:
-    settings = build.recipe.select
-    assert settings is not None
-    build.draft.replace("placements", "true", _PLACEMENTS)
-    build.draft.remove("decisions", "stage = 'select'")
-    if settings.size:
-        build.draft.insert("decisions", _OVER_SIZE, size=settings.size)
+    recipe, draft = build.recipe, build.draft
+    assert recipe.select is not None
+    # The views of this copy show every candidate, and the draft's own shards stay as they are.
+    corpus = copy.copy(draft)
+    corpus.shards = {name: shards for name, shards in draft.shards.items() if name != "placements"}
+    corpus.remove("decisions", _OURS)
+    selection = select(
+        corpus,
+        recipe.select,
+        _samplers(build, corpus, recipe.select),
+        draft.frame("SELECT problem_id, family_id FROM placements"),
+        with_progress(Embedder(recipe.embeddings, draft.store), build.progress, "select"),
+    )
+    draft.replace("placements", "true", "FROM chosen", chosen=selection.placements)
+    rulings = "SELECT *, 'select' AS stage FROM rulings"
+    draft.replace("decisions", _OURS, rulings, rulings=selection.decisions)
+    for warning in selection.warnings:
+        build.progress.warn(warning)
+
+
+def _samplers(build: Build, corpus: Draft, settings: SelectSettings) -> pl.DataFrame:
+    recipe, model, sampling = build.recipe, None, None
+    if recipe.policy:
+        model = recipe.policy.model
+    if recipe.generate:
+        identity = build.models.identities["policy"]
+        sampling = sampling_key(identity, recipe.task, recipe.generate.sampling())
+    samplers = rank_samplers(corpus, settings, model, sampling)
+    if samplers.height > 1:
+        first = samplers.row(0, named=True)
+        which = ", ".join(f"{key} {first[key]}" for key in ("revision", "sampling") if first[key])
+        build.progress.note(
+            f"select: pass rates are those of {first['model']}{f' ({which})' * bool(which)}, "
+            "wherever it has tried the problem"
+        )
+    return samplers

@@ -1,4 +1,4 @@
-"""What training and repeated rounds leave behind."""
+"""What training and evaluation leave behind."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,16 +6,11 @@ from typing import Annotated
 from corrigo.storage.records.table import Json, table
 
 
-@table("notes", key="id")
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Note:
-    """A short lesson drawn from mistakes. It holds no answer."""
-
-    id: Annotated[str, "Hash of its text"]
-    topic: Annotated[str, "The kind of problem"]
-    trigger: Annotated[str, "When it applies"]
-    action: Annotated[str, "What to do then"]
-    evidence: Annotated[Json, "The rows that it was drawn from"] = Json("{}")
+class Score:
+    problem_id: Annotated[str, "The problem"]
+    samples: Annotated[int, "Samples drawn"]
+    successes: Annotated[int, "Those that were correct"]
 
 
 @table("runs", key="id")
@@ -23,9 +18,22 @@ class Note:
 class Run:
     """One stage of training or evaluation. Runs are kept beside the versions, not in them."""
 
-    id: Annotated[str, "The run"]
+    id: Annotated[str, "Hash of the stage, its model, its data and its settings"]
     stage: Annotated[str, "sft, dpo, rl or eval"]
     version: Annotated[str | None, "The version that it read, such as v3"] = None
     model: Annotated[str, "The model that it started from or evaluated"]
-    checkpoint: Annotated[str | None, "Where its weights are"] = None
-    metrics: Annotated[Json, "What it measured"] = Json("{}")
+    checkpoint: Annotated[str | None, "Where the weights that it made or evaluated are"] = None
+    metrics: Annotated[
+        Json, "What it measured: `loss`, `reward`, or `pass@1` with `pass@1_low` and `pass@1_high`"
+    ] = Json("{}")
+    after: Annotated[str | None, "Of an evaluation, the stage that made its model, or base"] = None
+    problems: Annotated[str | None, "Of an evaluation, where its problems came from"] = None
+    scores: Annotated[tuple[Score, ...] | None, "Of an evaluation, each problem's result"] = None
+    history: Annotated[Json, "Of training, a list of what was logged, each with its `step`"] = Json(
+        "[]"
+    )
+    settings: Annotated[Json, "The settings that it ran with"] = Json("{}")
+    loop: Annotated[str | None, "The loop that it was part of"] = None
+    round: Annotated[int | None, "Its round there, from 1. Round 0 is the starting model"] = None
+    finished: Annotated[str, "When it ended, in UTC"]
+    seconds: Annotated[float, "How long its last stretch took"]

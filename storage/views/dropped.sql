@@ -1,2 +1,3 @@
--- The id of every row that a decision dropped.
+-- Every row that a decision dropped.
+-- id: The problem, attempt, correction, rejection or variant
 SELECT DISTINCT subject_id AS id FROM decisions WHERE NOT kept

@@ -1,4 +1,14 @@
 -- Training examples as segments: the corrections, and the plain attempts that were correct.
+-- id: The correction or attempt
+-- problem_id: Its problem
+-- attempt_id: The attempt that it corrects, or is
+-- family: plain, reflection, intervention or rollback
+-- method: The method that made it, or plain
+-- system: The system message
+-- prompt: The user message
+-- segments: What follows the prompt
+-- finished: Whether the turn ends here
+-- split: train or validation
 WITH examples AS (
     SELECT id, problem_id, attempt_id, family, method, system, prompt, segments, finished
     FROM corrections
@@ -16,5 +26,6 @@ SELECT examples.*, coalesce(placements.split, 'train') AS split
 FROM examples LEFT JOIN placements USING (problem_id)
 WHERE coalesce(placements.sft, true)
   AND id NOT IN (FROM dropped)
-  AND attempt_id NOT IN (FROM dropped)
+  -- Selection judges a correct attempt and a correction of it each on its own.
+  AND attempt_id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND stage <> 'select')
   AND problem_id NOT IN (FROM dropped)

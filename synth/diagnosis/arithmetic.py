@@ -10,9 +10,9 @@ from corrigo.synth.equations.trees import Node, leaves, nodes
 from corrigo.synth.kit import Kit
 
 # How often the first false equation was the first error, on the tuning half of MR-GSM8K.
-_IF_MENDING_IT_IS_ENOUGH = 0.97
+_IF_MENDING_IT_IS_ENOUGH = 0.95
 _IF_NOTHING_CAME_BEFORE = 0.9
-_OTHERWISE = 0.55
+_OTHERWISE = 0.4
 
 _OPERATIONS = {"+": "addition", "-": "subtraction", "*": "multiplication", "/": "division"}
 
@@ -74,13 +74,13 @@ def _describe(equation: Equation) -> str:
     if equation.value and abs(equation.stated_value / equation.value) ** 2 in _POWERS_OF_TEN:
         return "Arithmetic slip: misplaces the decimal point"
     if any(leaf.percent for leaf in operands):
-        return "Arithmetic slip in working out a percentage"
+        return "Arithmetic slip: in working out a percentage"
     if len(operators) > 1 or not isinstance(equation.tree, Node):
-        return "Arithmetic slip in an expression with several operations"
+        return "Arithmetic slip: in an expression with several operations"
     operation = _OPERATIONS.get(equation.tree.operator, "power or root")
     if len(operands) > 2:
-        return f"Arithmetic slip in a long {operation}"
-    return f"Arithmetic slip in a single {operation}"
+        return f"Arithmetic slip: in a long {operation}"
+    return f"Arithmetic slip: in a single {operation}"
 
 
 _POWERS_OF_TEN = {Fraction(100) ** power for power in (-3, -2, -1, 1, 2, 3)}

@@ -2,7 +2,7 @@
 
 from corrigo.synth.diagnosis.clues import Clues
 from corrigo.synth.diagnosis.departures import Departure, Difference, compare, operators
-from corrigo.synth.diagnosis.expansion import Sum, expand
+from corrigo.synth.diagnosis.expansion import Sum, expand, holds_all
 from corrigo.synth.diagnosis.routes import Route, overlap, topic
 from corrigo.synth.diagnosis.working import Calculation, Working
 
@@ -22,15 +22,21 @@ def add_calculation_clues(
         return
     feeding = working.feeding(last)
     vindicated = _vindicated(working, route, last)
-    reached = {calculation.result for calculation in working.calculations}
-    known: dict[float, Sum] = {r: s for r, s in route.expansions.items() if r not in working.givens}
+    possible = (c for c in working.calculations if c.equation.value >= 0 or route.has_negatives)
+    reached = {calculation.result for calculation in possible}
+    right = {c for c in working.calculations if _has_right_result(c, working, route)}
+    expansions = _expansions(working, route, right)
+    whole = route.expansions.get(route.gold or 0, ())
+    if whole and holds_all(expansions[last], whole, 1):
+        # Every term of the gold is there, so the steps that supply them are on another route.
+        for calculation, terms in expansions.items():
+            if calculation is not last and any(holds_all(whole, terms, s) for s in (1, -1)):
+                vindicated |= working.feeding(calculation)
     repairs = 0
     for calculation in working.calculations:
-        step, result = clues[calculation.step], calculation.result
-        expansion = expand(calculation.equation.tree, known)
+        step, expansion = clues[calculation.step], expansions[calculation]
         same = _is_same_calculation(calculation, route)
-        on_route = same or _has_right_result(calculation, working, route)
-        known[result] = (on_route and route.expansions.get(result)) or expansion
+        on_route = same or calculation in right
         if same:
             step.signs.add("same_calculation")
         elif calculation in vindicated:
@@ -53,6 +59,17 @@ def add_calculation_clues(
             step.signs.add("stops_short" if on_route else "gives_answer")
         if route.gold in calculation.sources and calculation in feeding and not on_route:
             step.signs.add("goes_past_gold")
+
+
+def _expansions(working: Working, route: Route, right: set[Calculation]) -> dict[Calculation, Sum]:
+    """A right result stands, in later calculations, for what it is on the right route."""
+    known = {result: s for result, s in route.expansions.items() if result not in working.givens}
+    expansions = {}
+    for calculation in working.calculations:
+        own = expansions[calculation] = expand(calculation.equation.tree, known.get)
+        adopted = route.expansions.get(calculation.result) if calculation in right else None
+        known[calculation.result] = adopted or own
+    return expansions
 
 
 def _is_same_calculation(calculation: Calculation, route: Route) -> bool:

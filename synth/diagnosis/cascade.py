@@ -63,6 +63,8 @@ def as_diagnosis(attempt: Attempt, locator: str, finding: Finding) -> Diagnosis:
 
 def _combine(findings: dict[str, Finding]) -> tuple[str, Finding]:
     """The surest finding settles the step. The cheapest that can type it supplies the words."""
+    if len(findings) == 1:
+        return next(iter(findings.items()))
     surest = max(findings, key=lambda name: findings[name].confidence)
     step, confidence = findings[surest].step, findings[surest].confidence
     agreeing = [name for name, finding in findings.items() if finding.step == step]

@@ -22,7 +22,9 @@ def cluster(vectors: Vectors) -> Vectors:
     if len(vectors) < 4:
         return vectors
     most = min(_MAX_CLUSTERS, len(sample) // 2 + 1)
-    sizes = sorted({math.ceil(k) for k in np.geomspace(2, most, 24).round(6)})
+    sizes = sorted(
+        {math.ceil(k) for k in np.geomspace(2, most, 48 if len(sample) <= 256 else 16).round(6)}
+    )
     scores = {k: _silhouette(similarities, sample @ _kmeans(sample, k).T) for k in sizes}
     return _kmeans(vectors, max(scores, key=scores.__getitem__))
 
@@ -35,10 +37,11 @@ def centre(vectors: Vectors) -> Vectors:
 
 def _kmeans(vectors: Vectors, k: int) -> Vectors:
     # Restarts matter most, and cost least, where there are few points.
-    restarts = 32 if len(vectors) <= 256 else 2
+    restarts = 16 if len(vectors) <= 256 else 1
     kmeans = faiss.Kmeans(
         vectors.shape[1], k, niter=15, nredo=restarts, spherical=True, min_points_per_centroid=1
     )
+    kmeans.cp.init_method = faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS
     kmeans.train(np.ascontiguousarray(vectors))
     centres: Vectors = kmeans.centroids
     return centres

@@ -4,7 +4,7 @@ A reference that computes (3 + 2) × 5 and an attempt that computes 3 × 5 share
 as sums of products, 3 × 5 is plainly one term of the reference: the attempt is on another route.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from corrigo.synth.diagnosis.working import key
@@ -22,11 +22,11 @@ class Term(NamedTuple):
 Sum = tuple[Term, ...]
 
 
-def expand(tree: Tree, known: Mapping[float, Sum]) -> Sum:
-    """`known` holds the expansions of earlier results, to put in the place of those numbers."""
+def expand(tree: Tree, known: Callable[[float], Sum | None]) -> Sum:
+    """`known` gives the expansion of an earlier result, to put in the place of that number."""
     if isinstance(tree, Leaf):
         value = key(tree.value)
-        return known.get(value) or _atom(value)
+        return known(value) or _atom(value)
     operator = tree.operator
     if operator not in ("+", "-", "*", "/"):
         return _atom(key(tree.value))
@@ -58,12 +58,12 @@ def is_part(part: Sum, whole: Sum) -> bool:
             size = abs(part[0].value)
             if round(size, 6) in products or round(1 / size, 6) in products:
                 return True
-        elif round(abs(scale), 6) in products and _holds_all(whole, part, scale):
+        elif round(abs(scale), 6) in products and holds_all(whole, part, scale):
             return True
     return False
 
 
-def _holds_all(whole: Sum, part: Sum, scale: float) -> bool:
+def holds_all(whole: Sum, part: Sum, scale: float) -> bool:
     unmatched = [round(term.value, 6) for term in whole]
     missing: list[float] = []
     for term in part:

@@ -93,7 +93,7 @@ def _unfounded(
             origin = "The question gives" if given else "The earlier result was"
             return mistake(
                 f"{origin} {figure(source)}, not {stated}.",
-                f"Miscopies {'a number from the question' if given else 'its own earlier result'}",
+                f"Miscopied number: {'one from the problem' if given else 'an earlier result'}",
                 ErrorType.MISCOPIED_GIVEN if given else ErrorType.MISCOPIED_RESULT,
                 stated=stated,
                 expected=figure(source),

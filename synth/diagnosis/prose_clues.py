@@ -8,8 +8,8 @@ from corrigo.synth.diagnosis.working import Working, common_knowledge, key, part
 from corrigo.synth.equations.algebra import Linear, linear_equations
 
 _ALGEBRA = re.compile(
-    r"\d[a-z]\b|[-+*/=^](?:(?<=\b[a-wyzA-Z].)|(?<=\b[a-wyzA-Z] .)) ?(?:[\d($\\]|[a-z]\b)"
-    r"|[-+*/=^](?:(?<=\bx.)|(?<=\bx .)| ?x\b)"
+    r"[-+*/=^\d](?:(?<=\d)[a-z]\b|(?<!\d)(?:(?<=\bx.)|(?<=\bx .)| ?x\b"
+    r"|(?:(?<=\b[a-zA-Z].)|(?<=\b[a-zA-Z] .)) ?(?:[\d($\\]|[a-z]\b)))"
 )
 _OPERATION = re.compile(r"\b(?:add|subtract|multipl|divid|sum\b|differ|formula)")
 _INFERS = re.compile(r"\b(?:so|therefore|thus|means|since|hence|must|because|then)\b")
@@ -41,6 +41,11 @@ def add_prose_clues(
                 signs.add("bare_answer")
             elif "stops_short" in clues[last.step].signs:
                 signs.add("concludes_short")
+                # A right calculation that claims no more than it shows is not itself the error.
+                calculated = clues[last.step].signs
+                if "same_calculation" in calculated and "claims_answer" not in calculated:
+                    calculated.remove("stops_short")
+                    signs.add("stops_short")
         text = text.lower()
         if len(about) < 2 and "=" not in text:
             signs.add("says_nothing")
@@ -48,7 +53,7 @@ def add_prose_clues(
             signs.add("defines")
         elif _INFERS.search(text):
             signs.add("infers")
-        if mentions and _relabels(working, route, index):
+        if index and mentions and _relabels(working, route, index):
             signs.add("relabels")
         if index + 1 < len(clues) and (following := clues[index + 1]).departures:
             if "astray" in following.signs and _OPERATION.search(text):

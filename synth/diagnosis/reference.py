@@ -15,6 +15,8 @@ from corrigo.synth.kit import Kit
 
 # The hazard model was fitted on references. These scale its confidence for weaker guides.
 _TRUST = {"reference": 1.0, "sibling": 0.95, "search": 0.85, "gold": 0.6}
+# A solution that works by algebra or argument shows only some of the quantities on its way.
+_IF_ONLY_IN_PART = 0.8
 
 
 async def locate(kit: Kit, case: Case) -> Finding | None:
@@ -23,7 +25,9 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     guide, route, clues = examine(case)
     chances = first_error_chances([step.signs for step in clues])
     step = max(range(len(chances)), key=chances.__getitem__)
-    confidence = chances[step] * _TRUST[guide]
+    confidence = chances[step] * _TRUST[guide if route.calculations else "gold"]
+    if route.calculations and not any(right.gives(route.gold) for right in route.calculations):
+        confidence *= _IF_ONLY_IN_PART
     slip = first_slip(case.working)
     if slip and slip[0] == step:
         finding = slip_finding(*slip, confidence)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import permutations, product
 
 from corrigo.synth.diagnosis.expansion import Sum, expand, is_part
@@ -72,8 +72,12 @@ class Route:
     """Every number that a right solution mentions or passes through."""
     expansions: dict[float, Sum]
     """Of each result."""
-    labels: dict[str, frozenset[str]]
+    question: str
     has_negatives: bool
+
+    @cached_property
+    def labels(self) -> dict[str, frozenset[str]]:
+        return labels("\n".join([self.question, *self.lines.values()]))
 
     def has_part(self, expansion: Sum) -> bool:
         return any(is_part(expansion, whole) for whole in self.expansions.values())
@@ -89,16 +93,16 @@ def read_route(question: str, gold: str, solutions: tuple[str, ...]) -> Route:
     for solution in solutions:
         working = read_working(question, spelled_out(solution).split("\n"))
         passed.update(*working.mentions)
-        own: dict[float, Sum] = {}
+        own: dict[float, list[Sum]] = {}
         for calculation in working.calculations:
             tree = calculation.equation.tree
             passed.update(partial_results(tree))
             lines[calculation] = working.steps[calculation.step]
-            own[calculation.result] = expand(tree, own)
-        expansions = own | expansions
-    labelled = labels("\n".join([question, *lines.values()]))
+            expansion = expand(tree, partial(_take, own))
+            own.setdefault(calculation.result, []).append(expansion)
+        expansions = {result: sums[-1] for result, sums in own.items()} | expansions
     negatives = not lines or any(right.equation.value < 0 for right in lines)
-    return Route(target, list(lines), lines, frozenset(passed), expansions, labelled, negatives)
+    return Route(target, list(lines), lines, frozenset(passed), expansions, question, negatives)
 
 
 def spelled_out(solution: str) -> str:
@@ -152,7 +156,17 @@ def labels(text: str) -> dict[str, frozenset[str]]:
 @lru_cache(maxsize=4096)
 def topic(line: str) -> frozenset[str]:
     """The stems of the words that say what a line is about."""
-    return frozenset(word.rstrip("s")[:4] for word in set(_WORD.findall(line.lower())) - _FILLER)
+    return frozenset(
+        [word.rstrip("s")[:4] for word in _WORD.findall(line.lower()) if word not in _FILLER]
+    )
+
+
+def _take(results: dict[float, list[Sum]], value: float) -> Sum | None:
+    """Two results with one value are taken in turn, as in 12 + 12."""
+    sums = results.get(value)
+    if sums:
+        sums.insert(0, sums.pop())
+    return sums[0] if sums else None
 
 
 def _operations(a: float, b: float) -> list[tuple[str, float]]:

@@ -59,7 +59,7 @@ def _near_misses(value: Fraction) -> list[Fraction]:
         wrong -= {number + 1, number - 1}
     else:
         wrong |= {number + 2, number - 2, int(digits[:-2] + digits[:-3:-1])}
-    return [n * unit for n in sorted(wrong) if n != number and number < 2 * n < 4 * number]
+    return [n * unit for n in sorted(wrong) if n != number and number < 2 * n <= 4 * number]
 
 
 def _carry(working: Working, slip: Calculation, wrong: Fraction) -> dict[Fraction, Fraction] | None:

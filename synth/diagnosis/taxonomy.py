@@ -1,5 +1,6 @@
 """MWPES's taxonomy (arXiv 2501.15581): clusters of error descriptions, kept across builds."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.kit import Kit
 
 _EXAMPLES = 8
+_NAMED_SHARE = 0.15
 # A cluster takes later errors that are about as near as its own outer members, within these bounds.
 _REACH_MARGIN = 0.05
 _REACH = (0.55, 0.8)
@@ -31,7 +33,7 @@ def grow(
 ) -> tuple[list[ErrorCluster], Places]:
     """Place descriptions in the clusters, and open new ones for those that fit none."""
     texts = sorted(counts)
-    vectors, weights = embedder.encode(texts), np.array([counts[text] for text in texts])
+    vectors, weights = _embed(embedder, texts), np.array([counts[text] for text in texts])
     opened: list[ErrorCluster] = []
     places: Places = {}
     waiting, fresh = np.arange(len(texts)), list(clusters)
@@ -54,13 +56,15 @@ def grow(
         for members in (waiting[group] for group in groups):
             middle = centre(vectors[members])
             nearness = vectors[members] @ middle
-            typical = members[np.lexsort((-nearness, -weights[members]))][:_EXAMPLES]
-            examples = tuple(texts[index] for index in typical)
+            typical = members[np.lexsort((-nearness, -weights[members]))]
+            examples = tuple(texts[index] for index in typical[:_EXAMPLES])
             reach = np.clip(np.quantile(nearness, 0.05) - _REACH_MARGIN, *_REACH)
             fresh.append(
                 ErrorCluster(
                     id=next_id + len(opened) + len(fresh),
-                    name=_name(examples, [*clusters, *opened, *fresh]),
+                    name=_name(
+                        {texts[i]: counts[texts[i]] for i in typical}, [*clusters, *opened, *fresh]
+                    ),
                     examples=examples,
                     centroid=tuple(middle.tolist()),
                     min_similarity=round(float(reach), 4),
@@ -72,7 +76,7 @@ def grow(
 
 def recentred(old: ErrorCluster, embedder: Embedder) -> ErrorCluster:
     """The same cluster in the space of another embedding model."""
-    middle = centre(embedder.encode(old.examples))
+    middle = centre(_embed(embedder, old.examples))
     return replace(old, centroid=tuple(middle.tolist()), embedder=embedder.fingerprint)
 
 
@@ -83,6 +87,13 @@ async def named_by_teacher(kit: Kit, opened: ErrorCluster) -> ErrorCluster:
     except (RequestFailed, BudgetSpent):
         return opened  # It has a name already, from its own descriptions.
     return replace(opened, name=reply.name.strip()) if reply else opened
+
+
+def _embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    """A heading counts as much as the whole, or shared detail (`a sum`) would join unlike kinds."""
+    both = embedder.encode([*texts, *(text.partition(":")[0] for text in texts)])
+    vectors: Vectors = both[: len(texts)] + both[len(texts) :]
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _groups(vectors: Vectors, weights: np.ndarray, min_size: int) -> list[np.ndarray]:
@@ -97,14 +108,12 @@ def _groups(vectors: Vectors, weights: np.ndarray, min_size: int) -> list[np.nda
     return sorted(large, key=lambda group: -weights[group].sum())
 
 
-def _name(examples: Sequence[str], others: Sequence[ErrorCluster]) -> str:
-    """The opening that its descriptions share, or else the commonest of them."""
-    shared = []
-    for words in zip(*(example.replace(":", "").split() for example in examples), strict=False):
-        if len(set(words)) > 1:
-            break
-        shared.append(words[0])
-    while shared and len(shared[-1]) <= 3:
-        shared.pop()
-    name = " ".join(examples[0].split()[: len(shared)]).rstrip(":")
-    return name if len(shared) > 1 and name not in {c.name for c in others} else examples[0]
+def _name(descriptions: Mapping[str, int], others: Sequence[ErrorCluster]) -> str:
+    """The headings of most of its errors: what their descriptions say before a colon."""
+    headings: Counter[str] = Counter()
+    for description, count in descriptions.items():
+        headings[description.partition(":")[0]] += count
+    ranked = headings.most_common(2)
+    major = [heading for heading, count in ranked if count >= _NAMED_SHARE * headings.total()]
+    name = "; ".join(major or [ranked[0][0]])
+    return next(iter(descriptions)) if name in {other.name for other in others} else name

@@ -12,11 +12,12 @@ from corrigo.synth.equations import Equation, equations, numbers
 from corrigo.synth.equations.trees import Leaf, Tree, leaves, nodes
 
 # What numbers a step or an item, and so is no quantity.
-_LABEL = re.compile(
-    r"\b[Ss]teps? ?\d+|^[ \t#*]*\d{1,2}[.)](?=[\s*])|(?<![/\d-])\d+(?:st|nd|rd|th)\b|_\{?\d\}?",
-    re.MULTILINE,
+_LABELS = (
+    re.compile(r"[Ss_](?:teps? ?\d+|(?<=_)\{?\d\}?)"),
+    re.compile(r"\d(?<![/\d-].)\d*(?:st|nd|rd|th)\b"),
+    re.compile(r"\n[ \t#*]*\d{1,2}[.)](?=[\s*])"),
 )
-_RATIO = re.compile(r"(?<![\d.])(\d{1,9})(?:/|\}\{)([1-9]\d{0,8})(?!\d|\.\d)")
+_RATIO = re.compile(r"(\d(?<![\d.].)\d{0,8})(?:/|\}\{)([1-9]\d{0,8})(?!\d|\.\d)")
 _PERCENT = re.compile(r" ?(?:\\?%|per ?cent)")
 # Numbers that a solver may bring along, given a word that calls for them.
 _COMMON_KNOWLEDGE = {
@@ -44,7 +45,6 @@ _COMMON_KNOWLEDGE = {
     "gram": (1000,),
     "angle": (90, 180, 360),
 }
-_CALLS_FOR = re.compile(r"\b(?:" + "|".join(_COMMON_KNOWLEDGE) + ")")
 
 
 def key(value: Fraction) -> float:
@@ -115,9 +115,11 @@ class Working:
 
 
 def read_working(question: str, steps: Sequence[str]) -> Working:
-    blanked = tuple(_LABEL.sub(lambda label: " " * len(label[0]), step) for step in steps)
-    text = "\n".join(blanked)
-    ends = list(accumulate(len(step) + 1 for step in blanked))
+    text = _without_labels("\n".join(steps))
+    ends = list(accumulate(len(step) + 1 for step in steps))
+    blanked = tuple(
+        text[end - 1 - len(step) : end - 1] for step, end in zip(steps, ends, strict=True)
+    )
     found = [(bisect_right(ends, e.stated_span[0]), e) for e in equations(text)]
     mentions: list[list[float]] = [[] for _ in steps]
     for number in numbers(text):
@@ -146,16 +148,29 @@ def quantities(text: str) -> frozenset[float]:
 
 
 def common_knowledge(text: str) -> set[float]:
-    words = set(_CALLS_FOR.findall(text.lower()))
-    return {0, 1, 2, 100, *(number for word in words for number in _COMMON_KNOWLEDGE[word])}
+    text = text.lower()
+    called_for = (known for word, known in _COMMON_KNOWLEDGE.items() if word in text)
+    return {0, 1, 2, 100}.union(*called_for)
 
 
+@lru_cache(maxsize=1024)
 def value_of(answer: str | None) -> float | None:
     """An answer's size, if it is one number or a fraction."""
     found = numbers(answer or "")
     if answer and len(found) == 2 and found[1].value and ("/" in answer or "frac" in answer):
         return key(found[0].value / found[1].value)
     return key(found[0].value) if len(found) == 1 else None
+
+
+def _blank(label: re.Match[str]) -> str:
+    return ("\n" if label[0][0] == "\n" else "").ljust(len(label[0]))
+
+
+def _without_labels(text: str) -> str:
+    text = f"\n{text}"
+    for pattern in _LABELS:
+        text = pattern.sub(_blank, text)
+    return text[1:]
 
 
 def _link(found: list[tuple[int, Equation]]) -> list[Calculation]:

@@ -80,12 +80,15 @@ def _against(case: Case, departure: Departure, right: Calculation) -> Finding:
         description = f"Wrong operation: reverses the order of {within}"
     elif departure.difference is Difference.LEFT_OUT:
         text = f"{plain} leaves out {' and '.join(map(figure, lacking))}"
-        description, kind = f"Leaves a quantity out of {within}", ErrorType.MISSING_STEP
+        description, kind = (
+            f"Omission: forgets one of the terms of {within}",
+            ErrorType.MISSING_STEP,
+        )
     elif departure.difference is Difference.EXTRA:
         text, kind = f"{plain} takes in more than it should", ErrorType.UNKNOWN
-        description = "Includes a quantity that does not belong"
+        description = f"Extra term: includes a quantity that does not belong in {within}"
         if set(extra) <= set(right.operands):
-            description, kind = "Includes the same quantity twice", ErrorType.COUNTING
+            description, kind = "Extra term: includes the same quantity twice", ErrorType.COUNTING
     elif (skipped := departure.skipped) and lacking[0] == skipped.result:
         others = set(skipped.operands) - set(extra)
         unused = others and others.isdisjoint(working.operands)
@@ -106,7 +109,7 @@ def _against(case: Case, departure: Departure, right: Calculation) -> Finding:
             f"{plain} uses {figure(used)} where {figure(needed)} is needed",
             ErrorType.UNKNOWN,
         )
-        description = f"Wrong quantity: picks the wrong number for {within}"
+        description = f"Mixes up quantities: picks the wrong number for {within}"
         if {used, needed} <= _UNIT_FACTORS | {30, 100} and needed not in working.givens:
             description, kind = "Units: converts by the wrong factor", ErrorType.UNIT_CONVERSION
     return mistake(f"{text}: {mend}", description, kind, expected=expected)
@@ -131,11 +134,11 @@ def _alone(case: Case, route: Route, made: Calculation, signs: Set[str]) -> Iter
     unused = [n for n in needed if n > 2 and n in working.givens and n not in working.operands]
     if unused:
         yield mistake(
-            f"{start}, and the {figure(unused[0])} that it gives is never used.",
-            "Ignores a number that the problem gives",
+            f"{start}, and the {figure(unused[0])} in the question is never used.",
+            "Omission: forgets to use a number that the problem gives",
         )
     verb = _DOES.get(operators(made)[-1], "combines")
-    yield mistake(f"{start}.", f"Irrelevant calculation: {verb} quantities that do not go together")
+    yield mistake(f"{start}.", f"Irrelevant calculation: {verb} things that are unrelated")
 
 
 def _done(calculation: Calculation) -> str:

@@ -1,14 +1,17 @@
 """Numbers as people write them: in digits, in words and as fractions."""
 
 import re
+import string
 import unicodedata
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 # Longer runs of digits are left unread: they are a model's babble, and slow to convert.
+_MAX_LENGTH = 100
+_THOUSANDS = r"(?:,|\{,\}|,\\!|\\,)\d{3}(?!\d)"
 DIGITS = (
-    r"(?:\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}(?!\d)){1,12}(?:\.\d{1,40})?"
+    rf"(?:\d{{1,3}}(?:{_THOUSANDS}){{1,12}}(?:\.\d{{1,40}})?"
     r"|\d{1,60}(?:\.\d{1,40})?|(?<![\w.])\.\d{1,40})(?!\d)"
 )
 VULGAR = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
@@ -24,7 +27,7 @@ _SMALL |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _PARTS = {word: n for n, word in enumerate(_PART_NAMES.split(), 3)} | {"quarter": 4, "half": 2}
 _MULTIPLES = {"twice": 2, "double": 2, "thrice": 3, "triple": 3, "quadruple": 4}
-_FIRST_WORDS = {*_SMALL, *_SCALES, *_MULTIPLES, "half", "a"}
+_FIRST_WORDS = {*_SMALL, *_SCALES, *_MULTIPLES, "half", *(f"a {part}" for part in _PARTS)}
 
 _BELOW_100 = (
     f"(?:(?:{'|'.join(_TENS.split())})(?:[- ](?:{'|'.join(_ONES.split()[1:10])}))?"
@@ -41,15 +44,19 @@ _IN_WORDS = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_INITIALS = "|".join(sorted({word[:3] for word in _FIRST_WORDS - {"a"}} | {"a[- ][tfsenqh]"}))
-_NUMBER = re.compile(
-    rf"""(?=[\d.{VULGAR}]|\b[a-z])(?:
-      (?<!\d)(?P<digits>{DIGITS}) (?:\ ?(?P<part>[{VULGAR}]) | \ (?P<scale>{_SCALE}))?
-    | (?P<vulgar>[{VULGAR}])
-    | \b(?P<word>{_INITIALS.replace(" ", "~")}))
-    """.replace("~", r"\ "),
-    re.VERBOSE | re.IGNORECASE,
+# Both scans open with a fixed set of characters, which lets `re` skip through the text.
+_IN_DIGITS = re.compile(
+    rf"""[\d{VULGAR}] (?:(?<=\d)
+        (?:(?<!\d\d)\d{{0,2}}(?:{_THOUSANDS}){{1,12}} | \d*) (?:\.\d+)?
+        (?P<more>\ ?(?P<part>[{VULGAR}]) | \ (?P<scale>{_SCALE}))?)?""",
+    re.VERBOSE,
 )
+_WORD_START = re.compile(f" (?=(?:{'|'.join(sorted(_FIRST_WORDS))}))")
+_PLAIN = str.maketrans(
+    string.ascii_uppercase + string.punctuation + "\n\t",
+    string.ascii_lowercase + " " * (len(string.punctuation) + 2),
+)
+_BEFORE_POINT = " \n$£€([{=+-*/×<>"
 _SEPARATORS = str.maketrans("", "", ",{}\\!")
 
 
@@ -61,27 +68,31 @@ class Number(NamedTuple):
 
 def numbers(text: str) -> list[Number]:
     """Each number in digits or words, without its sign. `3/4` is two numbers; `¾` is one."""
-    found: list[Number] = []
-    for match in _NUMBER.finditer(text):
+    found = []
+    for match in _IN_DIGITS.finditer(text):
         start, end = match.span()
-        if match.lastgroup == "digits":
-            value = parse_digits(match[0])
-        elif match["digits"]:
-            value = parse_digits(match["digits"])
-            if match["part"]:
-                value += parse_vulgar(match["part"])
-            else:
-                value *= _SCALES.get(match["scale"].lower(), 1)
-        elif match["vulgar"]:
-            value = parse_vulgar(match[0])
-        elif (not found or start >= found[-1].end) and (words := _IN_WORDS.match(text, start)):
-            if not words[0].isascii():
-                continue
-            value, end = _parse_words(words), words.end()
-        else:
-            continue
-        found.append(Number(value, start, end))
-    return found
+        if text[start] in VULGAR:
+            found.append(Number(parse_vulgar(text[start]), start, end))
+        elif end - start <= _MAX_LENGTH:
+            point = text[start - 1 : start] == "." and match[0].isdigit()
+            if point and text[start - 2 : start - 1] in _BEFORE_POINT:
+                start -= 1
+            found.append(Number(_parse_figure(text, match, start), start, end))
+    in_digits, end = len(found), 0
+    for match in _WORD_START.finditer(f" {text.translate(_PLAIN)}"):
+        start = match.start()
+        if start >= end and (words := _IN_WORDS.match(text, start)) and words[0].isascii():
+            end = words.end()
+            if not (words[0] in _SCALES and text[start - 2 : start - 1].isdigit()):
+                found.append(Number(_parse_words(words), start, end))
+    return found if len(found) == in_digits else sorted(found, key=lambda number: number.start)
+
+
+def _parse_figure(text: str, match: re.Match[str], start: int) -> Fraction:
+    if not match["more"]:
+        return parse_digits(text[start : match.end()])
+    value = parse_digits(text[start : match.start("more")])
+    return value + parse_vulgar(match["part"]) if match["part"] else value * _SCALES[match["scale"]]
 
 
 @lru_cache(maxsize=8192)

@@ -6,8 +6,8 @@ some algebra, its terms are things, it is being tested), it is reported only if 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from corrigo.synth.equations import readings
 from corrigo.synth.equations import tokens as t
@@ -16,13 +16,21 @@ from corrigo.synth.equations.parser import STARTERS, Side, parse
 from corrigo.synth.equations.tokens import Token, tokenise
 from corrigo.synth.equations.trees import Leaf, Node, Tree, leaves, nodes, render
 from corrigo.synth.equations.units import UNITS
+from corrigo.synth.equations.verbal import told_calculations
 
 _RELATION = re.compile(
-    r"[=＝≈≅]|\\approx|\b(?:is|equals|equal to|gives|gives us|makes|yields) [^\w\n]{0,4}"
+    r"[=＝≈≅]|\\approx| (?:is|equals|equal to|gives|gives us|makes|yields) [^\w\n]{0,4}"
     r"(?:(?:about|approximately|boxed\W) ?\W{0,2})?\d"
 )
 _RUNS_ON = re.compile(r"(?:\s|\\[][\\()]|[$&*]|\\quad)*(?:[=≈+]|\\approx)")
 _NOTE = re.compile(r"<<([^<>\n]{1,200})>>")
+_NOT_ARITHMETIC = re.compile(r"[^-+/=\d.()^]+")
+# Nothing before these bears on an equation, so the prose there is not tokenised.
+_CLAUSE_BEFORE = re.compile(r"(?s:.*)(?:[.,:;](?= [^w])| (?:so|has|have|is|are|be|was|were)(?= ))")
+_REPEATED_NAME = re.compile(
+    r"^(?=[^\n=]*[A-Za-z]{3})([^\n=]{3,80})=[^\n=]{3,200}\n\s*\1(?==[ \\$]*[\d.,]+[^\d\n=+*/×-]*$)",
+    re.MULTILINE,
+)
 _HEDGES = frozenset(("about", "approximately", "roughly", "around", "exactly", "just"))
 _WORKS_ON_IT = re.compile(
     r"\b(?:(?:half|third|quarter|fourth|fifth|root|square|cube|average|mean|percent|reciprocal"
@@ -42,8 +50,7 @@ _GOES_ON = re.compile(
 _MODULAR = re.compile(r"\\[pb]?mod|\bmod(?:ulo)?\b|\\equiv|\bbase[- ]\$?\d|\bin binary\b")
 
 
-@dataclass(frozen=True, slots=True)
-class Equation:
+class Equation(NamedTuple):
     """One link of a chain: a calculation, and what the text says that it comes to."""
 
     start: int
@@ -87,12 +94,15 @@ class Equation:
 
 def equations(text: str) -> list[Equation]:
     """Each equation between numbers, in order. `a = b = c` is two."""
+    text = _REPEATED_NAME.sub(_without_name, text) if "\n" in text else text
     found = [e for start, end in _passages(text) for e in _read(text, start, end)]
     if "<<" in text:
+        said = {_NOT_ARITHMETIC.sub("", f"{e.expression}={e.stated}") for e in found}
         for note in _NOTE.finditer(text):
-            found += _read(text, *note.span(1))
-        found.sort(key=lambda equation: equation.start)
-    return found
+            if _NOT_ARITHMETIC.sub("", note[1]) not in said:
+                found += _read(text, *note.span(1))
+    found += _told(text)
+    return sorted(found, key=lambda equation: equation.start)
 
 
 def false_equations(text: str) -> list[Equation]:
@@ -105,6 +115,32 @@ def lone_expression(text: str) -> Tree | None:
     side = parse(tokens, 3 if tokens[2].kind == t.EQUALS else 1)
     whole = side and all(token.kind in (t.END, t.NEWLINE) for token in tokens[side.stop :])
     return side.tree if side and whole else None
+
+
+def _without_name(match: re.Match[str]) -> str:
+    """`Total = 5 + 3` and then `Total = 8` are one chain."""
+    return match[0][: -len(match[1])] + " " * len(match[1])
+
+
+def _told(text: str) -> Iterator[Equation]:
+    for start, end, tree, result in told_calculations(text):
+        holds = tree.value == result.value or readings.agree(text, tree, result, roughly=False)
+        # Words leave room for a unit that converts, or for more to come.
+        words = set(re.findall(r"[a-z]+", text[start : result.end + 12]))
+        if holds or (words.isdisjoint(UNITS) and not _GOES_ON.match(text, result.end)):
+            span = result.start, result.end
+            values = tree.value, result.value
+            yield Equation(
+                start,
+                result.end,
+                text[start:end],
+                text[slice(*span)],
+                span,
+                *values,
+                holds,
+                tree,
+                result,
+            )
 
 
 def _passages(text: str) -> Iterator[tuple[int, int]]:
@@ -120,6 +156,9 @@ def _passages(text: str) -> Iterator[tuple[int, int]]:
             if not (_RUNS_ON.match(text, end) or text[end - 3 : end].rstrip()[-1:] in ("=", "+")):
                 break
         end = len(text) if end < 0 else end
+        clause = _CLAUSE_BEFORE.match(text, start, match.start())
+        if clause and text.count(")", clause.end(), end) == text.count("(", clause.end(), end):
+            start = start if "\\text" in clause[0] else clause.end()
         yield start, end
 
 
@@ -168,7 +207,8 @@ def _link(text: str, tokens: list[Token], left: Side, right: Side, hedged: bool)
         holds = readings.agree(text, tree, stated, roughly=roughly)
         if not holds and (division := readings.remainder(text, tree, stated)):
             holds = division[0]
-        if not holds and result is right and (head := _carried(tree, stated)):
+        running = result is right and tokens[right.first].text != "("
+        if not holds and running and (head := _carried(tree, stated)):
             stated, span = head, _span(head, right.start)
             holds = tree.value == head.value or readings.agree(text, tree, head, roughly=roughly)
         if not holds and (roughly or _in_doubt(text, tokens, left, right)):

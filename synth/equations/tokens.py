@@ -5,8 +5,8 @@ the reader knows when the numbers beside it are only part of something larger.
 """
 
 import re
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from corrigo.synth.equations.numerals import DIGITS, VULGAR, parse_digits, parse_vulgar
 from corrigo.synth.equations.units import UNITS
@@ -20,7 +20,8 @@ OPERATORS = frozenset("+-*/^")
 _NOTHING = Fraction(0)
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     kind: str
     start: int
     end: int
@@ -74,10 +75,11 @@ _WORDS = _table(
 )
 _TOKEN = re.compile(
     rf"""[ \t]*(?:
-      (?P<phrase>(?i:(?:divided|multiplied)\ by|(?:,\ )?(?:which\ )?is\ equal\ to|half(?=\ of\b)
+      (?P<sign>[+/()]|=(?![=>]))
+    | (?P<phrase>(?=[dDmMiwhHgp,])(?i:(?:divided|multiplied)\ by|(?:,\ )?(?:which\ )?is\ equal\ to|half(?=\ of\b)
         |,\ which\ (?:is|equals|gives(?:\ us)?)|gives\ us|per\ cent)\b)
     | (?P<word>[^\W\d_{VULGAR}²³]+(?:['’-][^\W\d_]+)*)(?P<power>\^\{{?[23]\}}?|[²³])?
-    | (?P<opaque>\d+(?::\d+)+|\d+,(?!\d{{3}}(?!\d))\d+|\d+\ ?[aApP]\.?[mM]\b|\.{{3}}(?<!\d...))
+    | (?P<opaque>\d++(?:(?::\d+)+|,(?!\d{{3}}(?!\d))\d+|\ ?[aApP]\.?[mM]\b)|\.{{3}}(?<!\d...))
     | (?P<currency>\\?\$\ ?|[£€¥₹])?(?P<number>{DIGITS})
         (?:\ ?(?P<part>[{VULGAR}])|\ (?P<mixed>\d{{1,2}}/\d{{1,3}})(?![\d/]|\.\d))?
     | (?P<vulgar>[{VULGAR}])
@@ -102,7 +104,11 @@ def tokenise(text: str, start: int, end: int) -> list[Token]:
     tokens = [Token(BREAK, start, start)]
     for match in _TOKEN.finditer(text, start, end):
         group = match.lastgroup
-        if group == "word" or group == "power":
+        if group == "sign" and (sign := match[group]) != "=":
+            tokens.append(Token(sign, match.end() - 1, match.end(), sign))
+        elif group == "sign":
+            _add(tokens, Token(EQUALS, match.end() - 1, match.end(), "="))
+        elif group == "word" or group == "power":
             tokens.append(_word(text, match, tokens[-1]))
         elif group == "number" or group == "part" or group == "mixed":
             tokens.append(_number(match))
@@ -131,6 +137,10 @@ def _word(text: str, match: re.Match[str], previous: Token) -> Token:
     written = match["word"]
     word = written.lower()
     kind = _WORDS.get(word, WORD)
+    if word == "times" and text[end : end + 2] in (" =", " *", " +", " -", " /", "/d", "/w"):
+        kind = WORD
+    if len(word) > 3 and previous.end < start and text[end : end + 1] not in ("(", "_"):
+        return Token(kind, start, end, word)
     attached = previous.end == start and previous.kind in (NUMBER, ")")
     if word == "x" and previous.kind in (NUMBER, WORD, ")", "%") and _TIMES_AHEAD.match(text, end):
         # `2x(3 + 4)` is as likely algebra.

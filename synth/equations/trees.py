@@ -127,4 +127,5 @@ def render(tree: Tree, context: int = 0) -> str:
 
 
 def _bits(value: Fraction) -> int:
-    return max(value.numerator.bit_length(), value.denominator.bit_length())
+    above, below = value.as_integer_ratio()
+    return (abs(above) | below).bit_length()

@@ -26,6 +26,10 @@ $80 - 10% = $72
 3 + 4 = 7 * 2 = 14
 (3 + 4) * 2 = 7 * 2 = 14
 14 = 7 * 2
+3 walks/week * 3 times = 9 walks
+Subtracting 3 from 10 gives 7.
+We divide 20 apples by 4, which gives us 5.
+The sum of 3 and 4 is 7.
 10 / 3 = 3.33
 2 / 3 = 0.66
 2/3 ≈ 0.7
@@ -75,6 +79,9 @@ f(3 + 4) = 10
 \lfloor 7/2 \rfloor = 3
 \frac{x}{2 + 3} = 4
 2 + 3i = 7
+The sum of 3 and 4 is 2 more than 5.
+Add 2 hours and 30 minutes to get 150.
+Multiply 3 by 4 to get 3 * 4.
 2 adults + 3 children = $40
 Cost of 3 shirts + 2 hats = 45
 Day 2 = 5 + 3
@@ -126,6 +133,9 @@ FALSE = [
     ("\\begin{align*}\nT &= 6 \\times 7 \\\\\n&= 48\n\\end{align*}", r"6 \times 7", "48", "42"),
     ("\\[\n6 + 7\n\\]\n\\[\n= 12\n\\]", "6 + 7", "12", "13"),
     ("1. **Add**: 6 + 7 = **12** eggs", "6 + 7", "12", "13"),
+    ("Total eggs = 6 + 7\nTotal eggs = 12 eggs", "6 + 7", "12", "13"),
+    ("We multiply 6 by 7 to get 48 eggs.", "multiply 6 by 7", "48", "42"),
+    ("B = (-5 + 7 + 2) = (4 + 2) = 6", "(-5 + 7 + 2)", "(4 + 2)", "4"),
     ("she has <<6+7=12>>12", "6+7", "12", "13"),
 ]
 

@@ -1,0 +1,158 @@
+"""The locators that need no model, against people's labels: accuracy, confidence and speed."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+from benchmarks.harness import arguments, print_table
+from benchmarks.labelled_steps import (
+    Labelled,
+    bigbench_mistake,
+    mr_gsm8k,
+    read_lines,
+    restyled,
+    without_reference,
+)
+from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.synth.diagnosis.cascade import diagnose
+from corrigo.synth.diagnosis.settings import DiagnoseSettings
+from corrigo.synth.diagnosis.working import value_of
+from corrigo.synth.equations import false_equations, numbers
+from corrigo.synth.kit import Kit
+
+_NO_KIT = cast(Kit, None)  # These locators ask nothing of it.
+
+
+def diagnoses(rows: Sequence[Labelled], *locate: str) -> list[Diagnosis | None]:
+    settings = DiagnoseSettings(locate=locate) if locate else DiagnoseSettings()
+
+    async def each() -> list[Diagnosis | None]:
+        return [await diagnose(_NO_KIT, replace(row.case, settings=settings)) for row in rows]
+
+    return asyncio.run(each())
+
+
+def first_new_number(row: Labelled) -> int | None:
+    """The baseline: the first step with a number in neither the question nor the reference."""
+    known = {number.value for number in numbers(f"{row.case.question} {row.case.reference}")}
+    for index, step in enumerate(row.case.steps):
+        if any(number.value not in known for number in numbers(step.split(":", 1)[-1])):
+            return index
+    return None
+
+
+def scored(rows: Sequence[Labelled], *locate: str) -> list[tuple[float, bool]]:
+    """Each row's confidence and whether its step was found, the most confident first."""
+    pairs = zip(diagnoses(rows, *locate), rows, strict=True)
+    found = [(d.confidence, d.first_error_step == r.step) if d else (0.0, False) for d, r in pairs]
+    return sorted(found, key=lambda pair: -pair[0])
+
+
+def share(hits: Sequence[bool]) -> str:
+    return f"{sum(hits) / len(hits):.1%}" if hits else "-"
+
+
+def accuracy(name: str, rows: Sequence[Labelled]) -> dict[str, object]:
+    hits = [hit for _, hit in scored(rows)]
+    return {
+        "set": name,
+        "wrong solutions": len(rows),
+        "exact step": share(hits),
+        "more confident half": share(hits[: len(hits) // 2]),
+        "first new number": share([first_new_number(row) == row.step for row in rows]),
+    }
+
+
+def calibration(rows: Sequence[Labelled]) -> list[dict[str, object]]:
+    found = scored(rows)
+    table: list[dict[str, object]] = []
+    for low, high in ((0.9, 1.0), (0.75, 0.9), (0.5, 0.75), (-1, 0.5)):
+        hits = [hit for confidence, hit in found if low < confidence <= high]
+        table.append(
+            {"confidence": f"{max(low, 0)}-{high}", "rows": len(hits), "exact": share(hits)}
+        )
+    return table
+
+
+def arithmetic(name: str, rows: Sequence[Labelled]) -> dict[str, object]:
+    right = [row for row in rows if row.step is None]
+    wrong = [row for row in rows if row.step is not None]
+    flagged = [bool(false_equations(row.case.attempt.response)) for row in right]
+    placed = [hit for confidence, hit in scored(wrong, "arithmetic") if confidence]
+    return {
+        "set": name,
+        "correct solutions flagged": f"{sum(flagged)} of {len(right)} ({share(flagged)})",
+        "of which with a wrong answer": sum(
+            hit and value_of(row.case.attempt.answer) != value_of(row.case.gold)
+            for hit, row in zip(flagged, right, strict=True)
+        ),
+        "wrong solutions placed": f"{len(placed)} of {len(wrong)}",
+        "exact among those": share(placed),
+    }
+
+
+def speed(rows: Sequence[Labelled]) -> list[dict[str, object]]:
+    """Attempts a second of processor time. It runs first, while no question has been cached."""
+    rates = {}
+    for locate in (("arithmetic", "reference"), ("arithmetic",)):
+        start = time.process_time()
+        diagnoses(rows, *locate)
+        rates[", ".join(locate)] = len(rows) / (time.process_time() - start)
+    start = time.process_time()
+    for row in rows:
+        first_new_number(row)
+    baseline = len(rows) / (time.process_time() - start)
+    return [
+        {"locate": name, "attempts a second": round(rate), "of the baseline": rate / baseline}
+        for name, rate in rates.items()
+    ]
+
+
+def main() -> None:
+    data = arguments(__doc__).parse_args().data
+    everything = list(mr_gsm8k(data))
+    wrong = [row for row in everything if row.step is not None]
+    print_table(speed(wrong))
+    held_out = [row for row in wrong if not row.for_tuning]
+    siblings = defaultdict(list)
+    for row in read_lines(data / "gsm8k_model_solutions/example_model_solutions.jsonl"):
+        models = (value for value in row.values() if isinstance(value, dict))
+        siblings[row["question"]] += [m["solution"] for m in models if m["is_correct"]][:3]
+    guided = [
+        without_reference(row, tuple(siblings[row.case.question]))
+        for row in held_out
+        if siblings[row.case.question]
+    ]
+    bigbench = list(bigbench_mistake(data))
+    sets = {
+        "MR-GSM8K, report half": held_out,
+        "MR-GSM8K, tuning half": [row for row in wrong if row.for_tuning],
+        "MR-GSM8K, all": wrong,
+        "Report half, restyled": list(map(restyled, held_out)),
+        "Report half, siblings for a guide": guided,
+        "Report half, gold alone": list(map(without_reference, held_out)),
+        "BIG-Bench Mistake": [row for row in bigbench if row.step is not None],
+    }
+    print_table([accuracy(name, rows) for name, rows in sets.items()])
+    print_table(calibration(held_out))
+    print_table([arithmetic("MR-GSM8K", everything), arithmetic("BIG-Bench Mistake", bigbench)])
+    samples = read_lines(data / "qwen_math_samples/math_cot_100.jsonl")
+    pairs = (pair for row in samples for pair in zip(row["score"], row["code"], strict=True))
+    counts = Counter((right, bool(false_equations(text))) for right, text in pairs)
+    print_table(
+        [
+            {
+                "Qwen2.5-Math samples": "correct" if right else "wrong",
+                "with a false equation": counts[right, True],
+                "of": counts[right, True] + counts[right, False],
+            }
+            for right in (True, False)
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()

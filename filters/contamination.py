@@ -1,0 +1,138 @@
+"""Find the problems that are an evaluation question in disguise.
+
+A *copy* keeps the question's template, whatever happened to its numbers, names, order and
+surroundings. A *rephrasing* keeps its meaning, and so most of its numbers and rare words. Neither
+test looks at the other problems, so a ruling does not change as the corpus grows.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corrigo.filters.overlap import Overlap, Terms
+from corrigo.filters.wording import counted, is_filler, read_wording, statement
+from corrigo.synth.embeddings import Encode, Vectors
+
+# Pairs of a text and a question that are scored at once.
+_PAIRS = 2_000_000
+_LONG_WORDS = 120
+_WINDOW_SENTENCES = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    question: int
+    """Which evaluation question."""
+    kind: str
+    """repeats, copies or rephrases."""
+    score: float
+    """From 0 to 1. The tests were tuned to part at 0.5."""
+
+
+@dataclass(frozen=True)
+class Signals:
+    cosine: Vectors
+    numbers: Overlap
+    names: Overlap
+    words: Overlap
+    shingles: Overlap
+
+
+class Evaluation:
+    """The questions that must not be trained on."""
+
+    def __init__(self, questions: Sequence[str], encode: Encode) -> None:
+        wordings = [read_wording(question) for question in questions]
+        self._encode = encode
+        self._vectors = encode(questions)
+        self._statements = {statement(q): at for at, q in reversed(list(enumerate(questions)))}
+        self._numbers = Terms([counted(w.numbers) for w in wordings], _usual_number)
+        self._names = Terms([w.names for w in wordings], lambda _: 0.01)
+        self._words = Terms([w.words for w in wordings], lambda _: 0.01)
+        self._shingles = Terms([w.shingles() for w in wordings], _usual_shingle)
+
+    def closest(self, problems: Sequence[str]) -> list[Leak]:
+        """For each problem, the question that it most likely leaks."""
+        parts = [(at, text) for at, problem in enumerate(problems) for text in _passages(problem)]
+        vectors = self._encode([text for _, text in parts])
+        best = [Leak(0, "rephrases", 0.0)] * len(problems)
+        step = max(_PAIRS // len(self._vectors), 16)
+        for start in range(0, len(parts), step):
+            owners, texts = zip(*parts[start : start + step], strict=True)
+            signals = self.signals(texts, vectors[start : start + step])
+            for kind, odds in (("rephrases", _rephrasing(signals)), ("copies", _copying(signals))):
+                scores = (1 + np.tanh(odds.max(axis=1).astype(float) / 2)) / 2
+                for at, question, score in zip(owners, odds.argmax(axis=1), scores, strict=True):
+                    if round(score, 3) >= best[at].score:
+                        best[at] = Leak(int(question), kind, round(float(score), 3))
+        for at, problem in enumerate(problems):
+            if (same := self._statements.get(statement(problem))) is not None:
+                best[at] = Leak(same, "repeats", 1.0)
+        return best
+
+    def signals(self, texts: Sequence[str], vectors: Vectors) -> Signals:
+        wordings = [read_wording(text) for text in texts]
+        return Signals(
+            vectors @ self._vectors.T,
+            self._numbers.overlap([counted(w.numbers) for w in wordings]),
+            self._names.overlap([w.names for w in wordings]),
+            self._words.overlap([w.words for w in wordings]),
+            self._shingles.overlap([w.shingles() for w in wordings]),
+        )
+
+
+def _rephrasing(signals: Signals) -> Vectors:
+    """Log-odds. The weights are rounded from logistic fits to every other row of GSM8K."""
+    numbers, words, names = signals.numbers, signals.words, signals.names.dice()
+    vocabulary = words.of_question() + np.minimum(words.shared / 30, 1)
+    agreement = numbers.of_question() + numbers.of_text()
+    same_numbers = 19 * signals.cosine + 8.25 * agreement + 4 * vocabulary + 4.3 * names - 31.6
+    other_numbers = 31.7 * signals.cosine + 2 * vocabulary + 4.3 * names - 31.7
+    odds: Vectors = np.maximum(same_numbers, other_numbers)
+    return odds
+
+
+def _copying(signals: Signals) -> Vectors:
+    """Log-odds, from the share of a template and of its words that turn up in the other text."""
+    shingles, words, numbers = signals.shingles, signals.words, signals.numbers
+    # A short or plain template turns up by chance: it must be the whole text, or have its numbers.
+    long = shingles.shared >= np.where(words.shared >= 16, 45, 90)
+    whole = (shingles.shared >= 14) & (shingles.dice() >= 0.85)
+    with_numbers = (shingles.shared + numbers.shared >= 10) & (numbers.lacking() <= 0.1)
+    holds_question = 1 - np.maximum(shingles.lacking() - 0.1, words.lacking())
+    # The more text is the same, the more of it may differ.
+    holds_question += ((shingles.shared - 100) / 1000).clip(0, 0.15)
+    holds_question *= long | whole | with_numbers
+    # The evaluation set may be the one that wraps its questions in a longer prompt.
+    held = np.minimum(shingles.of_text(), words.of_text()) * (long & (numbers.of_text() >= 0.8))
+    odds: Vectors = 30 * (np.maximum(holds_question, held) - 0.85)
+    return odds
+
+
+def _passages(problem: str) -> Iterator[str]:
+    """The problem, and each part that could be a question hidden in a longer prompt."""
+    yield problem
+    paragraphs = re.split(r"\n\s*\n", problem)
+    for paragraph in paragraphs:
+        words = len(paragraph.split())
+        if len(paragraphs) > 1 and words >= 8:
+            yield paragraph.strip()
+        if words > _LONG_WORDS:
+            sentences = re.split(r"(?<=[.?!])\s+", paragraph)
+            for start in range(0, len(sentences) - 2, 2):
+                yield " ".join(sentences[start : start + _WINDOW_SENTENCES])
+
+
+def _usual_number(value: str) -> float:
+    """Roughly the share of questions that hold a number: small and round ones are common."""
+    value = value.strip()
+    digits = value.rstrip("0")
+    if not digits.isdigit():
+        return 0.03
+    return 0.5 / max(int(digits[:6]), 2) / (len(value) - len(digits) + 1)
+
+
+def _usual_shingle(shingle: str) -> float:
+    return 0.3 if all(map(is_filler, shingle.split())) else 0.01

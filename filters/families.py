@@ -1,0 +1,41 @@
+"""Families: problems made from one template, or told about one story."""
+
+import numpy as np
+from scipy import sparse
+
+from corrigo.filters.minhash import Sketches, overlap, overlapping_pairs
+from corrigo.filters.neighbours import Indexes, similar_pairs
+from corrigo.synth.embeddings import Vectors
+
+_TEMPLATE_OVERLAP = 0.6
+_STORY_COSINE = 0.9
+# To a model that cannot read a script, all its questions look alike. Their words tell them apart.
+_STORY_WORDS = 0.4
+
+Links = tuple[Indexes, Indexes]
+
+
+def template_links(sketches: Sketches) -> Links:
+    pairs = overlapping_pairs(sketches.templates, _TEMPLATE_OVERLAP, within=None)
+    return pairs.earlier, pairs.later
+
+
+def story_links(sketches: Sketches, vectors: Vectors, start: int) -> Links:
+    """Links of the rows from `start` on to those that mean nearly the same."""
+    pairs = similar_pairs(vectors, _STORY_COSINE, start)
+    close = overlap(sketches.words, pairs.earlier, pairs.later) >= _STORY_WORDS
+    return pairs.earlier[close], pairs.later[close]
+
+
+def links_between(pairs: list[tuple[int, int]]) -> Links:
+    one, other = np.array(pairs, np.int64).reshape(-1, 2).T
+    return one, other
+
+
+def first_linked(count: int, *links: Links) -> Indexes:
+    """For each row, the first of the rows that links join it to, however indirectly."""
+    one, other = (np.concatenate(side) for side in zip(*links, strict=True))
+    graph = sparse.coo_array((np.ones(len(one), bool), (one, other)), shape=(count, count))
+    _, labels = sparse.csgraph.connected_components(graph, directed=False)
+    firsts: Indexes = np.unique(labels, return_index=True)[1][labels]
+    return firsts

@@ -1,0 +1,110 @@
+"""The tools that a policy can call, and the journal that makes their outputs repeatable."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from corrigo.storage.ids import digest
+from corrigo.storage.journal import Journal
+from corrigo.synth.tools.calls import PYTHON, Call
+from corrigo.synth.tools.cells import run_cells
+from corrigo.synth.tools.settings import ToolSettings
+from corrigo.synth.tools.traces import STOPPED, Exchange
+
+Used = tuple[Call, str]
+"""An earlier call of the same rollout, with its output."""
+
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+# An output must not end its own turn, or open another.
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?(?:tool_call|tool_response|think|s|\w+_of_turn)>)")
+
+
+class Tool(Protocol):
+    """A tool keeps no state. What it needs of a rollout's past is in `earlier`."""
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        """Its name, description and JSON schema, in OpenAI's shape."""
+        ...
+
+    async def run(self, call: Call, earlier: Sequence[Used]) -> str:
+        """The output. A failure is an output too, with a line such as `ValueError: ...`."""
+        ...
+
+
+@dataclass(frozen=True)
+class Python:
+    settings: ToolSettings
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        code = {"type": "string", "description": "The program."}
+        function = {
+            "name": PYTHON,
+            "description": "Run Python and get what it prints. Variables last between calls.",
+            "parameters": {"type": "object", "properties": {"code": code}, "required": ["code"]},
+        }
+        return {"type": "function", "function": function}
+
+    async def run(self, call: Call, earlier: Sequence[Used]) -> str:
+        if not isinstance(call.arguments.get("code"), str):
+            return "TypeError: The function takes its program as text, in the argument `code`."
+        cells = [used.code for used, output in earlier if STOPPED not in output]
+        output = await run_cells([*cells, call.code], self.settings)
+        return output if output.strip() else "The code printed nothing."
+
+
+def tools_for(settings: ToolSettings) -> dict[str, Tool]:
+    return {PYTHON: Python(settings)}
+
+
+def declarations(settings: ToolSettings | None) -> tuple[dict[str, Any], ...]:
+    """What the chat template is told of the tools."""
+    if settings is None or settings.style != "native":
+        return ()
+    return tuple(tool.declaration for tool in tools_for(settings).values())
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    tools: Mapping[str, Tool]
+    settings: ToolSettings
+    journal: Journal
+
+    async def run(self, call: Call, earlier: Sequence[Used]) -> str:
+        if call.name is None:
+            return 'ValueError: A call is JSON of the form {"name": ..., "arguments": {...}}.'
+        if call.name not in self.tools:
+            return f"NameError: There is no such function. Call {' or '.join(self.tools)}."
+        earlier = [(used, output) for used, output in earlier if used.name == call.name]
+        key = digest(
+            "tool",
+            self.settings.model_dump(include={"seconds", "memory_mb", "output_characters"}),
+            [(used.arguments, output) for used, output in earlier],
+            [call.name, call.arguments],
+        )
+        if not self.journal.get(key):
+            output = await self.tools[call.name].run(call, earlier)
+            self.journal.put(key, _shown(output, self.settings.output_characters))
+        # Of two rollouts that made the same call at once, both take the first output.
+        return str(self.journal.get(key)[0])
+
+
+def used_in(history: Sequence[Exchange]) -> list[Used]:
+    return [
+        (call, exchange.replies[min(index, len(exchange.replies) - 1)].text)
+        for exchange in history
+        for index, call in enumerate(exchange.calls)
+    ]
+
+
+def _shown(output: str, limit: int) -> str:
+    text = _CONTROL_TOKEN.sub("< ", _UNPRINTABLE.sub("", output)).strip("\n").rstrip()
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit // 3], text[limit // 3 - limit :]
+    # A traceback that is cut must still read as one.
+    heading = "Traceback (most recent call last):\n"
+    lost = heading * (heading in text and heading not in head + tail)
+    return f"{head}\n[... {len(text) - limit:,} characters left out ...]\n{lost}{tail}"

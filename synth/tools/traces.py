@@ -1,0 +1,130 @@
+"""A trace: what the model said and what its tools replied, in turn."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from corrigo.storage.records.segments import Kind, Origin, Role, Segment
+from corrigo.synth.tools.calls import FENCE, Call, calls_in, without_calls
+
+HAS_FAILED_CALL = "list_contains([s.kind FOR s IN attempt.turns], 'error')"
+"""SQL over a row of `attempts`. `as_turns` gives a failed call that kind."""
+STOPPED = "It was stopped, and what it defined is lost."
+
+# `Error: 0.003` is a result, and so is a name such as `StandardError` before a number.
+_FAILURE = re.compile(
+    r"""Traceback\ \(most\ recent\ call\ last\)
+    | (?:^|<\w{1,20}>|^Observation:)[ \t]*(?:[\w.]*\.)?
+      (?: (?:[A-Z]\w*)?(?:Error|Exception)(?::\ (?![-+]?[\d.]+(?:e[-+]?\d+)?%?\s*$)|(?<=\w{6})$)
+        | KeyboardInterrupt | (?i:(?:code\ )?(?:execution\ )?timed\ out|execution\ failed) )
+    | "error":\ ?"[^"]
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result"
+_INLINE_OUTPUT = re.compile(
+    rf"(?:```|</[\w-]+>)\s*?\n?(?P<output>[ \t]*(?:```output\b.*?```|<({_OUTPUT_TAGS})>.*?</\2>)\n?)",
+    re.DOTALL,
+)
+_MARKED_ANSWER = re.compile(r"\\boxed|<(?:answer|solution)>|^(?:####|Answer:)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    said: str
+    replies: tuple[Segment, ...] = ()
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return calls_in(self.said) if self.replies else []
+
+    @property
+    def code(self) -> str:
+        return "\n".join(call.code for call in self.calls)
+
+    @property
+    def reasoning(self) -> str:
+        return self.said[: self.calls[0].start] if self.calls else self.said
+
+    @property
+    def output(self) -> str:
+        return "".join(reply.text for reply in self.replies)
+
+    @cached_property
+    def failed(self) -> bool:
+        return bool(self.calls) and any(is_failure(reply.text) for reply in self.replies)
+
+    def segments(self, kind: Kind = Kind.CONTINUATION) -> tuple[Segment, ...]:
+        said = Segment(text=self.said, kind=kind, origin=Origin.POLICY, train=kind != Kind.ERROR)
+        return (said, *self.replies) if self.said else self.replies
+
+
+def is_failure(output: str) -> bool:
+    """Whether a tool's output reports an execution error. Imported traces have only the text."""
+    return _FAILURE.search(output) is not None
+
+
+def reply(text: str, role: Role) -> Segment:
+    return Segment(text=text, role=role, kind=Kind.TOOL_OUTPUT, origin=Origin.TOOL, train=False)
+
+
+def inline_reply(output: str) -> Segment:
+    """An output as a block inside the assistant's turn."""
+    return reply(f"{FENCE}output\n{output.replace(FENCE, 3 * chr(39))}\n{FENCE}\n", Role.ASSISTANT)
+
+
+def exchanges_of(turns: Iterable[Segment]) -> list[Exchange]:
+    found: list[Exchange] = []
+    for turn in turns:
+        if turn.kind is Kind.TOOL_OUTPUT:
+            last = found.pop() if found else Exchange("")
+            found.append(replace(last, replies=(*last.replies, turn)))
+        elif found and not found[-1].replies:
+            found[-1] = Exchange(found[-1].said + turn.text)
+        else:
+            found.append(Exchange(turn.text))
+    return found
+
+
+def as_turns(exchanges: Iterable[Exchange]) -> tuple[Segment, ...]:
+    """An attempt's `turns`. A call that failed is masked, as a wrong step is."""
+    return tuple(
+        segment
+        for exchange in exchanges
+        for segment in exchange.segments(Kind.ERROR if exchange.failed else Kind.CONTINUATION)
+    )
+
+
+def split_inline(text: str) -> list[Exchange]:
+    """A single turn that holds its tools' outputs, as ToRA's and ReTool's traces do."""
+    found, start = [], 0
+    for match in _INLINE_OUTPUT.finditer(text):
+        said = text[start : match.start("output")]
+        if (calls := calls_in(said)) and not said[calls[-1].end :].strip():
+            found.append(Exchange(said, (reply(match["output"], Role.ASSISTANT),)))
+            start = match.end()
+    return [*found, Exchange(text[start:])] if text[start:] or not found else found
+
+
+def cut(turns: Iterable[Segment], length: int) -> tuple[Segment, ...]:
+    """The first so many characters of a trace as a prefix, each with the mask that it had."""
+    kept = []
+    for turn in turns:
+        if text := turn.text[: max(length, 0)]:
+            kind = Kind.TOOL_OUTPUT if turn.kind is Kind.TOOL_OUTPUT else Kind.PREFIX
+            kept.append(replace(turn, text=text, kind=kind))
+        length -= len(turn.text)
+    return tuple(kept)
+
+
+def own_words(response: str, turns: Sequence[Segment] | None) -> str:
+    """What a verifier is to judge: neither a tool's output nor a call is the model's answer."""
+    exchanges = exchanges_of(turns or ())
+    if not any(exchange.replies for exchange in exchanges):
+        return response
+    words = [without_calls(exchange.said) for exchange in exchanges]
+    text, last = "\n".join(words), exchanges[-1]
+    # What leads up to a call is a plan, and its last number is no answer.
+    ends_on_call = last.calls or not words[-1].strip() or last.said.rstrip().endswith("</execute>")
+    return "" if ends_on_call and not _MARKED_ANSWER.search(text) else text

@@ -1,0 +1,47 @@
+"""The docs' queries, code and links are run or followed, and the generated pages are current."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import corrigo
+from docs.generate import PAGES
+
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+STORED = ROOT / "tests" / "corpora" / "format-1"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_generated_page_is_current(page):
+    assert (DOCS / page).read_text() == PAGES[page](), "run `make docs`"
+
+
+def test_every_query_of_the_cookbook_finds_rows():
+    queries = blocks("sql.md", "sql")
+    assert len(queries) == 10
+    for query in queries:
+        assert corrigo.open(STORED).sql(query).height, query
+
+
+def test_stock_polars_and_duckdb_read_what_corrigo_reads(tmp_path, monkeypatch):
+    (tmp_path / "corpus").symlink_to(STORED)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in blocks("sql.md", "python"):
+        exec(code, names)
+    ours = corrigo.open(at="v1").sql("SELECT verdict, count(*) FROM attempts GROUP BY 1").rows()
+    assert sorted(ours) == sorted(names["by_polars"].rows()) == sorted(names["by_duckdb"])
+    assert set(names["frame"]["verdict"]) == {"wrong"}
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *DOCS.glob("*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
