@@ -13,6 +13,8 @@ from corrigo.commands.build import build
 from corrigo.commands.export import export
 from corrigo.commands.history import diff, log, tag
 from corrigo.commands.init import init
+from corrigo.commands.report import report
+from corrigo.commands.schedule import schedule
 from corrigo.commands.show import show
 from corrigo.commands.sql import sql
 from corrigo.commands.upkeep import check, gc
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, build, sql, show, export, log, diff, tag, check, gc):
+for command in (init, build, schedule, sql, show, report, export, log, diff, tag, check, gc):
     app.command()(command)
 
 

@@ -1,0 +1,42 @@
+"""`corrigo report`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corrigo.commands.options import AtOption, CorpusOption
+from corrigo.storage.errors import UserError
+
+
+def report(
+    at: AtOption = "latest",
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    corpus: CorpusOption = "corpus",
+) -> None:
+    """Write one HTML page about a version, which opens with no network."""
+    from corrigo.storage.store import open_store
+    from corrigo.storage.versions import resolve
+
+    store = open_store(corpus)
+    manifest = resolve(store, at)
+    if out.is_dir():
+        raise UserError(f"--out {out} is a folder. Name a file, such as {out / 'report.html'}.")
+    if store.holds(out):
+        raise UserError(f"--out {out} is inside the corpus, which only builds may write to.")
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out {out}: the name should end in .html.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+    from corrigo.report.page import render
+
+    partial = out.with_name(f".{out.name}.partial")
+    try:
+        partial.write_bytes(render(store, manifest).encode(errors="replace"))
+        os.replace(partial, out)
+    finally:
+        partial.unlink(missing_ok=True)
+    print(out)

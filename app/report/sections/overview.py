@@ -1,0 +1,21 @@
+"""The top of the page: which version this is, and its headline counts."""
+
+from corrigo.report.version import Row, Version
+from corrigo.storage import versions
+
+_TOTALS = """
+SELECT
+    (SELECT sum(successes) / sum(samples) FROM difficulty) AS pass_rate,
+    (SELECT sum(completion_tokens)::BIGINT FROM usage) AS tokens
+"""
+
+
+def gather(version: Version) -> Row:
+    store, manifest = version.store, version.manifest
+    return {
+        "corpus": str(store).rstrip("/").rpartition("/")[2],
+        "manifest": manifest,
+        "tags": [tag for tag, number in versions.tags(store).items() if number == manifest.number],
+        "counts": {row["step"]: row["count"] for row in version.rows("FROM funnel")},
+        **version.row(_TOTALS),
+    }
