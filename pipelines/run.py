@@ -13,6 +13,7 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome, commit_build
 from corrigo.storage.store import open_store
 from corrigo.storage.versions import check_tag_name
+from corrigo.synth.tools.sandbox import require_sandbox
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ def planned_stages(recipe: Recipe) -> list[Stage]:
         "adjudicate": recipe.verify.teacher or None,
         "diagnose": recipe.diagnose,
         "correct": recipe.correct,
+        "notes": recipe.notes,
+        "guide": recipe.notes,
         "reformulate": recipe.reformulate,
         "select": recipe.select,
     }
@@ -56,6 +59,8 @@ def checked_build(
     for stage in planned_stages(recipe):
         if stage.check:
             stage.check(recipe)
+    if recipe.task.tools and (warning := require_sandbox(recipe.task.tools)) and progress:
+        progress.warn(warning)
     if recipe.tag is not None:
         check_tag_name(recipe.tag)
     validate_checks(open_store(corpus), recipe.checks, recipe.tag)

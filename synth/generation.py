@@ -11,6 +11,8 @@ from corrigo.synth.engines.protocol import Finish, Identity, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.task import Task
+from corrigo.synth.tools.rollout import solve
+from corrigo.synth.tools.traces import own_words
 
 
 class AdaptiveSettings(Settings):
@@ -66,8 +68,13 @@ class GenerateSettings(Settings):
 
 def sampling_key(policy: Identity, task: Task, sampling: Sampling) -> str:
     """The `sampling` column: equal for attempts whose pass rates can be pooled."""
-    prompt = [task.system, task.prompt(""), task.thinking]
+    prompt = [task.system, task.prompt(""), task.thinking, *_tools(task)]
     return digest(policy.fingerprint, prompt, sampling.temperature, sampling.top_p, sampling.seed)
+
+
+def _tools(task: Task) -> list[object]:
+    """What tools add to a hash: nothing, for a task that has none."""
+    return [task.tools.identity()] if task.tools else []
 
 
 async def sample_attempt(
@@ -83,12 +90,13 @@ async def sample_attempt(
     """One verified sample from the policy."""
     assert kit.policy is not None and kit.policy_identity is not None
     request = kit.request(prompt, purpose=purpose, sample=index)
-    completion = await kit.policy.complete(request)
+    completion, turns = await solve(kit, request)
     ruling = None
     if completion.finish is Finish.STOP:
-        ruling = await kit.verifier.acheck(gold, completion.text)
+        ruling = await kit.verifier.acheck(gold, own_words(completion.text, turns))
+    asked = kit.policy_identity.fingerprint, request.identity(), *_tools(kit.task)
     return Attempt(
-        id=digest("attempt", problem_id, kit.policy_identity.fingerprint, request.identity()),
+        id=digest("attempt", problem_id, *asked),
         problem_id=problem_id,
         variant_id=variant_id,
         model=kit.policy.model,
@@ -99,6 +107,7 @@ async def sample_attempt(
         prompt=prompt,
         response=completion.text,
         steps=split_steps(completion.text),
+        turns=turns,
         answer=ruling.answer if ruling else None,
         verdict=ruling.verdict if ruling else Verdict.TRUNCATED,
         verifier=kit.verifier.name,

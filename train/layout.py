@@ -8,7 +8,7 @@ sampling, and what ends a turn is read off a conversation that has a placeholder
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
@@ -37,9 +37,15 @@ class Laid:
 
 
 class Layout:
-    def __init__(self, tokenizer: "PreTrainedTokenizerBase", *, thinking: bool) -> None:
+    def __init__(
+        self,
+        tokenizer: "PreTrainedTokenizerBase",
+        *,
+        thinking: bool,
+        tools: Sequence[dict[str, Any]] = (),
+    ) -> None:
         self.tokenizer = tokenizer
-        self._thinking = thinking
+        self._thinking, self._tools = thinking, tools
         self._added: list[str] = [token for token in tokenizer.get_added_vocab() if token.strip()]
         self.end_of_turn = self._find_end_of_turn()
         frame = self.render(chat("?"))
@@ -51,7 +57,9 @@ class Layout:
 
     def render(self, messages: Sequence[Message]) -> str:
         """The conversation, up to where the assistant's next turn starts."""
-        return render_prompt(self.tokenizer, tuple(messages), thinking=self._thinking)
+        return render_prompt(
+            self.tokenizer, tuple(messages), thinking=self._thinking, tools=self._tools
+        )
 
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""

@@ -12,7 +12,7 @@ from corrigo.storage.errors import UserError
 _Row = TypeVar("_Row")
 _FORMATS = (
     "trl-sft, prompt-completion, trl-dpo, trl-grpo, stepwise, verl-rl, verl-sft, sharegpt, "
-    "openai or hf."
+    "openai, hf or notes."
 )
 
 
@@ -55,7 +55,11 @@ def export(
     ] = None,
     view: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="hf: sft (the default), rl, preferences or step_labels."),
+        typer.Option(
+            metavar="NAME",
+            help="hf: sft (the default), rl, preferences or step_labels. "
+            "hf and RL formats: recovery_prompts.",
+        ),
     ] = None,
     push: Annotated[
         str | None,

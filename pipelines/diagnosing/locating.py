@@ -51,6 +51,8 @@ def _basis(build: Build) -> object:
         "judge": [teacher, sampling["seed"], settings.votes, build.prompts.sources("diagnose_j")],
         "prm": settings.prm and prm.fingerprint(settings.prm),
     }
+    if recipe.task.tools:
+        needs["rollout"] = [needs["rollout"], recipe.task.tools.identity()]
     locators = [
         [function_version(name), policy, teacher] if ":" in name else [name, needs.get(name)]
         for name in settings.locate

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from corrigo.pipelines.importing.golds import Unusable
 from corrigo.pipelines.importing.layout import Layout
-from corrigo.pipelines.importing.turns import to_segments
+from corrigo.pipelines.importing.turns import inline_turns, to_segments
 from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
 from corrigo.storage.readers.mending import mend
@@ -89,7 +89,8 @@ def _is_one_conversation(items: list[Any]) -> bool:
 
 def _reply(value: Any) -> Reply | None:
     if isinstance(value, str):
-        return Reply(mend(value))
+        text = mend(value)
+        return Reply(text, turns=inline_turns(text))
     if (chat := as_chat([value] if isinstance(value, dict) else value)) is not None:
         asked = asking_index(chat, answered=True)
         start = 0 if asked is None else asked + 1
@@ -97,7 +98,8 @@ def _reply(value: Any) -> Reply | None:
             return None
         turns = to_segments(chat[start:])
         text = "".join(turn.text for turn in turns)
-        return Reply(text, turns=turns if len(turns) > 1 else None, opening=tuple(chat[:start]))
+        opening = tuple(chat[:start])
+        return Reply(text, turns=turns if len(turns) > 1 else inline_turns(text), opening=opening)
     if isinstance(value, dict):
         key = next((key for key in _TEXT_KEYS if value.get(key) is not None), None)
         reply = _with_steps(_reply(value[key]) if key else None, value.get("steps"))

@@ -6,17 +6,26 @@ from collections.abc import Sequence
 from corrigo.storage.readers.chats import ChatMessage
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
+from corrigo.synth.tools.calls import FENCE
+from corrigo.synth.tools.traces import as_turns, exchanges_of, split_inline
 
 _TOOL_ROLES = frozenset({"tool", "function", "ipython", "observation", "execution"})
 
 
 def to_segments(messages: Sequence[ChatMessage]) -> tuple[Segment, ...]:
-    """One segment a message. Their texts, joined as they are, make the attempt's response."""
+    """The model's turns and the replies. Joined as they are, they make the attempt's response."""
     written = [(message.role, text) for message in messages if (text := _written(message))]
-    return tuple(
+    segments = (
         _segment(role, text if index == len(written) or text.endswith("\n") else f"{text}\n")
         for index, (role, text) in enumerate(written, 1)
     )
+    return as_turns(exchanges_of(segments))
+
+
+def inline_turns(response: str) -> tuple[Segment, ...] | None:
+    """The turns of a single text, if it holds calls with their outputs after them."""
+    exchanges = split_inline(response)
+    return as_turns(exchanges) if exchanges[0].replies else None
 
 
 def _segment(role: str, text: str) -> Segment:
@@ -34,6 +43,9 @@ def _segment(role: str, text: str) -> Segment:
 def _written(message: ChatMessage) -> str:
     """A message's text, with the thinking and the tool calls that servers give apart from it."""
     parts = [message.text] if message.text else []
+    # MathCoder and other notebook-like traces give a cell as a message of its own.
+    if message.role == "code" and not message.text.lstrip().startswith(FENCE):
+        parts = [f"{FENCE}python\n{message.text.strip(chr(10))}\n{FENCE}"]
     thinking = message.fields.get("reasoning_content") or message.fields.get("reasoning")
     if isinstance(thinking, str):
         parts.insert(0, f"<think>\n{thinking.strip()}\n</think>\n")

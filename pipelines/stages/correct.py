@@ -14,21 +14,25 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.correcting import correct, without_duplicates
-from corrigo.synth.corrections.method import DIAGNOSED, Method
+from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.methods.purify import purify
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
+from corrigo.synth.notes import guiding
 from corrigo.synth.plugins import function_version
+from corrigo.synth.tools.sandbox import obstacle
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
 _REVISION = 1
 _SIBLINGS = 4
+_OURS = f"CASE WHEN method <> '{guiding.METHOD}' THEN problem_id END"
 
 # Decisions of the later stages are left out: they are about what this stage made last time.
 _PROBLEMS_WITH_CASES = """
 WITH withdrawn AS (
     SELECT subject_id FROM decisions
-    WHERE NOT kept AND stage NOT IN ('correct', 'reformulate', 'select')
+    WHERE NOT kept AND stage NOT IN ('correct', 'guide', 'reformulate', 'select')
 ),
 usable AS (
     SELECT * FROM attempts
@@ -78,7 +82,12 @@ problem.answer, problem.reference, [s.id FOR s IN siblings],
 def check(recipe: Recipe) -> None:
     assert recipe.correct is not None
     for entry, methods in zip(recipe.correct.methods, _entries(recipe), strict=True):
-        if recipe.diagnose is None and methods and all(m.takes == DIAGNOSED for m in methods):
+        # Of a family's methods, those for failed calls need no diagnosis, but may find no work.
+        may_have_calls = recipe.task.tools is not None or recipe.attempts is not None
+        cuts = [
+            "diagnosis IS NOT NULL" in m.takes for m in methods if may_have_calls or m is not purify
+        ]
+        if recipe.diagnose is None and cuts and all(cuts):
             raise UserError(
                 f"correct.methods: `{entry}` cuts an attempt at its first wrong step, which the "
                 "diagnose stage finds. Add `diagnose: {}` to the recipe."
@@ -91,6 +100,8 @@ def run(build: Build) -> None:
     for entry, methods in zip(recipe.correct.methods, entries, strict=True):
         if not methods:
             build.progress.warn(f"correct: no method of `{entry}` can run without a `policy`.")
+        elif purify in methods and (len(methods) == 1 or recipe.diagnose is None):
+            _warn_if_no_traces(build, entry)
     takes = ", ".join(f"coalesce({condition}, false)" for condition in _intakes(entries))
     policy = build.models.identities.get("policy")
     derive(
@@ -108,17 +119,24 @@ def run(build: Build) -> None:
             settings=_basis(build, entries),
             inputs=_INPUTS,
             owns={
-                "corrections": "problem_id",
-                "rejections": "problem_id",
+                "corrections": _OURS,
+                "rejections": _OURS,
                 "decisions": "CASE WHEN stage = 'correct' THEN problem_id END",
             },
         ),
     )
 
 
+def _warn_if_no_traces(build: Build, entry: str) -> None:
+    if not build.draft.value("SELECT count(turns) FROM attempts"):
+        others = " For plain text it needs `diagnose` and a `policy`." * (entry != purify.name)
+        build.progress.warn(f"correct: no attempt used a tool, so `{entry}` has no work.{others}")
+
+
 def _entries(recipe: Recipe) -> list[tuple[Method, ...]]:
     assert recipe.correct is not None
     models = [role for role in ("policy", "teacher") if getattr(recipe, role)]
+    models += ["tools"] if recipe.policy and recipe.task.tools else []
     return [methods_for(entry, models) for entry in recipe.correct.methods]
 
 
@@ -137,6 +155,7 @@ def _basis(build: Build, entries: list[tuple[Method, ...]]) -> object:
         [build.models.fingerprint(role) for role in ("policy", "teacher")],
         [recipe.task.thinking, build.verifier.name],
         build.prompts.sources("correct_"),
+        *([recipe.task.tools.identity(), obstacle() is None] if recipe.task.tools else []),
     ]
 
 

@@ -8,7 +8,7 @@
 -- method: purify, from the attempt's own retries, or retry_call, from new ones
 -- shallow: Splices that kept the old reasoning
 -- deep: Splices that replaced it
--- gate: If it was left alone, the check that stopped it
+-- gate: If it was left alone, the check that stopped it. Null if it was not tried, as past `per_problem`
 -- reason: That check's reason
 WITH purified AS (
     SELECT

@@ -20,6 +20,8 @@ from corrigo.synth.corrections.style import (
 )
 from corrigo.synth.equations import Equation, false_equations
 from corrigo.synth.kit import Kit
+from corrigo.synth.tools.calls import calls_in, without_calls
+from corrigo.synth.tools.traces import exchanges_of, own_words
 
 Gate = Callable[[Kit, Case, Proposal], Awaitable[str | None]]
 """Gives the reason why a proposal fails, if it does."""
@@ -63,7 +65,8 @@ def _follows_numbers(case: Case, proposal: Proposal) -> bool:
 
 
 def _new(proposal: Proposal) -> list[Segment]:
-    return [s for s in proposal.segments if s.kind not in _OWN and s.role is Role.ASSISTANT]
+    written = (s for s in proposal.segments if s.kind not in (*_OWN, Kind.TOOL_OUTPUT))
+    return [s for s in written if s.role is Role.ASSISTANT]
 
 
 async def _truncation(kit: Kit, case: Case, proposal: Proposal) -> str | None:
@@ -79,7 +82,8 @@ async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         leading += segment.text
     if len(own) > len(leading) or not case.attempt.response.startswith(leading):
         return "it does not start with the attempt's own text"
-    if case.diagnosis is None or proposal.restart:
+    # A trace is rolled back to its failed call, wherever a locator put the error.
+    if case.diagnosis is None or proposal.restart or case.attempt.turns:
         return None
     if len(proposal.prefix.rstrip()) > len(case.prefix):
         return "its prefix runs into the wrong step"
@@ -97,6 +101,8 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return "it adds nothing to train on"
     if case.attempt.turns:
         return None
+    if kit.task.tools and calls_in(exchanges_of(proposal.segments)[-1].said):
+        return "it calls a tool, and the call was never run"
     if text.count(END_THINK) > 1 or THINK in text.lstrip()[1:]:
         return "it opens or closes a thinking block twice"
     if proposal.finished and is_thinking(case.attempt, text) and text.lstrip().startswith(THINK):
@@ -108,6 +114,8 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 async def _loop(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     text = joined(_new(proposal))
+    if case.attempt.turns:
+        text = without_calls(text)  # Sound programs repeat their imports and definitions.
     for run in _REPEATED_CHARACTERS.finditer(text):
         if re.search(r"[^\W\d_]|\d\D", run[1]):
             return f"it repeats `{run[1].strip()}` over and over"
@@ -134,7 +142,9 @@ async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 
 async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    ruling = await kit.verifier.acheck(case.problem.answer, proposal.text)
+    ruling = await kit.verifier.acheck(
+        case.problem.answer, own_words(proposal.text, proposal.segments)
+    )
     if ruling.verdict is Verdict.WRONG:
         return f"it ends on {ruling.answer}, not on the gold"
     if ruling.verdict is not Verdict.CORRECT:

@@ -14,6 +14,9 @@ Outcome = Proposal | Rejected | None
 Propose = Callable[[Kit, Case, int], Awaitable[Outcome]]
 """The last argument counts the method's earlier tries at the case."""
 
+Need = Literal["policy", "teacher", "tools"]
+"""`tools` is a policy whose task has tools."""
+
 DIAGNOSED = "attempt.verdict = 'wrong' AND attempt.turns IS NULL AND diagnosis IS NOT NULL"
 
 
@@ -22,7 +25,7 @@ class Method:
     name: str
     family: Family
     propose: Propose
-    needs: Literal["policy", "teacher"] | None = None
+    needs: Need | None = None
     """The model without which it cannot run."""
     takes: str = DIAGNOSED
     """Which attempts it is given: SQL over `attempt` and `diagnosis`, a row of each table."""
@@ -34,7 +37,7 @@ class Method:
 def method(
     family: Family | str,
     *,
-    needs: Literal["policy", "teacher"] | None = None,
+    needs: Need | None = None,
     takes: str = DIAGNOSED,
 ) -> Callable[[Propose], Method]:
     """Make a method of a function, under the function's name."""

@@ -9,8 +9,11 @@ from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.methods.exact_fix import exact_fix
 from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
 from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
+from corrigo.synth.corrections.methods.purify import purify
 from corrigo.synth.corrections.methods.reflect_retry import reflect_retry
 from corrigo.synth.corrections.methods.resample import resample
+from corrigo.synth.corrections.methods.resample_with_tools import resample_with_tools
+from corrigo.synth.corrections.methods.retry_call import retry_call
 from corrigo.synth.corrections.methods.self_explanation import self_explanation
 from corrigo.synth.corrections.methods.self_intervention import self_intervention
 from corrigo.synth.corrections.methods.sibling_splice import sibling_splice
@@ -31,6 +34,9 @@ METHODS: tuple[Method, ...] = (
     teacher_repair,
     self_explanation,
     resample,
+    purify,
+    retry_call,
+    resample_with_tools,
 )
 
 
@@ -39,6 +45,11 @@ def methods_for(entry: str, models: Collection[str]) -> tuple[Method, ...]:
     if entry in set(Family):
         return tuple(m for m in METHODS if m.family == entry and m.needs in (None, *models))
     found = _own(entry) if ":" in entry else _built_in(entry)
+    if found.needs == "tools" and "tools" not in models:
+        raise UserError(
+            f"correct.methods: `{entry}` needs a policy that can run code. "
+            "Give the recipe a `policy` and `task: {tools: {}}`."
+        )
     if found.needs not in (None, *models):
         raise UserError(
             f"correct.methods: `{entry}` needs a {found.needs} model. "

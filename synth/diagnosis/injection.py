@@ -95,7 +95,7 @@ async def _write(
         gold=problem.answer,
         solution=solution,
         meaning=MEANINGS[kind],
-        instruction=kit.task.prompt("").strip(),
+        instruction=kit.task.prompt("", tools=False).strip(),
     )
     reply = await ask(kit, prompt, _Written, purpose="inject", sample=sample, valid=believable)
     if reply is None:

@@ -6,11 +6,13 @@ This is Math-Shepherd's step label (arXiv 2312.08935), found in log n prefixes.
 import asyncio
 from dataclasses import replace
 
-from corrigo.storage.records.attempts import Verdict
+from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.synth.diagnosis.case import Case, Finding
-from corrigo.synth.engines.protocol import Finish
+from corrigo.synth.engines.protocol import Finish, Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
+from corrigo.synth.tools.rollout import Rollout
+from corrigo.synth.tools.traces import Exchange, as_turns, exchanges_of, own_words, resume_point
 
 # A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
 # the last good one counts as a failure too.
@@ -20,6 +22,8 @@ _BEST_CONFIDENCE = 0.85
 
 
 async def locate(kit: Kit, case: Case) -> Finding | None:
+    if case.attempt.turns and (kit.task.tools is None or case.attempt.source is not None):
+        return None  # It was made with tools that the policy does not have here.
     count, tries = len(case.steps), case.settings.rollouts
     # Keyed by the number of steps kept. The whole attempt is known to be wrong.
     successes = {0: await _successes(kit, case, 0), count: 0}
@@ -53,13 +57,23 @@ async def _successes(kit: Kit, case: Case, kept: int) -> int:
     prefix = attempt.before(kept) if kept else ""
 
     async def succeeds(sample: int) -> bool:
-        assert kit.policy is not None
         request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)
         request = replace(request, messages=chat(attempt.prompt, attempt.system))
-        completion = await kit.policy.complete(request)
-        if completion.finish is not Finish.STOP:
+        text = await _finished(kit, attempt, request)
+        if text is None:
             return False
-        ruling = await kit.verifier.acheck(case.gold, prefix + completion.text)
-        return ruling.verdict == Verdict.CORRECT
+        return (await kit.verifier.acheck(case.gold, text)).verdict == Verdict.CORRECT
 
     return sum(await asyncio.gather(*map(succeeds, range(case.settings.rollouts))))
+
+
+async def _finished(kit: Kit, attempt: Attempt, request: Request) -> str | None:
+    """The prefix and what the policy adds to it, unless that is cut off."""
+    assert kit.policy is not None
+    if kit.task.tools is None:
+        completion = await kit.policy.complete(request)
+        return request.prefix + completion.text if completion.finish is Finish.STOP else None
+    exchanges = exchanges_of(attempt.turns) if attempt.turns else [Exchange(attempt.response)]
+    rollout = Rollout(kit, request)
+    turns = as_turns(await rollout.finish(*resume_point(exchanges, len(request.prefix))))
+    return None if rollout.truncated else own_words("".join(t.text for t in turns), turns)

@@ -34,7 +34,8 @@ async def audit_gold(kit: Kit, problem: Problem) -> Audit:
     assert kit.teacher is not None
     sampling = Sampling(max_tokens=max(kit.sampling.max_tokens, _LEAST_TOKENS))
     request = replace(
-        kit.request(kit.task.prompt(problem.question), purpose="audit"), sampling=sampling
+        kit.request(kit.task.prompt(problem.question, tools=False), purpose="audit"),
+        sampling=sampling,
     )
     replies = await asyncio.gather(
         *(kit.teacher.complete(replace(request, sample=i)) for i in range(_VOTES))

@@ -80,7 +80,7 @@ def _run(cell: str, name: str, namespace: dict[str, Any], seconds: float) -> Non
 
 
 def _report(error: BaseException, cell: str) -> str:
-    """A traceback of the cell's own lines. Libraries' frames are long, and name the host's paths."""
+    """A traceback of the cell's own lines. Libraries' frames are long, and name host paths."""
     import traceback
 
     places = [n for f, n in traceback.walk_tb(error.__traceback__) if f.f_code.co_filename == CELL]

@@ -27,6 +27,7 @@ _RUNNER = Path(__file__).with_name("cell_runner.py").read_text("utf-8")
 # The limit is on processor time, so that a busy machine changes no result.
 _WAITING = 3
 _START_SECONDS, _WATCH_SECONDS = 60, 0.05
+_TOO_LONG = "TimeoutError: The code ran past its limit of {:g} seconds."
 _slots: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
 
 
@@ -87,24 +88,23 @@ async def _start(process: asyncio.subprocess.Process, job: bytes, seconds: float
 async def _follow(process: asyncio.subprocess.Process, seconds: float) -> tuple[bytes, str | None]:
     """The output, and why the cell did not come to its end."""
     output = bytearray()
-    too_long = f"TimeoutError: The code ran past its limit of {seconds:g} seconds."
     reading = asyncio.create_task(_read(process, output))
-    watching = asyncio.create_task(_until_too_many_threads(process.pid))
+    watching = asyncio.create_task(_watch(process.pid, seconds))
     try:
-        done, _ = await asyncio.wait(
-            (reading, watching), timeout=_WAITING * seconds, return_when=asyncio.FIRST_COMPLETED
-        )
+        done, _ = await asyncio.wait((reading, watching), return_when=asyncio.FIRST_COMPLETED)
     finally:
         reading.cancel()
         watching.cancel()
+        # The pipe can have only one reader, and `_end` is the next.
+        await asyncio.gather(reading, watching, return_exceptions=True)
     fault = None
     if len(output) > MAX_OUTPUT_BYTES:
         del output[MAX_OUTPUT_BYTES:]
         fault = "RuntimeError: The code printed too much."
     elif watching in done:
-        fault = f"RuntimeError: The code started more than {MAX_THREADS} threads."
-    elif not done or _signal_of(process.returncode) in (signal.SIGPROF, signal.SIGXCPU):
-        fault = too_long
+        fault = watching.result()
+    elif _signal_of(process.returncode) in (signal.SIGPROF, signal.SIGXCPU):
+        fault = _TOO_LONG.format(seconds)
     elif process.returncode:
         fault = "RuntimeError: The code crashed the interpreter, perhaps for lack of memory."
     return bytes(output), fault
@@ -119,16 +119,23 @@ async def _read(process: asyncio.subprocess.Process, output: bytearray) -> None:
     await process.wait()
 
 
-async def _until_too_many_threads(pid: int) -> None:
-    """The kernel's own limit on threads does not bind root."""
-    await asyncio.sleep(_WATCH_SECONDS)
-    with suppress(psutil.Error):
-        first = psutil.Process(pid)
-        family = [first, *first.children(recursive=True)]
-        while max(member.num_threads() for member in family) <= MAX_THREADS:
-            await asyncio.sleep(_WATCH_SECONDS)
-        return
-    await asyncio.Future()  # The process has ended, and its reader will say how.
+async def _watch(pid: int, seconds: float) -> str:
+    """Wait until the cell has idled too long or has too many threads, and say which.
+
+    Time spent waiting for a core is not idling. The kernel's limit on threads does not bind root.
+    """
+    family: list[psutil.Process] = []
+    idle = 0.0
+    while idle < _WAITING * seconds:
+        await asyncio.sleep(_WATCH_SECONDS)
+        busy = False
+        with suppress(psutil.Error):
+            family = family or [first := psutil.Process(pid), *first.children(recursive=True)]
+            if max(member.num_threads() for member in family) > MAX_THREADS:
+                return f"RuntimeError: The code started more than {MAX_THREADS} threads."
+            busy = any(member.status() == psutil.STATUS_RUNNING for member in family)
+        idle += 0 if busy else _WATCH_SECONDS
+    return _TOO_LONG.format(seconds)
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:

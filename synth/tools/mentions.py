@@ -4,8 +4,10 @@ import re
 
 _PERSON = r"(?:I|we)(?:'ve|'m| have| had| am)?(?: \w+ly| also| just| still)?"
 _SLIP = r"(?:errors?|mistakes?|bugs?|typos?|oversight|exception|issues?)"
-_OWNS_UP = rf"""{_PERSON}\ (?:made\ (?:\w+\ ){{1,3}}{_SLIP}|forgot|neglected|overlooked|missed|mis[a-z]{{4,}}ed)
-    | there(?:'s|\ is|\ was|\ were|\ might\ be)\ (?:still\ )?(?:an?|another|some)\ (?:\w+\ )?{_SLIP}"""
+_OWNS_UP = rf"""
+    {_PERSON}\ (?:made\ (?:\w+\ ){{1,3}}{_SLIP}|forgot|neglected|overlooked|missed|mis[a-z]{{4,}}ed)
+    | there(?:'s|\ is|\ was|\ were|\ might\ be)\ (?:still\ )?(?:an?|another|some)
+      \ (?:\w+\ )?{_SLIP}"""
 _MENTION = rf"""{_OWNS_UP}
     | apolog | sorry | oops | whoops | my\ bad | mistakenly | inconvenience | oversight | traceback
     | (?-i:[A-Z]\w+(?:Error|Exception)) | (?:syntax|name|type|import|indentation|runtime)\ error
@@ -14,18 +16,20 @@ _MENTION = rf"""{_OWNS_UP}
     | (?:previous|first|last|earlier|initial|failed)\ (?:attempt|try) | this\ time | timed\ out
     | (?:code|call|cell|program|script|that|it|approach|import|execution)
       \ (?:failed|crashed|raised|threw|did(?:n't|\ not)\ (?:work|run))
-    | (?:is|was|been|now)\ (?:fixed|resolved|corrected)(?!\ (?:at|to|by|in|for|into)\b) | now\ (?:it\ )?works
-    | (?:it|that|code)\ (?:works|worked|runs)\ now | (?:corrected|revised)\ (?:\w+\ )?(?:code|version|approach)
-    | fixed\ (?:code|version) | (?:after|by)\ (?:fixing|correcting) | (?:with|after)\ (?:the|this|that)\ (?:fix|correction)
+    | (?:is|was|been|now)\ (?:fixed|resolved|corrected)(?!\ (?:at|to|by|in|for|into)\b)
+    | now\ (?:it\ )?works | (?:it|that|code)\ (?:works|worked|runs)\ now
+    | (?:corrected|revised)\ (?:\w+\ )?(?:code|version|approach) | fixed\ (?:code|version)
+    | (?:after|by)\ (?:fixing|correcting) | (?:with|after)\ (?:the|this|that)\ (?:fix|correction)
     | (?:fix|correct)\ (?:that|this|it|the\ (?:code|syntax|import|indentation))\b
     | (?:try|run\ (?:it|that|this|the\ code))\ (?:\w+\ )?again | retry | re-?run"""
 # In the turn that answers an error, these too are about it. Elsewhere they are plain reasoning.
 _REACTION = rf"""{_MENTION}
     | {_SLIP} | (?:it|this|that)\ (?:seems|appears|looks) | (?:the\ )?problem\ (?:is|was)\ that
     | (?:different|another|other|alternative)\ (?:approach|method|way|tactic|angle|strategy)
-    | (?:not|n't|never)\ (?:\w+\ )?(?:defined|imported|declared|available|installed|supported|callable
-        |iterable|exist|have|accept|support|work) | undefined | (?:can't|cannot|couldn't|unable\ to)\ 
-    | only\ (?:accepts|takes) | too\ (?:long|slow|much) | (?:modify|fix|correct|adjust|rewrite)\ (?:the|my|our)
+    | (?:not|n't|never)\ (?:\w+\ )?(?:defined|imported|declared|available|installed|supported
+        |callable|iterable|exist|have|accept|support|work)
+    | undefined | (?:can't|cannot|couldn't|unable\ to)\b | only\ (?:accepts|takes)
+    | too\ (?:long|slow|much) | (?:modify|fix|correct|adjust|rewrite)\ (?:the|my|our)
     | should\ have | was\ (?:wrong|incorrect|missing) | incorrectly | fail(?:ed|s|ure)"""
 
 
@@ -44,11 +48,13 @@ _SALVAGE = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (
-            r"^(Let me|Let's|I'll|I will) (?:correct|fix) (?:that|this|it|the \w+),? and (?:then )?",
+            r"^(Let me|Let's|I'll|I will) (?:correct|fix) "
+            r"(?:that|this|it|the \w+),? and (?:then )?",
             r"\1 ",
         ),
         (
-            r"^(?:To (?:fix|correct|avoid|resolve|work around) (?:this|that|it)|Instead|This time), ",
+            r"^(?:To (?:fix|correct|avoid|resolve|work around) (?:this|that|it)"
+            r"|Instead|This time), ",
             "",
         ),
         (r"(?<!\btry) (?:again|instead|once more|this time)(?=[.:]?$)", ""),
@@ -56,7 +62,8 @@ _SALVAGE = [
 ]
 _COMMENT = re.compile(r"(?m)(?:^[ \t]*|[ \t]+)#[^\n'\"]*(?:'[a-z][^\n'\"]*)?$\n?")
 _FIX_IN_CODE = re.compile(
-    r"(?i)\b(?:correct(?:ed|ing|ion|ly)|fix(?:ed|ing)?\b(?! \w)|again|missing import)"
+    r"(?i)\b(?:correct(?:ed|ing|ion|ly)|fix(?:ed|ing)?\b(?! \w)|again|missing import"
+    r"|re-?(?:initiali[sz]|defin|import|declar)\w+)"
 )
 _NAME_OF_A_FIX = re.compile(r"\b\w+_corrected\b|\bcorrected_\w+")
 

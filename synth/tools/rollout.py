@@ -5,18 +5,35 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from corrigo.storage.records.segments import Role
-from corrigo.synth.engines.protocol import Finish, Message, Request
+from corrigo.storage.records.segments import Role, Segment
+from corrigo.synth.engines.protocol import Completion, Finish, Message, Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.tools.calls import FENCE, OPENING_FENCE, calls_in, fenced_calls, native_calls
 from corrigo.synth.tools.toolbox import Toolbox, declarations, tools_for, used_in
-from corrigo.synth.tools.traces import Exchange, inline_reply, reply
+from corrigo.synth.tools.traces import Exchange, as_turns, inline_reply, reply
 
 NO_CALLS_LEFT = "This was not run, since no calls are left. Give the final answer."
 
 # It also matches the start of a block that names no language, and then the model just goes on.
 _STOP = f"{FENCE}\n"
 _OPEN_BLOCK = re.compile(rf"{OPENING_FENCE}(?:(?!```).)*\Z", re.DOTALL)
+
+
+async def solve(kit: Kit, request: Request) -> tuple[Completion, tuple[Segment, ...] | None]:
+    """A whole response under the task, with its turns if a tool replied in it."""
+    assert kit.policy is not None
+    if kit.task.tools is None:
+        return await kit.policy.complete(request), None
+    rollout = Rollout(kit, request)
+    trace = await rollout.finish()
+    turns = as_turns(trace)
+    completion = Completion(
+        text="".join(turn.text for turn in turns),
+        finish=Finish.LENGTH if rollout.truncated else Finish.STOP,
+        prompt_tokens=rollout.prompt_tokens,
+        completion_tokens=rollout.generated_tokens,
+    )
+    return completion, turns if len(trace) > 1 else None
 
 
 class Rollout:

@@ -42,12 +42,14 @@ def packages() -> list[str]:
     return [path for path in dict.fromkeys(named) if os.path.isdir(path)]
 
 
-def require_sandbox(settings: ToolSettings) -> None:
+def require_sandbox(settings: ToolSettings) -> str | None:
+    """Refuse to go on without one, or give a warning if the recipe allows that."""
     if (why := obstacle()) and not settings.allow_unsandboxed:
         raise UserError(
             f"task.tools: the model's code needs a sandbox, and {why}. To run it with your own "
             "files and network within its reach, set `task.tools.allow_unsandboxed: true`."
         )
+    return why and f"The model's code will run with your files and network in reach: {why}."
 
 
 def obstacle() -> str | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from corrigo.synth.tools.names import Names, names_of
-from corrigo.synth.tools.traces import STOPPED, Exchange
+from corrigo.synth.tools.traces import COLOURS, STOPPED, Exchange
 
 # The first frame that is the cell's own: IPython's, old and new, then plain Python's.
 _FAILING_LINE = re.compile(
@@ -87,7 +87,7 @@ def _that_ran(exchange: Exchange) -> Iterator[_Statement]:
     if STOPPED in exchange.output:
         return
     body, failing = _parsed(code), None
-    if exchange.failed and (place := _FAILING_LINE.search(exchange.output)):
+    if exchange.failed and (place := _FAILING_LINE.search(COLOURS.sub("", exchange.output))):
         failing = _failing_line(code, int(next(filter(None, place.groups()))), exchange.output)
     for node in body:
         ran: bool | None = True
@@ -103,6 +103,7 @@ def _that_ran(exchange: Exchange) -> Iterator[_Statement]:
 
 def _failing_line(code: str, number: int, output: str) -> int | None:
     """The traceback's line, if it is one of this code: a harness may have put lines before it."""
+    output = COLOURS.sub("", output)
     lines, shown = code.split("\n"), "".join(output.split())
     if 0 < number <= len(lines) and (line := "".join(lines[number - 1].split())) and line in shown:
         return number

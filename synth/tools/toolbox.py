@@ -10,12 +10,12 @@ from corrigo.storage.journal import Journal
 from corrigo.synth.tools.calls import PYTHON, Call
 from corrigo.synth.tools.cells import run_cells
 from corrigo.synth.tools.settings import ToolSettings
-from corrigo.synth.tools.traces import STOPPED, Exchange
+from corrigo.synth.tools.traces import COLOURS, STOPPED, Exchange
 
 Used = tuple[Call, str]
 """An earlier call of the same rollout, with its output."""
 
-_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+_UNPRINTABLE = re.compile(rf"{COLOURS.pattern}|[\x00-\x08\x0b-\x1f\x7f]")
 # An output must not end its own turn, or open another.
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?(?:tool_call|tool_response|think|s|\w+_of_turn)>)")
 

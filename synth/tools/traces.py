@@ -11,6 +11,8 @@ from corrigo.synth.tools.calls import FENCE, Call, calls_in, without_calls
 HAS_FAILED_CALL = "list_contains([s.kind FOR s IN attempt.turns], 'error')"
 """SQL over a row of `attempts`. `as_turns` gives a failed call that kind."""
 STOPPED = "It was stopped, and what it defined is lost."
+COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+"""IPython's tracebacks are full of them."""
 
 # `Error: 0.003` is a result, and so is a name such as `StandardError` before a number.
 _FAILURE = re.compile(
@@ -24,7 +26,8 @@ _FAILURE = re.compile(
 )
 _OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result"
 _INLINE_OUTPUT = re.compile(
-    rf"(?:```|</[\w-]+>)\s*?\n?(?P<output>[ \t]*(?:```output\b.*?```|<({_OUTPUT_TAGS})>.*?</\2>)\n?)",
+    rf"(?:```|</[\w-]+>)\s*?\n?"
+    rf"(?P<output>[ \t]*(?:```output\b.*?```|<({_OUTPUT_TAGS})>.*?</\2>)\n?)",
     re.DOTALL,
 )
 _MARKED_ANSWER = re.compile(r"\\boxed|<(?:answer|solution)>|^(?:####|Answer:)", re.MULTILINE)
@@ -62,7 +65,7 @@ class Exchange:
 
 def is_failure(output: str) -> bool:
     """Whether a tool's output reports an execution error. Imported traces have only the text."""
-    return _FAILURE.search(output) is not None
+    return _FAILURE.search(COLOURS.sub("", output)) is not None
 
 
 def reply(text: str, role: Role) -> Segment:
@@ -116,6 +119,20 @@ def cut(turns: Iterable[Segment], length: int) -> tuple[Segment, ...]:
             kept.append(replace(turn, text=text, kind=kind))
         length -= len(turn.text)
     return tuple(kept)
+
+
+def resume_point(exchanges: list[Exchange], length: int) -> tuple[list[Exchange], str]:
+    """The whole exchanges before a cut, and the words after them. A call goes with its output."""
+    history: list[Exchange] = []
+    for exchange in exchanges:
+        size = len(exchange.said + exchange.output)
+        if length < size or exchange.failed or not exchange.replies:
+            opening = exchange.reasoning[:length].rstrip(" ")
+            # Servers that need native calls cannot continue a turn.
+            return history, "" if exchange.calls and exchange.calls[0].native else opening
+        history.append(exchange)
+        length -= size
+    return history, ""
 
 
 def own_words(response: str, turns: Sequence[Segment] | None) -> str:

@@ -10,7 +10,7 @@ SPLITS = ("train", "validation")
 _CHOICES = {
     "split": SPLITS,
     "rungs": ("start", "open", "all"),
-    "view": ("sft", "rl", "preferences", "step_labels"),
+    "view": ("sft", "rl", "preferences", "step_labels", "recovery_prompts"),
 }
 
 
@@ -31,7 +31,7 @@ class Options:
     rungs: str | None = None
     """For RL formats: the rung on which a problem starts (the default), the open one, or all."""
     view: str | None = None
-    """For `hf`: the view to publish (by default `sft`)."""
+    """For `hf`: the view to publish (by default `sft`). For RL formats: `recovery_prompts`."""
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

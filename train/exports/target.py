@@ -8,6 +8,7 @@ from corrigo.storage.manifest import Manifest
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.task import Task
+from corrigo.synth.tools.toolbox import declarations
 from corrigo.train.layout import Layout
 from corrigo.train.masks import Masker
 
@@ -26,7 +27,9 @@ class Target:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self._load(), thinking=self.task.thinking)
+        return Layout(
+            self._load(), thinking=self.task.thinking, tools=declarations(self.task.tools)
+        )
 
     @cached_property
     def masker(self) -> Masker:

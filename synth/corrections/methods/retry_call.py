@@ -17,10 +17,8 @@ from corrigo.synth.tools.traces import HAS_FAILED_CALL, Exchange, exchanges_of, 
 
 
 # An imported trace was made with another harness's prompt and spelling of calls.
-@method(Family.ROLLBACK, needs="policy", takes=f"{HAS_FAILED_CALL} AND attempt.source IS NULL")
+@method(Family.ROLLBACK, needs="tools", takes=f"{HAS_FAILED_CALL} AND attempt.source IS NULL")
 async def retry_call(kit: Kit, case: Case, retry: int) -> Outcome:
-    if kit.task.tools is None:
-        return None
     request = replace(
         kit.request("", purpose="correct_call", sample=retry),
         messages=chat(case.attempt.prompt, case.attempt.system),

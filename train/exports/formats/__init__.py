@@ -1,7 +1,7 @@
 """The formats, by name."""
 
 from corrigo.storage.errors import UserError, did_you_mean
-from corrigo.train.exports.formats import chats, hub, problems, text, tokenized
+from corrigo.train.exports.formats import chats, hub, notes, problems, text, tokenized
 from corrigo.train.exports.formats.format import Format
 from corrigo.train.exports.options import Options
 
@@ -16,6 +16,7 @@ FORMATS = {
     "sharegpt": chats.SHAREGPT,
     "openai": chats.OPENAI,
     "hf": hub.hub_format("sft"),
+    "notes": notes.NOTES,
 }
 
 
@@ -24,13 +25,19 @@ def choose(name: str, options: Options) -> Format:
     if name not in FORMATS:
         raise UserError(f"There is no format `{name}`. {did_you_mean(name, FORMATS)}")
     chosen = hub.hub_format(options.view) if name == "hf" and options.view else FORMATS[name]
+    if options.view == "recovery_prompts" and has_rungs(chosen):
+        chosen = problems.for_recovery(chosen)
     misfits = {
-        "--view is for `hf` only": options.view and name != "hf",
-        "--rungs is for `trl-grpo` and `verl-rl` only": options.rungs and not has_rungs(chosen),
+        "--view is for `hf` only, or with `recovery_prompts` for `trl-grpo` and `verl-rl`": (
+            options.view and options.view != chosen.view
+        ),
+        "--rungs is for `trl-grpo` and `verl-rl` only, on the view `rl`": (
+            options.rungs and not has_rungs(chosen)
+        ),
         f"--mix needs rows that have a method, and those of the view `{chosen.view}` have none": (
             options.mix and chosen.view not in ("sft", "preferences")
         ),
-        "--max-length is not for `hf`, which holds no trainer's text": (
+        f"--max-length is not for `{name}`, which holds no trainer's text": (
             options.max_length and chosen.length is None
         ),
     }

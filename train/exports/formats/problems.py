@@ -1,12 +1,15 @@
 """Formats for RL: `trl-grpo` and `verl-rl`. A row is one rung of a problem's ladder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 import pyarrow as pa
 
 from corrigo.storage.ids import digest
 from corrigo.storage.manifest import Manifest
-from corrigo.storage.records.segments import Role
+from corrigo.storage.records.segments import Kind, Role
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.task import chat
 from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row, Written
@@ -29,6 +32,9 @@ def compute_score(data_source, solution_str, ground_truth, extra_info=None, **_)
 
 def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
     """The messages, the gold, and where they come from."""
+    if "segments" in row:
+        source = {"problem_id": row["problem_id"], "variant_id": row["id"], "format": "recovery"}
+        return _up_to_error(row), row["answer"], {**source, "rung": 0}
     rung = row["ladder"][row["rung"]] if row["ladder"] else None
     prompt = rung["prompt"] if rung else target.task.prompt(row["question"])
     messages = [
@@ -41,6 +47,28 @@ def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
         "rung": row["rung"],
     }
     return messages, (rung or row)["answer"], source
+
+
+def _up_to_error(row: Row) -> list[Row]:
+    """A trainer starts a new turn, so an error inside the assistant's own is put as the user's."""
+    *earlier, error = row["segments"]
+    if error["role"] == Role.ASSISTANT and error["kind"] == Kind.TOOL_OUTPUT:
+        error = {**error, "role": Role.USER.value}
+    messages = [
+        {"role": m.role.value, "content": m.content} for m in chat(row["prompt"], row["system"])
+    ]
+    for role, segments in groupby([*earlier, error], itemgetter("role")):
+        texts = [segment["text"] for segment in segments]
+        # Each of several calls has a message of its own in reply.
+        contents = texts if role == Role.TOOL else ["".join(texts)]
+        messages += [{"role": role, "content": content} for content in contents]
+    return messages
+
+
+def for_recovery(format: Format) -> Format:
+    """The same format, with prompts that end on a failed call's error (Fission-GRPO)."""
+    tools = " The trainer must run the calls that follow, with tools like those of the prompts."
+    return replace(format, view="recovery_prompts", advice=f"{format.advice}{tools}")
 
 
 def _grpo(row: Row, target: Target) -> Kept:

@@ -1,0 +1,177 @@
+"""Each method for tool traces, with a proposal that holds and some that the gates turn away."""
+
+import json
+
+import pytest
+
+from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.corrections import Correction
+from corrigo.storage.records.decisions import Decision
+from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.storage.records.problems import Problem
+from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.correcting import correct
+from corrigo.synth.corrections.proposal import joined
+from corrigo.synth.corrections.registry import methods_for
+from corrigo.synth.corrections.settings import CorrectSettings
+from corrigo.synth.diagnosis import rollout
+from corrigo.synth.diagnosis.cascade import as_diagnosis
+from corrigo.synth.diagnosis.case import Case as Undiagnosed
+from corrigo.synth.diagnosis.case import Finding
+from corrigo.synth.diagnosis.settings import DiagnoseSettings
+from corrigo.synth.steps import split_steps
+from corrigo.synth.task import Task
+from corrigo.synth.tools.traces import as_turns, split_inline
+from tests.support.scripted import make_kit
+from tests.support.tooling import (
+    ANSWER,
+    BROKEN,
+    MENDED,
+    QUESTION,
+    UNLIKE,
+    block,
+    needs_sandbox,
+    output,
+    traceback,
+)
+
+FAILED = f"Subtract.\n{block(BROKEN)}{output(traceback(BROKEN, 1))}"
+RETRY = f"Oops, I forgot a name.\n{block(MENDED)}{output(54)}"
+MADE = f"First the rolls.\n{block('made = 12 * 7; made')}{output(84)}"
+ADDED = f"{MADE}Now add.\n{block('made + 30')}{output(114)}So \\boxed{{114}} are left."
+
+
+def trace(response, verdict="correct"):
+    turns = as_turns(split_inline(response))
+    return Attempt(
+        id="a",
+        problem_id="p",
+        model="m",
+        sample_index=0,
+        prompt=QUESTION,
+        response=response,
+        steps=split_steps(response),
+        turns=turns if len(turns) > 1 else None,
+        verdict=Verdict(verdict),
+    )
+
+
+async def run(name, attempt, *replies, tools=None, wrong_at=None):
+    """The correction, or else the gate that stopped it."""
+    diagnosis: Diagnosis | None = None
+    if wrong_at:
+        step = next(i for i, text in enumerate(attempt.steps) if wrong_at in text)
+        diagnosis = as_diagnosis(attempt, "test", Finding(step=step, confidence=1, explanation=""))
+    case = Case(
+        problem=Problem(id="p", question=QUESTION, answer="54", source="test", line=1),
+        attempt=attempt,
+        diagnosis=diagnosis,
+        settings=CorrectSettings(tries=1),
+    )
+    said = iter(replies)
+    kit = make_kit(lambda _: next(said), task=Task(tools={} if replies else tools))
+    *_, last = await correct(kit, case, [methods_for(name, ["policy", "tools"])])
+    assert isinstance(last, Correction | Decision)
+    return last if isinstance(last, Correction) else last.filter
+
+
+def depth(row):
+    evidence = json.loads(row.evidence)
+    return evidence["shallow"], evidence["deep"]
+
+
+async def test_a_like_retry_takes_the_place_of_the_code_alone():
+    row = await run("purify", trace(f"{FAILED}{RETRY}That fixed the error. {ANSWER}"))
+    assert [(s.kind, s.train, s.text) for s in row.segments] == [
+        ("prefix", True, "Subtract.\n"),
+        ("fix", True, block(MENDED)),
+        ("tool_output", False, output(54)),
+        ("continuation", True, ANSWER),
+    ]
+    assert depth(row) == (1, 0)
+
+
+async def test_an_unlike_retry_brings_its_own_reasoning():
+    rest = f"Take a product.\n{block(UNLIKE)}{output(54)}{ANSWER}"
+    row = await run("purify", trace(f"{MADE}{FAILED}Sorry about that. {rest}"))
+    assert (joined(row.segments), depth(row)) == (MADE + rest, (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("response", "verdict", "gate"),
+    [
+        (f"{FAILED}{RETRY}So \\boxed{{55}}.", "wrong", "answer"),
+        (FAILED + ANSWER, "correct", "retries"),
+        (FAILED * 4 + RETRY + ANSWER, "correct", "retries"),
+        (f"{FAILED}{RETRY}Since 12 * 7 = 74, {ANSWER}", "correct", "equations"),
+        (f"{FAILED}{RETRY}As the hint says, \\boxed{{54}}.", "correct", "mention"),
+        (f"{FAILED}{RETRY}Then\n{output(54)}{ANSWER}", "correct", "format"),
+    ],
+)
+async def test_a_trace_that_cannot_be_purified_is_left_alone(response, verdict, gate):
+    assert await run("purify", trace(response, verdict)) == gate
+
+
+@needs_sandbox
+async def test_with_tools_the_purified_calls_are_run_again():
+    sound = trace(FAILED + RETRY + ANSWER)
+    assert isinstance(await run("purify", sound, tools={}), Correction)
+    false = trace(FAILED + RETRY.replace("30", "31") + ANSWER)
+    assert await run("purify", false, tools={}) == "replay"
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("code", "words", "depths"), [(MENDED, "Subtract.", (1, 0)), (UNLIKE, "Multiply.", (0, 1))]
+)
+async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, depths):
+    given_up = trace(f"{FAILED}I cannot.", "no_answer")
+    row = await run("retry_call", given_up, "It is 3.", f"Oops. Multiply.\n{block(code)}", ANSWER)
+    assert joined(row.segments) == f"{words}\n{block(code)}{output(54)}{ANSWER}"
+    assert depth(row) == depths
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("name", "replies", "gate"),
+    [
+        ("retry_call", [block(BROKEN)] * 3, "retries"),
+        ("retry_call", [block(MENDED), "So \\boxed{55}."], "answer"),
+        ("retry_call", [block(MENDED), "word " * 2000], "truncation"),
+        ("resample_with_tools", [block(BROKEN), ANSWER], "execution"),
+        ("resample_with_tools", [block(r"print(r'\boxed{54}')"), "Done."], "answer"),
+    ],
+)
+async def test_a_bad_live_proposal_is_rejected_by_the_right_gate(name, replies, gate):
+    attempt = trace(f"{FAILED}So \\boxed{{9}}.", "wrong")
+    assert await run(name, attempt, *replies, wrong_at="Subtract") == gate
+
+
+@needs_sandbox
+async def test_resampling_keeps_the_calls_before_the_wrong_step_and_their_variables():
+    rest = block("made - 30")
+    row = await run("resample_with_tools", trace(ADDED, "wrong"), rest, ANSWER, wrong_at="Now add")
+    assert joined(row.segments) == MADE + rest + output(54) + ANSWER
+    assert [s.train for s in row.segments] == [True, False, True, False, True]
+
+
+async def test_a_method_for_plain_text_may_not_make_up_a_call():
+    plain = trace("He has 84 + 30 = 114.\nSo \\boxed{114}.", "wrong")
+    made_up = block(MENDED) + output(54) + ANSWER
+    assert await run("resample", plain, made_up, wrong_at="114") == "format"
+
+
+@needs_sandbox
+async def test_the_rollout_locator_goes_on_with_tools():
+    def policy(request):
+        if "114" in request.prefix:
+            return "So \\boxed{114}."
+        return ANSWER if request.prefix.endswith(output(54)) else block("12 * 7 - 30")
+
+    attempt = trace(ADDED, "wrong")
+    case = Undiagnosed(
+        attempt=attempt, question=QUESTION, gold="54", settings=DiagnoseSettings(rollouts=1)
+    )
+    finding = await rollout.locate(make_kit(policy, task=Task(tools={})), case)
+    assert "made + 30" in "".join(attempt.steps[finding.step - 1 : finding.step + 1])
+    assert await rollout.locate(make_kit(policy), case) is None
