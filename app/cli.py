@@ -10,13 +10,16 @@ from typing import Annotated
 import typer
 
 from corrigo.commands.build import build
+from corrigo.commands.evaluate import evaluate
 from corrigo.commands.export import export
 from corrigo.commands.history import diff, log, tag
 from corrigo.commands.init import init
+from corrigo.commands.loop import loop
 from corrigo.commands.report import report
 from corrigo.commands.schedule import schedule
 from corrigo.commands.show import show
 from corrigo.commands.sql import sql
+from corrigo.commands.train import train
 from corrigo.commands.upkeep import check, gc
 from corrigo.storage.errors import CorrigoError, UserError
 
@@ -26,8 +29,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, build, schedule, sql, show, report, export, log, diff, tag, check, gc):
+for command in (
+    init,
+    build,
+    schedule,
+    sql,
+    show,
+    report,
+    export,
+    train,
+    loop,
+    log,
+    diff,
+    tag,
+    check,
+    gc,
+):
     app.command()(command)
+app.command("eval")(evaluate)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """Give flows a Prefect server to report to, and keep Prefect off the terminal."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -23,8 +24,8 @@ def prefect_server() -> Iterator[None]:
     _quieten()
     with ExitStack() as stack:
         if url := get_current_settings().api.url:
-            _check_reachable(url)
-            stack.callback(APILogHandler.flush)
+            check_reachable(url)
+            stack.callback(APILogHandler().flush)
         else:
             url = stack.enter_context(temporary_server())
             # Nobody can read a temporary server's logs.
@@ -33,12 +34,21 @@ def prefect_server() -> Iterator[None]:
         yield
 
 
-def _check_reachable(url: str) -> None:
+def is_watched() -> bool:
+    """Whether anyone could read logs and artifacts."""
+    return get_current_settings().logging.to_api.enabled
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url)
+
+
+def check_reachable(url: str) -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise UserError(
-                f"The Prefect server at {url} does not answer ({error}). Start it, or unset "
-                "PREFECT_API_URL to use a temporary one."
+                without_password(f"The Prefect server at {url} does not answer ({error}). ")
+                + "Start it, or unset PREFECT_API_URL to have Corrigo start one."
             )
 
 

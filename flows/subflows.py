@@ -1,19 +1,34 @@
 """Run a closure as a named flow."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from prefect import flow
 
 _T = TypeVar("_T")
+# Prefect stores a flow's parameters, and pickles its function for every remote task. The work is
+# neither, so nothing that it closes over leaves the process.
+_WORK: ContextVar[Callable[[], Any]] = ContextVar("work")
 
 
-def as_flow(name: str, work: Callable[[], _T]) -> _T:
+def as_flow(name: str, work: Callable[[], _T], *, retries: int = 0, delay: float = 0) -> _T:
     """Run `work` as the flow `corrigo-<name>`: a subflow, if another flow is running."""
+    named = flow(
+        _run,
+        name=f"corrigo-{name}",
+        flow_run_name=name,
+        retries=retries,
+        retry_delay_seconds=delay,
+        persist_result=False,
+    )
+    token = _WORK.set(work)
+    try:
+        result: _T = named()
+    finally:
+        _WORK.reset(token)
+    return result
 
-    # The flow has no parameters, so Prefect neither serialises nor stores what `work` closes over.
-    @flow(name=f"corrigo-{name}", persist_result=False)
-    def run() -> _T:
-        return work()
 
-    return run()
+def _run() -> Any:
+    return _WORK.get()()

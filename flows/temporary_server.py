@@ -1,10 +1,11 @@
-"""A Prefect server that lasts for one build.
+"""A Prefect server that lasts for one command.
 
 Prefect can start one itself, but that one shares a SQLite file between concurrent runs, writes to
-our terminal, and outlives a parent that is killed. This is the same application with a database of
-its own, and it ends when its standard input closes.
+our terminal, has no scheduler, and outlives a parent that is killed. This is the same application
+with a database of its own, and it ends when its standard input closes.
 """
 
+import fcntl
 import os
 import shutil
 import socket
@@ -17,27 +18,57 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corrigo.storage.errors import CorrigoError
+from corrigo.storage.errors import CorrigoError, UserError
 
 _START_SECONDS = 180
+_USUAL_PORT = 4200
 
 
 @contextmanager
 def temporary_server() -> Iterator[str]:
-    """Start the server, and give its API's address once it answers."""
+    """For one build: no UI, no scheduler, and nothing kept. Gives the API's address."""
     home = Path(tempfile.mkdtemp(prefix="corrigo-prefect-"))
+    try:
+        with _running(home, socket.create_server(("127.0.0.1", 0)), whole=False) as url:
+            yield url
+    finally:
+        shutil.rmtree(home, ignore_errors=True)
+
+
+@contextmanager
+def scheduling_server(home: Path) -> Iterator[str]:
+    """With the scheduler and the UI. The history of runs stays in `home` for the next start."""
+    home.mkdir(parents=True, exist_ok=True)
+    with open(home / "lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another process is serving `{home.name}`. Stop it first.") from None
+        try:
+            listener = socket.create_server(("127.0.0.1", _USUAL_PORT))
+        except OSError:
+            listener = socket.create_server(("127.0.0.1", 0))
+        with _running(home, listener, whole=True) as url:
+            yield url
+
+
+@contextmanager
+def _running(home: Path, listener: socket.socket, *, whole: bool) -> Iterator[str]:
+    # The socket listens from the start: no race for the port, and the first request simply waits.
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
     environment = {name: v for name, v in os.environ.items() if not name.startswith("PREFECT_")} | {
         "PREFECT_HOME": str(home),
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_UI_ENABLED": str(whole),
+        "PREFECT_SERVER_UI_API_URL": url,
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "DO_NOT_TRACK": "1",
     }
-    # The socket listens from the start: no race for the port, and the first request simply waits.
-    with socket.create_server(("127.0.0.1", 0)) as listener, open(home / "log", "wb") as log:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+    with listener, open(home / "log", "wb") as log:
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *["whole"] * whole],
             cwd=home,
             env=environment,
             stdin=subprocess.PIPE,
@@ -52,7 +83,6 @@ def temporary_server() -> Iterator[str]:
     finally:
         server.kill()
         server.communicate()
-        shutil.rmtree(home, ignore_errors=True)
 
 
 def _wait_for(url: str, log: Path) -> None:
@@ -61,25 +91,26 @@ def _wait_for(url: str, log: Path) -> None:
         direct.open(f"{url}/health", timeout=_START_SECONDS).close()
     except OSError as error:
         raise CorrigoError(
-            f"Prefect's temporary server did not start ({error}). Its log ends:\n"
+            f"Prefect's server did not start ({error}). Its log ends:\n"
             + log.read_text(errors="replace")[-2000:]
         ) from None
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(whole: bool) -> None:
     sys.stdin.buffer.read()
-    shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
+    if not whole:
+        shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
     os._exit(0)
 
 
-def _serve(descriptor: int) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _serve(descriptor: int, whole: bool) -> None:
+    threading.Thread(target=_end_with_parent, args=(whole,), daemon=True).start()
     import uvicorn
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error")
+    config = uvicorn.Config(create_app(ephemeral=not whole, final=True), log_level="error")
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(int(sys.argv[1]), "whole" in sys.argv[2:])

@@ -1,9 +1,10 @@
 """A build in progress: what every stage is handed."""
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from corrigo.pipelines.models import Models
 from corrigo.pipelines.progress import Progress
@@ -13,12 +14,15 @@ from corrigo.storage.draft import Draft
 from corrigo.storage.integrity import require_whole
 from corrigo.storage.journal import Journal
 from corrigo.storage.leases import leased
-from corrigo.storage.manifest import Input
-from corrigo.storage.store import open_store
+from corrigo.storage.manifest import Input, Shards
+from corrigo.storage.store import Store, open_store
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.verifier import Verifier
+
+if TYPE_CHECKING:
+    from corrigo.pipelines.derive import Derivation
 
 
 @dataclass(kw_only=True)
@@ -34,6 +38,8 @@ class Build:
     """The files read so far, for the manifest. A stage that reads one adds it."""
     stopped: str | None = None
     """Why some work was left for the next build, if the budget ran out."""
+    spread: "Callable[[Derivation, str, int], Shards] | None" = None
+    """Has other processes go through a query's subjects, of which there are so many."""
 
     @asynccontextmanager
     async def kit(self, stage: str) -> AsyncIterator[Kit]:
@@ -78,4 +84,14 @@ def start_build(
             progress=progress or Progress(),
         )
         with leased(store, draft.folder, draft.parent), closing(build.models):
+            if store.local is None and not _refuses_second_writes(store, draft.folder):
+                build.progress.warn(
+                    f"The server of {store} ignores conditional writes, so a build that commits at "
+                    "the same moment as this one could replace its version. Run one at a time."
+                )
             yield build
+
+
+def _refuses_second_writes(store: Store, folder: str) -> bool:
+    path = f"{folder}/probe"
+    return store.create(path, b"first") and not store.create(path, b"second")

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.draft import Parameters, Row
 from corrigo.storage.ids import digest
 from corrigo.storage.manifest import Shards
@@ -52,17 +53,20 @@ def derive(build: Build, derivation: Derivation) -> None:
     total = draft.value(f"SELECT count(*) FROM ({pending})", **derivation.parameters)
     if not total:
         return
+    if build.spread:
+        draft.merge(build.spread(derivation, pending, total))
+        return
     build.progress.start(derivation.stage, total, build.models.generated_tokens)
     try:
         subjects = draft.rows(pending, **derivation.parameters)
-        with _collecting_seldom():
-            draft.merge(asyncio.run(work_through(build, derivation, subjects)))
+        with collecting_seldom():
+            draft.merge(run_stoppably(work_through(build, derivation, subjects)))
     finally:
         build.progress.finish()
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def collecting_seldom() -> Iterator[None]:
     """By default the collector spends a third of the time walking the calls in flight."""
     young, *older = gc.get_threshold()
     gc.set_threshold(young and max(young, 50_000), *older)

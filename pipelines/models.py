@@ -1,11 +1,12 @@
 """A build's models: checked once, opened for each stage, and metered."""
 
-from collections.abc import AsyncIterator, Iterator
+import copy
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.spending import SpendingLog
+from corrigo.pipelines.spending import SpendingLog, log_path, uncommitted
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
 from corrigo.storage.journal import Journal
@@ -19,6 +20,8 @@ from corrigo.synth.engines.settings import ModelSettings
 
 # Models that take turns on a GPU swap a few times for each window of subjects.
 _WINDOW_FOR_TURNS = 20_000
+_RATE_LIMITS = ("requests_per_minute", "tokens_per_minute")
+_COUNTS = ("calls", "prompt_tokens", "completion_tokens", "reused_calls", "reused_tokens")
 
 
 class Models:
@@ -36,7 +39,9 @@ class Models:
                 )
         self._journal = journal
         self._allowance = Allowance(recipe.budget) if recipe.budget != Budget() else None
-        self._log = SpendingLog(draft) if draft else None
+        self._budget, self._draft = recipe.budget, draft
+        self._log = SpendingLog(draft.store, log_path(draft.id)) if draft else None
+        self._by_workers: list[Usage] = []
         self._meters: dict[tuple[str, str], Meter] = {}
         self.unreachable: list[str] = []
         """Why a model could not be used just now, where the build may do without it."""
@@ -78,10 +83,34 @@ class Models:
         for settings in self._settings.values():
             settings.release()
         if self._log:
-            self._log.close(self.usage(""))
+            self._log.close()
 
     def generated_tokens(self) -> int:
-        return sum(meter.tally.completion_tokens for meter in list(self._meters.values()))
+        tallies = [meter.tally for meter in list(self._meters.values())]
+        return sum(spent.completion_tokens for spent in tallies) + sum(
+            row.completion_tokens for row in self._by_workers
+        )
+
+    def budget_left(self) -> Budget:
+        return self._allowance.left() if self._allowance else Budget()
+
+    def share(self, budget: Budget, rate: float, log: SpendingLog) -> "Models":
+        """The same models for one job of a worker, under its part of the budget and rate limits."""
+        shared = copy.copy(self)
+        shared._settings = {role: _slowed(s, rate) for role, s in self._settings.items()}
+        shared._allowance = self._allowance and Allowance(self._budget, budget)
+        shared._log, shared._meters = log, {}
+        return shared
+
+    def take_up(self, rows: Iterable[Usage]) -> None:
+        """Count what a worker used as this build's."""
+        for row in rows:
+            self._by_workers = _summed([*self._by_workers, row])
+            prompt, completion = row.prompt_tokens, row.completion_tokens
+            if self._allowance:
+                self._allowance.deduct(prompt + completion, row.cost or 0)
+            if self._log and (row.calls or prompt):
+                self._log.add((row.stage, row.model, row.calls, prompt, completion, row.cost))
 
     def revisions(self) -> dict[str, ModelRevision]:
         return {
@@ -91,6 +120,7 @@ class Models:
 
     def usage(self, build: str) -> Iterator[Usage]:
         """What this build has used."""
+        yield from self._by_workers
         for (stage, role), meter in self._meters.items():
             tally, settings = meter.tally, self._settings[role]
             if tally.calls or tally.reused_calls or tally.prompt_tokens:
@@ -101,7 +131,7 @@ class Models:
 
     def uncommitted_usage(self) -> list[Usage]:
         """What earlier builds paid for without making a version, to go into the next one."""
-        return list(self._log.uncommitted()) if self._log else []
+        return list(uncommitted(self._draft)) if self._draft else []
 
     def _identify(self, settings: ModelSettings, known: set[str], dry: bool) -> Identity:
         try:
@@ -124,3 +154,19 @@ class Models:
         return self._meters.setdefault(
             (stage, role), Meter(settings.price, self._allowance, report)
         )
+
+
+def _slowed(settings: ModelSettings, share: float) -> ModelSettings:
+    limits = {name: getattr(settings, name, None) for name in _RATE_LIMITS}
+    return settings.model_copy(update={name: n * share for name, n in limits.items() if n})
+
+
+def _summed(rows: Iterable[Usage]) -> list[Usage]:
+    totals: dict[tuple[str, str], Usage] = {}
+    for row in rows:
+        if before := totals.get((row.stage, row.model)):
+            counts = {name: getattr(before, name) + getattr(row, name) for name in _COUNTS}
+            cost = before.cost if row.cost is None else (before.cost or 0) + row.cost
+            row = replace(row, cost=cost, **counts)
+        totals[row.stage, row.model] = row
+    return list(totals.values())

@@ -1,12 +1,14 @@
 """The recipe: each stage's settings, composed."""
 
-from typing import Any, Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from corrigo.filters.settings import ScreenSettings, SelectSettings
 from corrigo.pipelines.checks import Checks
 from corrigo.pipelines.importing.settings import ImportSettings, Sources
+from corrigo.pipelines.ray_settings import RaySettings
+from corrigo.pipelines.training.settings import EvaluateSettings, LoopSettings
 from corrigo.storage.settings import Location, Settings
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
@@ -14,9 +16,11 @@ from corrigo.synth.embeddings import EmbeddingSettings
 from corrigo.synth.engines.budget import Budget
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.generation import GenerateSettings
+from corrigo.synth.notes.settings import NotesSettings
 from corrigo.synth.reformulation.settings import ReformulateSettings
 from corrigo.synth.task import Task
 from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.train.settings import TrainSettings
 
 
 class Recipe(Settings):
@@ -54,6 +58,8 @@ class Recipe(Settings):
     """Find and name the first error of each wrong attempt."""
     correct: CorrectSettings | None = None
     """Turn diagnosed attempts into training examples."""
+    notes: NotesSettings | None = None
+    """Draw lessons from the mistakes, and try problems again with them in view."""
     reformulate: ReformulateSettings | None = None
     """Make easier forms of the problems that the policy never solves."""
     select: SelectSettings | None = None
@@ -63,11 +69,21 @@ class Recipe(Settings):
     become `latest`."""
     tag: str | None = None
     """A tag to move to each version that passes the checks."""
-    train: dict[str, Any] | None = None
-    """Ignored by `build`."""
+    runner: Literal["local", "ray"] = "local"
+    """`ray` spreads each stage's problems or attempts over a cluster."""
+    ray: RaySettings = RaySettings()
+    """For `runner: ray`."""
+    train: TrainSettings | None = None
+    """For `corrigo train` and `corrigo loop`. `build` ignores it."""
+    evaluate: EvaluateSettings = EvaluateSettings()
+    """How those two test a model."""
+    loop: LoopSettings = LoopSettings()
+    """For `corrigo loop`."""
 
     @model_validator(mode="after")
-    def _has_what_its_stages_need(self) -> Self:
+    def _has_what_its_stages_need(self, info: ValidationInfo) -> Self:
+        if not (info.context or {}).get("building", True):
+            return self
         if self.problems is None and self.attempts is None:
             raise ValueError("there is nothing to build from. Add `problems:` or `attempts:`")
         if self.generate is not None and self.policy is None:

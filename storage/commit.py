@@ -42,6 +42,7 @@ def commit(
 ) -> Manifest:
     """Publish the draft's shards, then create the manifest that names them."""
     store = draft.store
+    _require_unmoved(draft)
     tables = {
         name: tuple(_publish(draft, shard) for shard in shards)
         for name, shards in sorted(draft.shards.items())
@@ -49,15 +50,10 @@ def commit(
     }
     while True:
         number = max(versions.version_numbers(store), default=0) + 1
-        head = versions.latest(store)
-        if head != draft.parent:
-            raise CorrigoError(
-                f"Another build changed {store} while this one ran, so this one was not committed. "
-                "Run it again: its completions are in the journal and will be reused."
-            )
+        _require_unmoved(draft)
         manifest = Manifest(
             number=number,
-            parent=head.number if head else None,
+            parent=draft.parent.number if draft.parent else None,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             build=draft.id,
             package_version=version("corrigo"),
@@ -74,6 +70,14 @@ def commit(
             versions.manifest_path(number), manifest.model_dump_json(indent=1).encode()
         ):
             return manifest
+
+
+def _require_unmoved(draft: Draft) -> None:
+    if versions.latest(draft.store) != draft.parent:
+        raise CorrigoError(
+            f"Another build changed {draft.store} while this one ran, so this one was not "
+            "committed. Run it again: its completions are in the journal and will be reused."
+        )
 
 
 def _publish(draft: Draft, shard: Shard) -> Shard:

@@ -28,10 +28,11 @@ Parameters = Mapping[str, object]
 
 
 class Draft:
-    def __init__(self, store: Store, parent: Manifest | None) -> None:
+    def __init__(self, store: Store, parent: Manifest | None, id: str | None = None) -> None:
+        """With the `id` of another process's draft, this one writes to that one's folder."""
         self.store = store
         self.parent = parent
-        self.id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:6]}"
+        self.id = id or f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:6]}"
         self.folder = f"work/{self.id}"
         self.shards: Shards = dict(parent.tables) if parent else {}
 
@@ -51,9 +52,12 @@ class Draft:
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[Row]:
         """Stream a query's rows, from the draft as it is at the first of them."""
+        for batch in self.batches(1024, query, **parameters):
+            yield from batch.to_pylist()
+
+    def batches(self, size: int, query: str, /, **parameters: object) -> Iterator[pa.RecordBatch]:
         with self._connect(query) as connection:
-            for batch in _execute(connection, query, parameters).to_arrow_reader(1024):
-                yield from batch.to_pylist()
+            yield from _execute(connection, query, parameters).to_arrow_reader(size)
 
     def writer(self) -> ShardWriter:
         """For many records. Hand what it `finish`es to `merge`."""
@@ -119,7 +123,7 @@ class Draft:
 
     @functools.cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
-        return sql.new_database()
+        return sql.new_database(self.store)
 
     def _write(self, name: str, query: str, parameters: Parameters) -> tuple[Shard, ...]:
         whole = f"{sql.scan(self.store, TABLES[name], ())} UNION ALL BY NAME FROM ({query})"

@@ -8,6 +8,7 @@ import json
 import threading
 import time
 import uuid
+from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,10 @@ from corrigo.storage.store import Appender, Store
 
 _KEY_START = len(b'{"key":"')
 _CHUNK_BYTES = 16 << 20
+# An object store is sent a segment whole each time that it grows, and takes as long to give one
+# line as thousands. So there segments are small, and are read and kept a block at a time.
+_BLOCK_BYTES = 2 << 20
+_BLOCKS_KEPT = 256
 
 
 class Journal:
@@ -30,6 +35,7 @@ class Journal:
         self._fresh = False
         self._appender: Appender | None = None
         self._segment = ""
+        self._blocks: OrderedDict[tuple[str, int], bytes] = OrderedDict()
 
     def get(self, key: str) -> list[Any]:
         """Every value recorded under a key, oldest first."""
@@ -40,7 +46,7 @@ class Journal:
         values = []
         for place in places:
             try:
-                values.append(json.loads(self._store.read(*place))["value"])
+                values.append(json.loads(self._read(*place))["value"])
             except (ValueError, KeyError):
                 continue  # A damaged line costs one call, not the build.
         return values
@@ -55,6 +61,9 @@ class Journal:
                 self._appender = self._store.appender(self._segment)
             self._appender.append(line)
             self._index(self._segment, line)
+            if self._store.local is None and self._indexed[self._segment] >= _BLOCK_BYTES:
+                self._appender.close()
+                self._appender = None
 
     def close(self) -> None:
         """End this writer's segment. Further use starts a new one and sees other writers' lines."""
@@ -62,6 +71,20 @@ class Journal:
             if self._appender is not None:
                 self._appender.close()
             self._appender, self._fresh = None, False
+
+    def _read(self, segment: str, offset: int, length: int) -> bytes:
+        if self._store.local is not None:
+            return self._store.read(segment, offset, length)
+        start = offset - offset % _BLOCK_BYTES
+        end = offset - start + length
+        with self._lock:
+            block = self._blocks.pop((segment, start), b"")
+            if len(block) < end:
+                block = self._store.read(segment, start, max(_BLOCK_BYTES, end))
+            self._blocks[segment, start] = block
+            if len(self._blocks) > _BLOCKS_KEPT:
+                self._blocks.popitem(last=False)
+        return block[end - length : end]
 
     def _catch_up(self) -> None:
         for file in self._store.list("journal"):

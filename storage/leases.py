@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 
 import psutil
 
+from corrigo.storage.errors import CorrigoError
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.store import File, Store
 
@@ -37,7 +38,7 @@ def leased(store: Store, folder: str, parent: Manifest | None) -> Iterator[None]
 
     def renew() -> None:
         while not over.wait(_RENEW_SECONDS):
-            with suppress(OSError):
+            with suppress(OSError, CorrigoError):
                 write()
 
     renewer = threading.Thread(target=renew, daemon=True)

@@ -16,6 +16,7 @@ from corrigo.storage.store import Store
 
 _ABOUT_THE_CATALOGUE = re.compile(r"\b(show|duckdb_\w+|information_schema|descriptions)\b", re.I)
 _QUALIFIED = re.compile(r'(?:"([^"]+)"|(\w+))\s*\.\s*"?(\w+)')
+_NOT_CODE = re.compile(r"""("[^"]*")|'[^']*'|--.*|/\*[\s\S]*?\*/""")
 _EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.I)
 _RUN_TEXT_AS_SQL = {"query", "json_execute_serialized_sql"}
 _ONLY_READS = "Queries can only read. To save a result, use --out; to change rows, `overrides:`."
@@ -68,7 +69,7 @@ def _versions_named(store: Store, query: str) -> set[str]:
     known = {"latest", *versions.tags(store)} - {"main"}
     return {
         name
-        for quoted, bare, table in _QUALIFIED.findall(query)
+        for quoted, bare, table in _QUALIFIED.findall(_NOT_CODE.sub(r"\1 ", query))
         if table.lower() in TABLES or table.lower() in sql.views()
         if (name := quoted or bare) in known or re.fullmatch(r"v\d+", name)
     }

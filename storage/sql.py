@@ -88,19 +88,21 @@ def comments() -> Iterator[str]:
             yield f'COMMENT ON COLUMN "{name}"."{column}" IS {literal(text)}'
 
 
-def new_database() -> duckdb.DuckDBPyConnection:
+def new_database(store: Store) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
-            # It would keep every shard that was read in memory, which the system's cache does too.
-            "enable_external_file_cache": False,
+            # It keeps what was read in memory. For a disk, the system's cache does that already.
+            "enable_external_file_cache": store.local is None,
             # A large query spills here, and not into the user's working folder.
             "temp_directory": f"{tempfile.gettempdir()}/corrigo-spill-{uuid.uuid4().hex}",
         }
     )
     database.execute("SET enable_progress_bar = false")
+    if (filesystem := store.filesystem()) is not None:
+        database.register_filesystem(filesystem)
     return database
 
 
@@ -108,7 +110,7 @@ def connect(
     store: Store, shards: Shards, needed_by: str | None = None
 ) -> duckdb.DuckDBPyConnection:
     """A database with every table and view, or only those that the query `needed_by` names."""
-    database = new_database()
+    database = new_database(store)
     for statement in definitions(store, shards, needed_by):
         database.execute(statement)
     return database

@@ -1,18 +1,12 @@
-"""The folder that holds a corpus, behind the few operations that an object store also has."""
+"""Where a corpus lies, behind the few operations that both a disk and an object store have."""
 
-import contextlib
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from corrigo.storage.errors import UserError
-
-_PARTIAL = ".partial"
-_FOLDERS = ("data", "embeddings", "journal", "runs", "tags", "usage", "versions", "work")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,135 +17,76 @@ class File:
 
 
 class Appender(Protocol):
-    """Adds lines to one writer's own journal segment."""
+    """Adds lines to a file that has no other writer.
+
+    On a disk a line outlives a kill at once. An object store is sent the whole file again every few
+    seconds, so a writer must keep it small.
+    """
 
     def append(self, line: bytes) -> None: ...
 
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Store:
-    """Paths are relative to the root, with forward slashes. No reader sees half a file."""
+class Store(Protocol):
+    """Paths are relative to the root, with forward slashes. No reader sees half a file.
 
-    root: Path
-
-    def __str__(self) -> str:
-        return str(self.root)
+    `open_store(str(store))` opens the same corpus in another process.
+    """
 
     @property
     def local(self) -> Path | None:
         """The corpus's folder, or None where it is not on a disk of this machine."""
-        return self.root
 
     def url(self, path: str) -> str:
         """The name by which DuckDB and Polars read the file."""
-        return str(self.root / path)
+
+    def filesystem(self) -> Any:
+        """The fsspec filesystem that DuckDB needs to read those names, or None."""
 
     def holds(self, local: Path) -> bool:
         """Whether a path on this machine lies among the corpus's own files."""
-        return any(local.resolve().is_relative_to((self.root / own).resolve()) for own in _FOLDERS)
 
-    def exists(self, path: str) -> bool:
-        return (self.root / path).exists()
+    def exists(self, path: str) -> bool: ...
 
-    def read(self, path: str, start: int = 0, length: int = -1) -> bytes:
-        with open(self.root / path, "rb") as file:
-            file.seek(start)
-            return file.read(length)
+    def read(self, path: str, start: int = 0, length: int = -1) -> bytes: ...
 
     def list(self, folder: str) -> list[File]:
         """Every file below a folder, sorted. Leftovers of interrupted writes end in `.partial`."""
-        files = []
-        for parent, _, names in os.walk(self.root / folder):
-            for name in names:
-                path = Path(parent, name)
-                with contextlib.suppress(FileNotFoundError):
-                    stat = path.stat()
-                    relative = path.relative_to(self.root).as_posix()
-                    files.append(File(relative, stat.st_size, stat.st_mtime))
-        return sorted(files, key=lambda file: file.path)
 
     def write(self, path: str, data: bytes) -> None:
         """Write a file durably, replacing any that is there."""
-        with self._written(path, data) as partial:
-            os.replace(partial, self.root / path)
 
     def create(self, path: str, data: bytes) -> bool:
-        """Write a file durably unless it exists. Of two racing writers, exactly one gets True."""
-        with self._written(path, data) as partial:
-            try:
-                os.link(partial, self.root / path)
-            except FileExistsError:
-                return False
-        return True
+        """Write a file durably unless it exists. Of writers of different data, one gets True."""
 
     def copy(self, source: str, path: str) -> None:
         """Give an immutable file a second name, replacing any file of that name."""
-        with self._beside(path) as partial:
-            os.link(self.root / source, partial)
-            os.replace(partial, self.root / path)
 
     def delete(self, path: str) -> None:
         """Delete a file, or a folder with all that is in it."""
-        target = self.root / path
-        if target.is_dir():
-            shutil.rmtree(target, ignore_errors=True)
-        else:
-            target.unlink(missing_ok=True)
 
-    def remove_if_empty(self, folder: str) -> None:
-        with contextlib.suppress(OSError):
-            (self.root / folder).rmdir()
+    def remove_if_empty(self, folder: str) -> None: ...
 
-    def appender(self, path: str) -> Appender:
-        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-        return _FileAppender(self.root / path)
-
-    @contextlib.contextmanager
-    def _written(self, path: str, data: bytes) -> Iterator[Path]:
-        with self._beside(path) as partial:
-            with open(partial, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            yield partial
-
-    @contextlib.contextmanager
-    def _beside(self, path: str) -> Iterator[Path]:
-        """A passing name in `path`'s folder. Afterwards the folder's entries are made durable."""
-        target = self.root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
-        try:
-            yield partial
-        finally:
-            partial.unlink(missing_ok=True)
-        descriptor = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-class _FileAppender:
-    def __init__(self, path: Path) -> None:
-        self._file = open(path, "ab")  # noqa: SIM115 (open until `close`)
-
-    def append(self, line: bytes) -> None:
-        # Once the kernel has the line, killing the process cannot lose it.
-        self._file.write(line)
-        self._file.flush()
-
-    def close(self) -> None:
-        os.fsync(self._file.fileno())
-        self._file.close()
+    def appender(self, path: str) -> Appender: ...
 
 
 def open_store(location: str | os.PathLike[str]) -> Store:
-    if "://" in str(location):
-        raise UserError(f"--corpus {location}: a corpus must be a local folder.")
+    scheme, is_url, rest = str(location).partition("://")
+    if is_url and scheme == "s3":
+        if not find_spec("s3fs"):
+            raise UserError("A corpus on S3 needs s3fs. In Corrigo's folder: pip install '.[s3]'")
+        from corrigo.storage.s3 import S3Store
+
+        return S3Store(rest)
+    if is_url:
+        raise UserError(f"--corpus {scheme}://...: a corpus is a folder or s3://bucket/prefix.")
+    # What pathlib makes of a URL. Taken as it stands, it would be a new folder called `s3:`.
+    if scheme.startswith("s3:/"):
+        raise UserError("Give a corpus on S3 as the string s3://bucket/prefix, not as a Path.")
     root = Path(location).expanduser().absolute()
     if root.exists() and not root.is_dir():
         raise UserError(f"--corpus {location} is a file. Name a folder, new or existing.")
-    return Store(root)
+    from corrigo.storage.disk import DiskStore
+
+    return DiskStore(root)

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-CorpusOption = Annotated[str, typer.Option("--corpus", metavar="DIR", help="The corpus's folder.")]
+CorpusOption = Annotated[
+    str, typer.Option("--corpus", metavar="DIR", help="A folder, or s3://bucket/prefix.")
+]
 AtOption = Annotated[
     str, typer.Option("--at", metavar="VERSION", help="A version such as v3, a tag, or latest.")
 ]
@@ -14,4 +16,13 @@ RecipeArgument = Annotated[
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change a recipe setting. Repeatable."),
+]
+ProblemsOption = Annotated[
+    str | None, typer.Option(metavar="SOURCE", help="Use these problems, not the recipe's.")
+]
+LimitOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Take only the first N problems.")
+]
+DryRunOption = Annotated[
+    bool, typer.Option("--dry-run", help="Show the prompts and the likely cost. Ask no model.")
 ]

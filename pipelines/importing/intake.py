@@ -70,6 +70,7 @@ class Intake:
         try:
             self.writer.add(self._records(rows, layout, named.holds_attempts, tally))
         finally:
+            progress.advance(tally.rows % _PROGRESS_ROWS)
             progress.finish()
         tally.check()
         tally.report(progress, layout.describe())

@@ -25,10 +25,11 @@ class Budget(Settings):
 class Allowance:
     """What is left of a budget. A call holds the most that it could use until it ends."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._tokens = inf if budget.tokens is None else budget.tokens
-        self._cost = inf if budget.cost is None else budget.cost
+    def __init__(self, budget: Budget, part: Budget | None = None) -> None:
+        """With `part`, only so much of the budget is this process's to spend."""
+        self._budget, part = budget, part or budget
+        self._tokens = inf if part.tokens is None else part.tokens
+        self._cost = inf if part.cost is None else part.cost
         self._calls = self._longest = 0
         self._prompt_excess = 0
         """The most by which a prompt has turned out longer than its estimate."""
@@ -40,8 +41,17 @@ class Allowance:
         self._queue, self._ended = asyncio.Lock(), asyncio.Event()
 
     def charge(self, price: Price, prompt: int, completion: int) -> None:
-        self._tokens -= prompt + completion
-        self._cost -= price.of(prompt, completion)
+        self.deduct(prompt + completion, price.of(prompt, completion))
+
+    def deduct(self, tokens: int, cost: float) -> None:
+        self._tokens -= tokens
+        self._cost -= cost
+
+    def left(self) -> Budget:
+        return Budget(
+            tokens=None if self._tokens == inf else max(int(self._tokens), 0),
+            cost=None if self._cost == inf else max(self._cost, 0),
+        )
 
     def learn(self, request: Request, prompt: int, completion: int) -> None:
         """Note what a request really used."""

@@ -1,6 +1,6 @@
 import pytest
 
-from corrigo.storage.commit import commit, differs_from_parent
+from corrigo.storage.commit import commit, differs_from
 from corrigo.storage.draft import Draft
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.decisions import Decision
@@ -77,9 +77,9 @@ def test_the_same_rows_in_other_shards_are_no_change(draft):
     draft = committed(draft)
     draft.add([problem("b")])
     assert draft.shards != draft.parent.tables
-    assert not differs_from_parent(draft)
+    assert not differs_from(draft, draft.parent)
     draft.add([problem("b", answer="2")])
-    assert differs_from_parent(draft)
+    assert differs_from(draft, draft.parent)
 
 
 def test_unchanged_shards_are_shared_between_versions(draft):

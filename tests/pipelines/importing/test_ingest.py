@@ -3,7 +3,7 @@ import pytest
 from corrigo.pipelines.build import start_build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages import ingest
-from corrigo.storage.commit import commit, differs_from_parent
+from corrigo.storage.commit import commit, differs_from
 from corrigo.storage.errors import UserError
 from tests.support.building import Messages
 
@@ -20,7 +20,7 @@ def imported(builder):
         builder.messages = Messages()
         with start_build(Recipe.model_validate(recipe), builder.corpus, builder.messages) as build:
             ingest.run(build)
-            changed = differs_from_parent(build.draft)
+            changed = differs_from(build.draft, build.draft.parent)
             commit(build.draft, recipe={}, inputs=build.inputs, models={}, usage={})
         return changed
 
