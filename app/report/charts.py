@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's hues, which colour-blind readers can tell apart, on a light page or a dark one.
 COLOURS = ("#2f7fc1", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
@@ -74,9 +75,14 @@ def label(text: str, width: int = 24) -> str:
     return line if len(line) <= width else textwrap.wrap(line, width - 1)[0] + "…"
 
 
-def rate_axis(axes: Axes, top: float | None = None) -> None:
+def in_percent(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 3) + 0:g}%")
+
+
+def rate_axis(axes: Axes, top: float = 1) -> None:
     axes.set_ylim(0, top)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    in_percent(axes.yaxis)
 
 
 def _inline(document: str, title: str, tips: Mapping[str, Sequence[str]]) -> Markup:

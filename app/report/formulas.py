@@ -21,7 +21,7 @@ _NEXT = re.compile(
 )
 _MARKUP = re.compile(r"\\(?:text[a-z]*|mbox|math[a-z]+|operatorname)\s*\{[^{}]*\}|\\[A-Za-z]+")
 _PROSE = re.compile(r"[\w,.;%]\s+[A-Za-z]{2,}\b|\b[A-Za-z]{3,}\s+\w|<<|>>")
-_UNFINISHED = re.compile(r"(?<![\\^_])[-+*/=×÷(\[,;:–]\s*$")
+_UNFINISHED = re.compile(r"(?<![\\^_])[-+*/=×÷(\[–]\s*$")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 
 
@@ -60,10 +60,10 @@ def _formula(text: str, match: re.Match[str]) -> Formula | None:
 
 def _is_money(between: str, before: str) -> bool:
     """Whether two dollar signs belong to amounts, as in `$5 and $6`, `$2*3=$x` or `5 $ + 6 $`."""
-    padded = between[0].isspace()
-    if padded != between[-1].isspace() or (padded and before[:1].isdigit()):
+    bare, padded = _MARKUP.sub("#", between), between[0].isspace()
+    oddly_spaced = padded != between[-1].isspace() or (padded and before[:1].isdigit())
+    if oddly_spaced and bare == between:
         return True
-    bare = _MARKUP.sub("#", between)
     return bool(between.isspace() or _PROSE.search(bare) or _UNFINISHED.search(bare))
 
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from importlib.resources import files
+from inspect import getmembers, isfunction
 
 import jinja2
 from markupsafe import Markup
@@ -79,8 +80,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (wording.number, wording.percent, wording.counted, wording.words, wording.setting)
-    templates.filters |= {function.__name__: function for function in (*filters, typeset)}
+    templates.filters |= {"typeset": typeset, **dict(getmembers(wording, isfunction))}
     return templates
 
 

@@ -10,7 +10,13 @@ from corrigo.terminal import printable
 
 # It escapes what it copies from its input, and has no command that links or loads anything.
 _CONVERTER = LatexToMathML(
-    macros={"mbox": r"\text{#1}", "fbox": r"\boxed{\text{#1}}"},
+    macros={
+        "mbox": r"\text{#1}",
+        "textnormal": r"\text{#1}",
+        "fbox": r"\boxed{\text{#1}}",
+        "dotsb": r"\cdots",
+        "dotsm": r"\cdots",
+    },
     fancy_error=False,
     max_expansions=20,
     id_prefix="equation-",

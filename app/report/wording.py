@@ -17,7 +17,12 @@ def percent(share: float | None) -> str:
     # Rounding must not make some into none, or most into all.
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def points(difference: float | None) -> str:
+    """A difference of two shares, in percentage points."""
+    return _NONE if difference is None else f"{100 * difference:+z.1f}".replace("-", "−")
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,14 +8,16 @@ from corrigo.report.version import Row, Version
 _MOST = 300
 _MOST_BYTES = 4_000_000
 _MOST_PARTS = 40
+_TELLING = {"error", "reflection", "fix"}
 
 # Ids are hashes, so their order is a fair draw that later versions mostly keep.
 _DRAWN = """
 WITH firsts AS (
-    SELECT method, min(id, $most) AS ids FROM corrections GROUP BY method
+    SELECT method, id IN (SELECT id FROM sft) AS kept, min(id, $most) AS ids
+    FROM corrections GROUP BY method, kept
 )
 SELECT id FROM firsts, unnest(ids) WITH ORDINALITY AS drawn(id, turn)
-ORDER BY turn, method LIMIT $most
+ORDER BY turn, NOT kept, method LIMIT $most
 """
 _SAMPLE = """
 WITH drawn AS MATERIALIZED (FROM corrections WHERE id IN (SELECT unnest($ids))),
@@ -53,12 +55,13 @@ def gather(version: Version) -> Row | None:
 
 
 def _in_reading_order(rows: list[Row]) -> list[Row]:
-    """Each method offers first what was kept and surely diagnosed. Reflections lead each turn."""
+    """Each method offers first what was kept and surely diagnosed. The fullest lead each turn."""
     rows = sorted(rows, key=lambda r: (not r["split"], -round(r["confidence"] or 0, 1), r["id"]))
     turns: dict[str, int] = {}
     for row in rows:
         row["turn"] = turns[row["method"]] = turns.get(row["method"], 0) + 1
-    return sorted(rows, key=lambda row: (row["turn"], row["family"] != "reflection"))
+        row["kinds"] = len({segment["kind"] for segment in row["segments"]} & _TELLING)
+    return sorted(rows, key=lambda row: (not row["split"], row["turn"], -row["kinds"]))
 
 
 def _gold(answer: str) -> Markup:

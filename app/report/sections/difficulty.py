@@ -77,7 +77,7 @@ def _histogram(outcomes: dict[str, list[Row]]) -> Chart:
         axes.set_xticks(range(len(ticks)), ticks)
         axes.set_xlim(-0.6, len(ticks) - 0.4)
         axes.set_xlabel(f"correct samples of {max(sizes)}" if exact else "pass rate, %")
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter("{x:,.0f}")
     return chart
 
@@ -96,5 +96,5 @@ def _pass_at_k(curves: dict[str, list[Row]]) -> Chart:
         steps = range(max(map(len, curves.values())))
         axes.set_xticks(steps, [str(2**step) for step in steps])
         axes.set_xlabel("k")
-        rate_axis(axes, 1)
+        rate_axis(axes)
     return chart

@@ -12,7 +12,9 @@ GROUP BY locator ORDER BY count DESC, locator LIMIT 12
 """
 _CLUSTERS = """
 WITH sizes AS (SELECT cluster_id AS id, sum(errors)::BIGINT AS count FROM error_taxonomy GROUP BY 1)
-SELECT id, name, count, examples, count(*) OVER () AS clusters, sum(count) OVER () AS clustered
+SELECT
+    name, count, count(*) OVER () AS clusters,
+    nullif(replace(examples[1], name || ': ', ''), name) AS remark
 FROM sizes JOIN error_clusters USING (id) ORDER BY count DESC, id LIMIT 40
 """
 

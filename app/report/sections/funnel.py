@@ -12,12 +12,12 @@ WITH losses AS (
     SELECT stage, filter, reason, count(*) AS count FROM losses GROUP BY ALL
 )
 SELECT
-    stage, filter, sum(count)::BIGINT AS count,
-    arg_min(reason, (-count, length(reason), reason)) AS reason
+    stage || ': ' || replace(filter, '_', ' ') AS name, sum(count)::BIGINT AS count,
+    arg_min(reason, (-count, length(reason), reason)) AS remark
 FROM reasons GROUP BY stage, filter ORDER BY count DESC, stage, filter LIMIT 60
 """
 _VERDICTS = """
-SELECT verdict, count(*) AS count FROM attempts WHERE purpose <> 'probe'
+SELECT verdict, count(*) AS count FROM attempts WHERE purpose IN ('plain', 'injected')
 GROUP BY verdict ORDER BY count DESC, verdict
 """
 

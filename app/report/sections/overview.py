@@ -5,8 +5,10 @@ from corrigo.storage import versions
 
 _TOTALS = """
 SELECT
-    (SELECT sum(successes) / sum(samples) FROM difficulty) AS pass_rate,
+    sum(successes) / sum(samples) AS pass_rate,
+    count(DISTINCT (model, revision, sampling)) AS samplers,
     (SELECT sum(completion_tokens)::BIGINT FROM usage) AS tokens
+FROM difficulty
 """
 
 

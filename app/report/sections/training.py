@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from corrigo.report.charts import COLOURS, Chart, drawing, label, rate_axis
+from corrigo.report.charts import COLOURS, Chart, drawing, in_percent, label, rate_axis
 from corrigo.report.version import Row, Version
 
 _MOST_POINTS = 150
@@ -90,7 +90,7 @@ def _curves(title: str, runs: list[Row], key: str) -> Chart | None:
             axes.plot(*_thinned(points), marker=marker, color=chart.colour(name), clip_on=False)
         _step_axis(axes)
         if key == "no_signal":
-            rate_axis(axes, 1)
+            rate_axis(axes)
     return chart
 
 
@@ -107,7 +107,7 @@ def _rungs(run: Row) -> Chart | None:
         axes.stackplot(steps, np.array(counts) / sum(counts), colors=colours, alpha=0.85)
         axes.margins(x=0)
         _step_axis(axes)
-        rate_axis(axes, 1)
+        rate_axis(axes)
     return chart
 
 
@@ -119,13 +119,13 @@ def _thinned(points: list[Any]) -> "np.typing.NDArray[np.float64]":
 
 def _step_axis(axes: Axes) -> None:
     axes.set_xlabel("step")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
 def _intervals(runs: list[Row]) -> Chart | None:
     if not (runs := [run for run in runs if "pass@1" in run["metrics"]]):
         return None
-    chart = Chart("pass@1, with its interval")
+    chart = Chart("pass@1, with its 95% interval")
     with drawing(chart, height=0.6 + 0.36 * len(runs)) as axes:
         for place, run in enumerate(runs):
             rate = run["metrics"]["pass@1"]
@@ -134,8 +134,7 @@ def _intervals(runs: list[Row]) -> Chart | None:
             axes.plot(rate, place, "o", color=COLOURS[0], markersize=7)
         axes.set_yticks(range(len(runs)), [label(run["name"], 18) for run in runs])
         axes.set_ylim(len(runs) - 0.5, -0.5)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        in_percent(axes.xaxis)
         axes.grid(False)
         axes.grid(axis="x")
     return chart
