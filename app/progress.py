@@ -13,6 +13,7 @@ from corrigo.pipelines.progress import Progress
 from corrigo.terminal import console, printable
 
 _SECONDS_BETWEEN_LINES = 20
+_ENOUGH_TO_FORETELL = 256
 
 
 class TerminalProgress(Progress):
@@ -72,7 +73,8 @@ class TerminalProgress(Progress):
         parts = [f"{self._done:,}" + (f"/{self._total:,}" if self._total else ""), _clock(seconds)]
         if tokens := self._tokens() - self._tokens_before:
             parts.append(f"{tokens / seconds:,.0f} tokens/s")
-        if self._total and self._done and not over:
+        # Items in one batch end at about the same time, so the first few foretell nothing.
+        if self._total and self._done >= min(self._total / 3, _ENOUGH_TO_FORETELL) and not over:
             parts.append(f"{_clock(seconds * (self._total / self._done - 1))} left")
         return "  ".join(parts)
 

@@ -17,6 +17,7 @@ from benchmarks.harness import arguments, print_table
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.recipe_files import load_recipe
 from corrigo.pipelines.run import run_build
+from corrigo.progress import TerminalProgress
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.corrections import Correction, Rejection
 from corrigo.storage.records.decisions import Decision
@@ -74,7 +75,7 @@ def main() -> None:
         "generate": {"samples": SAMPLES, "temperature": 0.7, "max_tokens": 256},
         "diagnose": {},
     }
-    run_build(load_recipe(recipe), args.corpus)
+    run_build(load_recipe(recipe), args.corpus, TerminalProgress())
     if args.teacher:
         recipe["teacher"] = POLICY | {"model": args.teacher}
     with start_build(load_recipe(recipe), args.corpus) as build:
@@ -84,7 +85,7 @@ def main() -> None:
 async def compare(build: Build, size: int, names: Sequence[str], baselines: bool) -> None:
     rows = list(build.draft.rows(_HARD, count=size))
     problems = [load(Problem, row["problem"]) for row in rows]
-    # A problem with no diagnosed attempt stays in the count, as one that corrections leave unsolved.
+    # A problem with no diagnosed attempt stays in the count, as one left unsolved.
     cases = [
         Case(
             problem=problem,

@@ -13,7 +13,7 @@ from corrigo.storage.query import query_result
 from corrigo.storage.store import open_store
 
 _SAMPLES = 8
-# The ladder's own open rung is 0 by selection, so the open form is sampled again, as the others are.
+# The ladder's own open rung is 0 by selection, so the open form is sampled afresh.
 _SIGNAL = f"""
 WITH groups AS (
     SELECT format, successes, chance FROM variants WHERE format <> 'open'

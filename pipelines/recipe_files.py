@@ -18,7 +18,10 @@ from corrigo.synth import plugins
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 _READY = Path(__file__).parent / "recipes"
 STARTER = Path(__file__).parent / "starter.yaml"
-_SECTIONS = ("task", "screen", "generate", "diagnose", "correct", "reformulate", "select")
+_SECTIONS = (
+    *("task", "screen", "generate", "diagnose", "correct", "notes", "reformulate", "select"),
+    *("train", "evaluate", "loop", "sft", "dpo", "rl", "lora"),
+)
 _MOST_FAULTS_SHOWN = 5
 
 
@@ -32,8 +35,12 @@ def load_recipe(
     problems: str | os.PathLike[str] | None = None,
     limit: int | None = None,
     changes: Sequence[str] = (),
+    building: bool = True,
 ) -> Recipe:
-    """Load a file, a ready recipe's name or a mapping. Each change reads `key.path=value`."""
+    """Load a file, a ready recipe's name or a mapping. Each change reads `key.path=value`.
+
+    Unless it is for `building`, a recipe needs no problems.
+    """
     if isinstance(recipe, Mapping):
         fields, where, folder = copy.deepcopy(dict(recipe)), "The recipe", Path.cwd()
     else:
@@ -50,7 +57,7 @@ def load_recipe(
         fields["limit"] = limit
     plugins.search_in(folder)
     try:
-        return Recipe.model_validate(fields, context={"folder": folder})
+        return Recipe.model_validate(fields, context={"folder": folder, "building": building})
     except ValidationError as error:
         raise UserError(f"{where}: {_explain(error.errors(), fields)}") from None
 
@@ -94,11 +101,17 @@ def _read(path: Path) -> dict[str, Any]:
         raise UserError(f"Cannot read the recipe {path}: {error}") from None
     if not isinstance(fields, dict):
         raise UserError(f"{path} is not a recipe: it should hold keys such as `problems:`.")
-    # A bare `generate:` is a section that is present. Only a spelt-out `null` turns one off.
-    for key, value in root.value:
+    _fill_bare_sections(fields, root)
+    return fields
+
+
+def _fill_bare_sections(fields: dict[str, Any], node: yaml.Node) -> None:
+    """A bare `generate:` is a section that is present. Only a spelt-out `null` turns one off."""
+    for key, value in node.value:
         if key.value in _SECTIONS and value.value == "" and fields[key.value] is None:
             fields[key.value] = {}
-    return fields
+        elif key.value == "train" and isinstance(value, yaml.MappingNode):
+            _fill_bare_sections(fields["train"], value)
 
 
 def _apply(fields: dict[str, Any], change: str) -> None:

@@ -24,4 +24,10 @@ def beside_recipe(location: str, info: ValidationInfo) -> str:
     return os.path.abspath(Path(folder) / os.path.expanduser(location))
 
 
+def folder_or_name(model: str, info: ValidationInfo) -> str:
+    """A model's folder made absolute, or its name on the Hub as it is."""
+    folder = beside_recipe(model, info)
+    return folder if model.startswith((".", "~")) or (model and os.path.isdir(folder)) else model
+
+
 Location = Annotated[str, AfterValidator(beside_recipe)]

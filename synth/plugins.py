@@ -10,9 +10,17 @@ from typing import Any
 
 from corrigo.storage.errors import UserError, did_you_mean
 
+_folders: dict[Path, None] = {}
+
+
+def searched() -> list[Path]:
+    """The folders that `search_in` was given, for another process to search too."""
+    return list(_folders)
+
 
 def search_in(folder: Path) -> None:
     """Let `module:function` find modules in this folder, after the installed ones."""
+    _folders[folder] = None
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 

@@ -1,7 +1,7 @@
 # A first build on a laptop's CPU: a very small model on generated word problems, with no teacher.
 # To use your own questions instead: corrigo build demo --problems FILE --limit 40
 
-problems: {generator: word_problems, count: 39, seed: 0}
+problems: {generator: word_problems, count: 26, seed: 0}
 
 policy:
   engine: transformers
@@ -12,7 +12,14 @@ task:
 
 screen: {dedup: true}
 generate: {samples: 4, temperature: 0.7, max_tokens: 256}
-diagnose: {locate: [arithmetic, reference]}
-correct: {methods: [reflection, intervention, rollback]}
+diagnose: {locate: [arithmetic, reference], taxonomy: {}}
+correct: {methods: [reflection, intervention, rollback], per_problem: 1, tries: 2}
 reformulate: {formats: [choice4, choice10, cloze], samples: 4}
-select: {}
+select: {validation: 0.2}
+
+# For `corrigo train demo` and `corrigo loop demo`: a few steps, to show how it works.
+train:
+  lora: {rank: 8}
+  sft: {max_steps: 6, per_device_train_batch_size: 1, gradient_accumulation_steps: 4}
+  rl: {max_steps: 3, num_generations: 4, promote_after: 4, max_completion_length: 128}
+evaluate: {samples: 4, branching: 4}

@@ -25,3 +25,5 @@ diagnose: {locate: [arithmetic, reference, judge], taxonomy: {}}
 correct: {methods: [reflection, intervention, rollback]}
 reformulate: {formats: [choice4, choice10, cloze]}
 select: {size: 20000}
+
+train: {sft: {num_train_epochs: 2}, rl: {max_steps: 200}}

@@ -19,7 +19,7 @@ class Status(StrEnum):
 class Note:
     """A short lesson drawn from mistakes. Only accepted notes are ever shown to a model."""
 
-    id: Annotated[str, "Hash of its text"]
+    id: Annotated[str, "Hash of its text and the policy that it was tried on"]
     topic: Annotated[str, "The kind of problem"]
     trigger: Annotated[str, "When it applies"]
     action: Annotated[str, "What to do then"]

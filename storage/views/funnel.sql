@@ -5,8 +5,8 @@
 SELECT * FROM (VALUES
     (1, 'problems', (SELECT count(*) FROM problems)),
     (2, 'problems kept', (SELECT count(*) FROM problems WHERE id NOT IN (FROM dropped))),
-    (3, 'attempts', (SELECT count(*) FROM attempts WHERE purpose <> 'probe')),
-    (4, 'wrong', (SELECT count(*) FROM attempts WHERE purpose <> 'probe' AND verdict = 'wrong')),
+    (3, 'attempts', (SELECT count(*) FROM attempts WHERE purpose IN ('plain', 'injected'))),
+    (4, 'wrong', (SELECT count(*) FROM attempts WHERE purpose IN ('plain', 'injected') AND verdict = 'wrong')),
     (5, 'located', (SELECT count(*) FROM diagnoses)),
     (6, 'corrected', (SELECT count(DISTINCT attempt_id) FROM corrections)),
     (7, 'corrections', (SELECT count(*) FROM corrections)),

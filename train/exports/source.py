@@ -78,6 +78,8 @@ def open_source(
                 # As an expression, the condition cannot be or carry a statement of its own.
                 if options.where is not None:
                     rows = rows.filter(duckdb.SQLExpression(options.where))
+                if "split" not in rows.columns:
+                    rows = rows.project("*, 'train' AS split")
                 if rungs:
                     rows = rows.project(f"*, {_RUNGS[options.rungs or 'start']} AS rung")
                 rows.create_view("chosen")

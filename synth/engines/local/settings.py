@@ -1,11 +1,10 @@
 """Settings of the `transformers` engine."""
 
-import os
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from corrigo.storage.settings import beside_recipe
+from corrigo.storage.settings import folder_or_name
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.protocol import Backend, Identity
 from corrigo.synth.engines.settings import ModelSettings
@@ -27,10 +26,7 @@ class TransformersSettings(ModelSettings):
     @field_validator("model")
     @classmethod
     def _folder_beside_recipe(cls, model: str, info: ValidationInfo) -> str:
-        folder = beside_recipe(model, info)
-        return (
-            folder if model.startswith((".", "~")) or (model and os.path.isdir(folder)) else model
-        )
+        return folder_or_name(model, info)
 
     def identify(self) -> Identity:
         checkpoint = find_checkpoint(self.model, self.revision)

@@ -71,7 +71,7 @@ def _load(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> M
     tokenizer = load_tokenizer(checkpoint.name, checkpoint.commit)
     try:
         with warnings.catch_warnings(action="ignore"):
-            network = _read(checkpoint, device, dtype).eval().requires_grad_(False)
+            network = read_network(checkpoint, device, dtype).eval().requires_grad_(False)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(f"Cannot load the model `{checkpoint.name}`: {cause}") from None
@@ -93,11 +93,12 @@ def _load(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> M
     )
 
 
-def _read(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
+def read_network(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
+    """The model as transformers has it, with any adapter merged."""
     if checkpoint.base:
         from peft import PeftModel
 
-        base = _read(checkpoint.base, device, dtype)
+        base = read_network(checkpoint.base, device, dtype)
         return PeftModel.from_pretrained(base, str(checkpoint.folder)).merge_and_unload()
     network, report = AutoModelForCausalLM.from_pretrained(
         checkpoint.folder,

@@ -1,0 +1,65 @@
+"""`corrigo loop`."""
+
+import json
+import shlex
+from typing import Annotated
+
+import typer
+
+from corrigo.commands.interruption import resumable
+from corrigo.commands.options import (
+    CorpusOption,
+    DryRunOption,
+    LimitOption,
+    ProblemsOption,
+    RecipeArgument,
+    SetOption,
+)
+
+
+def loop(
+    recipe: RecipeArgument,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="The most rounds.")] = 3,
+    problems: ProblemsOption = None,
+    limit: LimitOption = None,
+    changes: SetOption = None,
+    dry_run: DryRunOption = False,
+    corpus: CorpusOption = "corpus",
+) -> None:
+    """Build, train and evaluate in rounds. With no `train` section, improve only the notes."""
+    from corrigo.pipelines.recipe_files import load_recipe
+    from corrigo.pipelines.run import checked_build, estimate_build
+    from corrigo.progress import TerminalProgress
+    from corrigo.run_summary import gain, rate
+    from corrigo.tables import print_table
+    from corrigo.terminal import console, printable
+
+    loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
+    out, progress = console(), TerminalProgress()
+    if dry_run:
+        with checked_build(loaded, corpus, progress, dry=True) as started:
+            print(printable(estimate_build(started)))
+        print(f"That is the build of one round in {rounds}, before notes, training and evaluation.")
+        return
+    with resumable():
+        from corrigo.flows.loop import loop_flow
+
+        looped = loop_flow(loaded, corpus, rounds, progress)
+    rows = []
+    for run in looped.rounds:
+        m = json.loads(run.metrics)
+        change = [gain(m), len(m["gained"]), len(m["lost"])] if "gain" in m else ["", "", ""]
+        rows.append([run.round, run.version, rate(m, "pass@1") if run.scores else "", *change])
+    if rows:
+        out.print()
+        print_table(["round", "version", "pass@1 (95%)", "change", "gained", "lost"], rows)
+    if looped.stopped:
+        out.print(f"Stopped early: {looped.stopped}", style="yellow")
+    if best := looped.best:
+        which = "Best" if best.scores else "Last"
+        what = best.checkpoint or (best.model if not best.round else f"the notes of {best.version}")
+        out.print(printable(f"{which}: round {best.round}, {what}"), style="bold", soft_wrap=True)
+        where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
+        out.print("\nNext", style="bold")
+        for command in ('sql "FROM rounds"', 'sql "SELECT action, status, reason FROM notes"'):
+            out.print(printable(f"  corrigo {command}{where}"), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""What the notes and guide stages read from a corpus."""

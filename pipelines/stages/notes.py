@@ -1,0 +1,109 @@
+"""Notes: draw lessons from the commonest mistakes, and keep those that win a trial."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from corrigo.pipelines.build import Build
+from corrigo.pipelines.noting.banks import open_bank
+from corrigo.pipelines.noting.evidence import (
+    groups_of_mistakes,
+    judging_problems,
+    validation_problems,
+)
+from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stopping import run_stoppably
+from corrigo.storage.errors import UserError
+from corrigo.storage.ids import digest
+from corrigo.storage.records.accounts import Done, Failure
+from corrigo.storage.records.notes import Note, Status
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.table import load
+from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
+from corrigo.synth.generation import GenerateSettings, sampling_key
+from corrigo.synth.notes.distilling import Group, distil
+from corrigo.synth.notes.trial import consider
+
+_KEYS = {"stage": "notes", "subject_id": "bank", "problem_id": ""}
+_EVIDENCE = (
+    "SELECT count(*) || ' ' || coalesce(bit_xor(md5_number_lower(attempt_id)), 0) FROM diagnoses"
+)
+
+
+def check(recipe: Recipe) -> None:
+    if recipe.policy is None:
+        raise UserError("`notes` are tried on a model. Add `policy: {engine: ..., model: ...}`.")
+    if recipe.diagnose is None:
+        raise UserError("`notes` are drawn from diagnoses. Add `diagnose: {}` to the recipe.")
+
+
+def run(build: Build) -> None:
+    recipe, draft = build.recipe, build.draft
+    assert recipe.notes is not None
+    generate = recipe.generate or GenerateSettings()
+    sampling = sampling_key(build.models.identities["policy"], recipe.task, generate.sampling())
+    basis = digest(
+        recipe.notes.model_dump(exclude={"share", "samples"}),
+        [sampling, build.models.fingerprint("teacher"), build.prompts.sources("notes_")],
+        draft.value(_EVIDENCE),
+    )
+    if draft.value("SELECT basis FROM ledger WHERE stage = 'notes'") == basis:
+        return
+    validation = validation_problems(build)
+    judges = judging_problems(build, validation)
+    if not judges:
+        build.progress.warn("notes: there are too few problems to try a note on.")
+        return
+    groups = groups_of_mistakes(build, [*validation, *(p.id for p in judges)], sampling)
+    for table in ("ledger", "failures"):
+        draft.remove(table, "stage = 'notes'")
+    changed: dict[str, Note] = {}
+    build.progress.start("notes", None, build.models.generated_tokens)
+    try:
+        run_stoppably(_try_notes(build, list(groups), judges, generate.samples, changed))
+        draft.add([Done(**_KEYS, basis=basis)])
+    except BudgetSpent as error:
+        build.stopped = str(error)
+    except RequestFailed as error:
+        draft.add([Failure(**_KEYS, cause=str(error))])
+    finally:
+        build.progress.finish()
+    draft.add(changed.values())
+    if changed:
+        accepted = draft.value("SELECT count(*) FROM bank")
+        build.progress.note(f"notes: the bank holds {accepted:,}. See the table `notes` for why.")
+
+
+async def _try_notes(
+    build: Build,
+    groups: Iterable[Group],
+    judges: Sequence[Problem],
+    samples: int,
+    changed: dict[str, Note],
+) -> None:
+    """One after another, since each is judged against the bank that the last one left."""
+    assert build.recipe.notes is not None
+    bank, room = open_bank(build.recipe, build.draft), build.recipe.notes.proposals
+    held = [load(Note, row) for row in build.draft.rows("FROM notes")]
+    tried = {json.loads(note.evidence).get("group") for note in held}
+    advised = {_advice(note) for note in held}
+    async with build.kit("notes") as kit:
+        for group in (group for group in groups if group.key not in tried):
+            if not room:
+                break
+            note = await distil(kit, group)
+            is_twin = any((n.trigger, n.action) == (note.trigger, note.action) for n in bank.notes)
+            if not is_twin and _advice(note) in advised:
+                continue
+            advised.add(_advice(note))
+            questions = {case.problem.id: case.problem.question for case in group.cases}
+            bank = replace(bank, questions={**bank.questions, **questions})
+            bank, rows = await consider(kit, bank, note, judges, samples)
+            changed.update((row.id, row) for row in rows)
+            room -= not is_twin and note.status is not Status.REFUSED
+            build.progress.advance()
+
+
+def _advice(note: Note) -> tuple[str, str, object]:
+    """Words that have lost on one model get no second trial there, which they could win by luck."""
+    return note.trigger, note.action, json.loads(note.evidence).get("policy")

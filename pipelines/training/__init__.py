@@ -1,0 +1,1 @@
+"""Training, evaluation and the loop, as plain functions."""

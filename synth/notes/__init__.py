@@ -1,0 +1,1 @@
+"""The experience bank (DGO, Mistake Notebook Learning, error-aware prompting)."""

@@ -1,0 +1,89 @@
+"""The rows that each stage of training reads, written to one file."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from corrigo.storage.errors import UserError
+from corrigo.storage.manifest import Manifest
+from corrigo.storage.store import Store
+from corrigo.synth.task import Task
+from corrigo.train.curriculum import Ladder, Rung
+from corrigo.train.exports.conversion import converting
+from corrigo.train.exports.files import write_split
+from corrigo.train.exports.formats.format import Row
+from corrigo.train.exports.options import Options
+from corrigo.train.exports.source import open_source
+from corrigo.train.settings import DpoSettings, RlSettings, SftSettings
+
+_RUNG = pa.struct([(name, pa.string()) for name in ("format", "prompt", "answer")])
+_LADDERS = pa.schema(
+    [("problem_id", pa.string()), ("rungs", pa.list_(_RUNG)), ("start", pa.int64())]
+)
+
+
+@dataclass(frozen=True)
+class Data:
+    rows: int
+    sha256: str
+    left_out: dict[str, int]
+    """Rows by the reason why they cannot be used."""
+
+
+def write_data(
+    store: Store,
+    manifest: Manifest,
+    settings: SftSettings | DpoSettings | RlSettings,
+    model: str,
+    task: Task,
+    path: Path,
+) -> Data:
+    """The training split, shuffled, and for SFT and DPO laid out in `model`'s chat template."""
+    left_out: dict[str, int] = {}
+    if isinstance(settings, RlSettings):
+        stage, view = "rl", "rl"
+        with open_source(store, manifest, view, Options(where=settings.where), rungs=False) as rows:
+            ladders = (
+                _ladders(rows.rows("train"), task, settings) if rows.counts.get("train") else []
+            )
+            written = write_split(iter(ladders), _LADDERS, path, "train", None)
+    else:
+        stage = "sft" if isinstance(settings, SftSettings) else "dpo"
+        options = Options(
+            where=settings.where,
+            tokenizer=model,
+            max_length=settings.max_length,
+            mix=settings.mix if isinstance(settings, SftSettings) else None,
+        )
+        with converting(store, manifest, f"trl-{stage}", options) as conversion:
+            written = write_split(conversion.rows("train"), conversion.schema, path, "train", None)
+        view, left_out = conversion.format.view, dict(conversion.left_out)
+    if not written:
+        reasons = "".join(f" {count:,} left out: {why}." for why, count in left_out.items())
+        raise UserError(
+            f"`train.{stage}` has nothing to train on: the view `{view}` of {manifest.name} has no "
+            f"usable training rows{' that meet `where`' if settings.where else ''}.{reasons} "
+            f"Build more, or leave the stage out with `--set train.{stage}=null`."
+        )
+    return Data(written[0].rows, written[0].sha256, left_out)
+
+
+def read_ladders(rows: pa.Table) -> list[Ladder]:
+    return [
+        Ladder(row["problem_id"], tuple(Rung(**rung) for rung in row["rungs"]), row["start"])
+        for row in rows.to_pylist()
+    ]
+
+
+def _ladders(rows: Iterator[Row], task: Task, settings: RlSettings) -> Iterator[Row]:
+    for row in rows:
+        rungs = [Rung(rung["format"], rung["prompt"], rung["answer"]) for rung in row["ladder"]]
+        start = row["start_rung"]
+        if not rungs or not settings.curriculum:
+            rungs, start = (
+                [Rung("open", task.prompt(row["question"], tools=False), row["answer"])],
+                0,
+            )
+        yield asdict(Ladder(row["problem_id"], tuple(rungs), start))
