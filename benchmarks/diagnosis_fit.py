@@ -12,7 +12,7 @@ from corrigo.synth.diagnosis.hazard import first_error_chances
 from corrigo.synth.diagnosis.reference import examine
 
 Example = tuple[list[set[str]], int]
-_PENALTY = 3.0
+_PENALTY = 2.0
 _FOLDS = 5
 
 

@@ -33,6 +33,7 @@ def add_calculation_clues(
             if calculation is not last and any(holds_all(whole, terms, s) for s in (1, -1)):
                 vindicated |= working.feeding(calculation)
     repairs = 0
+    departed: list[Calculation] = []
     for calculation in working.calculations:
         step, expansion = clues[calculation.step], expansions[calculation]
         same = _is_same_calculation(calculation, route)
@@ -48,6 +49,8 @@ def add_calculation_clues(
         else:
             departure = Departure(calculation, valid_part=route.has_part(expansion))
             step.departures.append(departure)
+            _note_sources(clues, calculation, departed)
+            departed.append(calculation)
             compare(departure, route, reached)
             if calculation not in feeding:
                 step.signs.add("dead_end")
@@ -55,10 +58,23 @@ def add_calculation_clues(
                 repairs += 1
                 departure.repair = _repair(calculation, working, route, last)
             step.signs.update(_how_departed(departure, working, route, reached))
+        if calculation not in departed and calculation.result not in route.expansions:
+            step.signs.add("unlisted_result")
         if calculation is last and calculation.gives(answer):
             step.signs.add("stops_short" if on_route else "gives_answer")
         if route.gold in calculation.sources and calculation in feeding and not on_route:
             step.signs.add("goes_past_gold")
+
+
+def _note_sources(
+    clues: list[Clues], calculation: Calculation, departed: list[Calculation]
+) -> None:
+    """A right result that the first departure misuses was often misnamed where it was made."""
+    for source in calculation.sources.values():
+        if source in departed:
+            clues[calculation.step].signs.add("builds_on_departure")
+        elif not departed:
+            clues[source.step].signs.add("misused")
 
 
 def _expansions(working: Working, route: Route, right: set[Calculation]) -> dict[Calculation, Sum]:

@@ -49,6 +49,8 @@ def add_context(clues: list[Clues]) -> None:
             before.add("after_false")
     after: set[str] = set()
     for step in reversed(clues):
+        if not before and not step.signs.isdisjoint(("claims_answer", "stops_short")):
+            step.signs.add("sole_claim")
         if step.departures:
             step.signs |= after
         after.update(f"{sign}_later" for sign in step.signs & _FORESEEN)

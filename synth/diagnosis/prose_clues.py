@@ -32,6 +32,10 @@ def add_prose_clues(
         about = topic(text)
         if mentions and overlap(about, sought) >= 0.4:
             signs.add("claims_answer")
+        if "####" in text or "\\boxed" in text:
+            signs.add("answer_line")
+        if index and mentions and _relabels(working, route, index):
+            signs.add("mislabels" if index in calculating else "relabels")
         if index in calculating:
             continue
         late = index > last.step if last else index >= len(clues) - 3
@@ -53,8 +57,9 @@ def add_prose_clues(
             signs.add("defines")
         elif _INFERS.search(text):
             signs.add("infers")
-        if index and mentions and _relabels(working, route, index):
-            signs.add("relabels")
+        if "stops_short" in signs:
+            # To give an earlier result as the answer is a claim, however few its words.
+            signs -= {"restates_result", "says_nothing", "answer_line"}
         if index + 1 < len(clues) and (following := clues[index + 1]).departures:
             if "astray" in following.signs and _OPERATION.search(text):
                 signs.add("plans_astray")
@@ -93,8 +98,10 @@ def _add_numbers(clues: list[Clues], working: Working, route: Route, question: s
 
 def _relabels(working: Working, route: Route, index: int) -> bool:
     """Whether a known number is said to count something new: 48 gallons, after 48 quarts."""
-    for number, stems in labels(working.steps[index]).items():
-        before = [route.labels, *map(labels, working.steps[:index])]
+    if not (named := labels(working.steps[index])):
+        return False
+    before = [route.labels, *map(labels, working.steps[:index])]
+    for number, stems in named.items():
         earlier = [known[number] for known in before if number in known]
         if earlier and all(stems.isdisjoint(known) for known in earlier):
             return True

@@ -17,6 +17,7 @@ from corrigo.synth.kit import Kit
 _TRUST = {"reference": 1.0, "sibling": 0.95, "search": 0.85, "gold": 0.6}
 # A solution that works by algebra or argument shows only some of the quantities on its way.
 _IF_ONLY_IN_PART = 0.8
+_CLEARED = {"same_calculation"}
 
 
 async def locate(kit: Kit, case: Case) -> Finding | None:
@@ -24,7 +25,8 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
         return None
     guide, route, clues = examine(case)
     chances = first_error_chances([step.signs for step in clues])
-    step = max(range(len(chances)), key=chances.__getitem__)
+    # A right calculation with nothing against it is not blamed for want of a better suspect.
+    step = max(range(len(clues)), key=lambda i: (clues[i].signs != _CLEARED, chances[i]))
     confidence = chances[step] * _TRUST[guide if route.calculations else "gold"]
     if route.calculations and not any(right.gives(route.gold) for right in route.calculations):
         confidence *= _IF_ONLY_IN_PART

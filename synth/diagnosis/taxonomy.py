@@ -56,9 +56,11 @@ def grow(
         for members in (waiting[group] for group in groups):
             middle = centre(vectors[members])
             nearness = vectors[members] @ middle
-            typical = members[np.lexsort((-nearness, -weights[members]))]
-            examples = tuple(texts[index] for index in typical[:_EXAMPLES])
             reach = np.clip(np.quantile(nearness, 0.05) - _REACH_MARGIN, *_REACH)
+            # What lies beyond its reach will be placed elsewhere, and must not give it its name.
+            order = np.lexsort((-nearness, -weights[members]))
+            typical = members[order[nearness[order] >= reach]]
+            examples = tuple(texts[index] for index in typical[:_EXAMPLES])
             fresh.append(
                 ErrorCluster(
                     id=next_id + len(opened) + len(fresh),

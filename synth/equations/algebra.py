@@ -53,7 +53,8 @@ def _with_unknowns(text: str) -> tuple[list[Token], dict[int, str]]:
     tokens: list[Token] = []
     unknowns = {}
     for token in tokenise(text, 0, len(text)):
-        if token.kind == t.OPAQUE and len(token.text) == 1 and token.text.isalpha():
+        # The token of `x^2` takes in its power, and must stay opaque.
+        if token.kind == t.OPAQUE and token.end - token.start == 1 and token.text.isalpha():
             if tokens[-1].kind in (t.NUMBER, ")") and token.start - tokens[-1].end < 2:
                 tokens.append(Token("*", token.start, token.start))
             unknowns[token.start] = text[token.start]

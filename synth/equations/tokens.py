@@ -76,7 +76,8 @@ _WORDS = _table(
 _TOKEN = re.compile(
     rf"""[ \t]*(?:
       (?P<sign>[+/()]|=(?![=>]))
-    | (?P<phrase>(?=[dDmMiwhHgp,])(?i:(?:divided|multiplied)\ by|(?:,\ )?(?:which\ )?is\ equal\ to|half(?=\ of\b)
+    | (?P<phrase>(?=[dDmMiwhHgp,])(?i:(?:divided|multiplied)\ by
+        |(?:,\ )?(?:which\ )?is\ equal\ to|half(?=\ of\b)
         |,\ which\ (?:is|equals|gives(?:\ us)?)|gives\ us|per\ cent)\b)
     | (?P<word>[^\W\d_{VULGAR}²³]+(?:['’-][^\W\d_]+)*)(?P<power>\^\{{?[23]\}}?|[²³])?
     | (?P<opaque>\d++(?:(?::\d+)+|,(?!\d{{3}}(?!\d))\d+|\ ?[aApP]\.?[mM]\b)|\.{{3}}(?<!\d...))

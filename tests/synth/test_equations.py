@@ -4,6 +4,7 @@ from fractions import Fraction
 import pytest
 
 from corrigo.synth.equations import equations, false_equations, numbers, show
+from corrigo.synth.equations.algebra import linear_equations
 
 TRUE = r"""
 12 × 7 = 84
@@ -205,3 +206,8 @@ def test_numbers_are_read_in_digits_and_words():
 def test_values_are_shown_exactly():
     values = [Fraction(84), Fraction(-5, 2), Fraction(1, 3), Fraction(1, 8)]
     assert [show(value) for value in values] == ["84", "-2.5", "1/3", "0.125"]
+
+
+def test_an_unknown_is_solved_for_only_where_the_equation_is_linear():
+    texts = [r"\frac{x}{4} = 3", "2(x + 3) = 4(x - 1)", "x^2 = 16", "x² + 3 = 19"]
+    assert [[e.root for e in linear_equations(text)] for text in texts] == [[12], [5], [], []]

@@ -9,7 +9,8 @@ from tests.support.diagnosing import make_case
 MAKES = "He makes 12 * 7 = 84 rolls."
 SHOP = {
     "question": "Each of 5 baskets takes 3 roses at $4 and 2 ferns at $6. What do they all cost?",
-    "reference": "Roses are 3*4 = 12.\nFerns are 2*6 = 12.\nA basket is 12+12 = 24.\nAll are 24*5 = 120.",
+    "reference": "Roses are 3*4 = 12.\nFerns are 2*6 = 12.\n"
+    "A basket is 12+12 = 24.\nAll are 24*5 = 120.",
     "gold": "120",
 }
 TRIP = {
@@ -35,6 +36,8 @@ MISTAKES = [
     ({}, [MAKES, "84 - 17 = 67 are left."], 1, "invented_information", "17 is not given"),
     ({}, [MAKES, "84 - 30 - 30 = 24 are left."], 1, "counting", "more than it should"),
     ({}, [MAKES, "So 84 rolls are left."], 1, "missing_step", "84 - 30 is still to be done"),
+    ({}, [MAKES, "The answer is 84."], 1, "missing_step", "84 - 30 is still to be done"),
+    ({}, [MAKES, "84 - 30 = 54.", "The answer is 84."], 2, "question_misinterpretation", "54"),
     ({}, [MAKES, "84 - 30 = 54.", "54 * 7 = 378 are left."], 2, "question_misinterpretation", "54"),
     (TRIP, ["It goes 50 * 3 = 150 km."], 0, "unit_conversion", "3 × 24, which is 72"),
     (LIBRARY, ["We subtract.", "354 - 120 = 234 books."], 1, "miscopied_given", "345, not 354"),
