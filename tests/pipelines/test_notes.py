@@ -51,7 +51,7 @@ def heeding(request):
 
 def teaching(action):
     def reply(request):
-        answer = re.search(r"right solution:\n.*= (\d+)", request.messages[-1].content)[1]
+        answer = re.search(r" is (\d+), not", request.messages[-1].content)[1]
         lesson = {"topic": "Equal groups", "trigger": TRIGGER, "action": action.format(answer)}
         return json.dumps(lesson)
 
@@ -162,7 +162,7 @@ class Rig:
             "evaluate": {"problems": builder.write("test.jsonl", tests), "branching": 0},
             "notes": {"proposals": 1, "min_similarity": -1},
         }
-        monkeypatch.setattr(TransformersSettings, "open", self._open)
+        monkeypatch.setattr(TransformersSettings, "open", lambda settings: self._open(settings))
         monkeypatch.setattr(
             TransformersSettings,
             "identify",

@@ -131,7 +131,7 @@ def test_a_stage_leaves_whole_weights_that_have_moved(job_for, policy, stage, lo
 
 @pytest.mark.parametrize("options", [{}, {"amplify": True, "pivot_mask": True}])
 def test_grpo_raises_the_reward(toy, options):
-    settings = {"num_generations": 64, "per_device_train_batch_size": 64, "save_steps": 1000}
+    settings = {"num_generations": 48, "per_device_train_batch_size": 48, "save_steps": 1000}
     job = toy({"p": ["vowel"]}, max_steps=20, learning_rate=0.01, **settings | options)
     fitting.fit(job)
     rewards = [entry["reward"] for entry in history(job)]

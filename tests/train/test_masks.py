@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import render_prompt
 from corrigo.synth.task import chat
+from corrigo.synth.tools.settings import ToolSettings
+from corrigo.synth.tools.toolbox import declarations
 from corrigo.train.examples import Example, LeftOut, Run, Turn
 from corrigo.train.layout import Layout
 from corrigo.train.masks import Masker
@@ -139,3 +141,11 @@ def test_an_answered_reply_ends_as_the_template_ends_it_there():
     runs = layout.lay(Example(None, "?", turns, True)).runs
     assert [run.text for run in runs if run.train] == [f"7{END}", "7<|endoftext|>"]
     assert runs[1].text.startswith("<|im_start|>user")
+
+
+def test_native_tools_are_declared_as_they_were_in_sampling():
+    tools = declarations(ToolSettings(style="native"))
+    layout = Layout(byte_level(), thinking=False, tools=tools)
+    laid = layout.lay(Example(None, "?", (Turn(Role.ASSISTANT, (Run("7", True),)),), True))
+    assert "Run Python" in laid.prompt
+    assert laid.prompt == render_prompt(layout.tokenizer, chat("?"), thinking=False, tools=tools)

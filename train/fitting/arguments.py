@@ -27,13 +27,14 @@ _OURS = {
 _LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 1e-5), "rl": (1e-6, 2e-5)}
 """For all weights, and for an adapter."""
 _PACKED_TOKENS = 4096
+# Newer versions of transformers have both names, and warn of the second.
+_CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
 
 def check_keys(stage: str, settings: StageSettings) -> None:
     """Refuse a key that TRL does not know, or that would undo a mask."""
-    config = _CONFIGS[stage]
-    known = {field.name for field in dataclasses.fields(getattr(trl, config)) if field.init}
-    for key, value in settings.passed_on().items():
+    config, known = _CONFIGS[stage], _defaults(stage).keys()
+    for key, value in _typed(stage, settings.passed_on()).items():
         if key in _OURS:
             raise UserError(f"`train.{stage}.{key}` cannot be set. {_OURS[key]}.")
         if key not in known:
@@ -47,15 +48,13 @@ def check_keys(stage: str, settings: StageSettings) -> None:
 
 
 def configure(job: Job, longest_row: int) -> Any:
-    given = _typed(_CONFIGS[job.stage], job.settings.passed_on())
+    given = _typed(job.stage, job.settings.passed_on())
     on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
     device = torch.device("cuda" if on_gpu else "cpu")
     fields: dict[str, Any] = {
         "output_dir": str(job.steps),
         "use_cpu": not on_gpu,
         "bf16": fast_dtype(device) == torch.bfloat16 and not given.get("fp16"),
-        # It trades a third more work for memory, which a CPU is not short of.
-        "gradient_checkpointing": on_gpu,
         "dataloader_pin_memory": on_gpu,
         "learning_rate": _LEARNING_RATES[job.stage][job.lora is not None],
         "num_train_epochs": 1,
@@ -68,6 +67,9 @@ def configure(job: Job, longest_row: int) -> Any:
         "report_to": "none",
         "disable_tqdm": True,
     }
+    if not given.keys() & _CHECKPOINTING:
+        # It trades a third more work for memory, which a CPU is not short of.
+        fields[min(_CHECKPOINTING & _defaults(job.stage).keys())] = on_gpu
     if job.stage == "rl":
         fields |= _rollouts(job, given, on_gpu)
     else:
@@ -99,16 +101,21 @@ def _rollouts(job: Job, given: Mapping[str, Any], on_gpu: bool) -> dict[str, Any
     }
 
 
-def _typed(config: str, given: dict[str, Any]) -> dict[str, Any]:
+def _defaults(stage: str) -> dict[str, Any]:
+    fields = dataclasses.fields(getattr(trl, _CONFIGS[stage]))
+    return {field.name: field.default for field in fields if field.init}
+
+
+def _typed(stage: str, given: dict[str, Any]) -> dict[str, Any]:
     """YAML reads `1e-5` as text, and `no` as false."""
-    defaults = {field.name: field.default for field in dataclasses.fields(getattr(trl, config))}
+    defaults = _defaults(stage)
     for key, value in given.items():
         default = defaults.get(key)
         if isinstance(value, str) and type(default) in (int, float):
             try:
-                given[key] = float(value)
+                given[key] = value if value == "auto" else float(value)
             except ValueError:
-                raise UserError(f"`{key}` in `train` must be a number, not `{value}`.") from None
+                raise UserError(f"`train.{stage}.{key}` must be a number, not `{value}`.") from None
         elif value is False and key.endswith("_strategy"):
             given[key] = "no"
     return given
