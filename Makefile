@@ -21,8 +21,10 @@ gpu:
 	.venv-gpu/bin/pip install --constraint constraints-gpu.txt faiss-gpu
 	@echo "Now: source .venv-gpu/bin/activate && corrigo build gsm8k"
 
+# The tests start and stop Prefect, Ray and SeaweedFS, and say so if `weed` is not on the PATH.
 test-integration: $(VENV)/.installed-dev
-	$(BIN)/pytest -m integration
+	$(PIP) --constraint constraints.txt --editable '.[ray,s3]'
+	$(BIN)/pytest -m integration -rs
 
 test: lint
 	$(BIN)/pytest

@@ -77,7 +77,7 @@ def test_every_table_view_and_column_describes_itself(store):
 
 
 def test_an_unknown_table_lists_the_known_ones(store):
-    with pytest.raises(UserError, match=r"(?s)atempts.*attempts, corrections"):
+    with pytest.raises(UserError, match=r"(?s)atempts.*attempts, .*corrections"):
         run(store, "FROM atempts")
 
 

@@ -2,6 +2,7 @@
 would, and notes each start in `$FAKE_VLLM_STARTS`. A model's name chooses what goes wrong.
 """
 
+import asyncio
 import json
 import os
 import subprocess
@@ -12,6 +13,8 @@ from pathlib import Path
 import psutil
 
 from tests.support.server import ScriptedServer
+
+SLOW_SLOTS, SLOW_SECONDS = 48, 0.5
 
 
 def install(folder, monkeypatch):
@@ -66,7 +69,14 @@ def main(arguments):
         if model == "crashes":
             print("EngineDeadError: an illegal memory access", flush=True)
             os._exit(1)
-        return f"{call.body['model']} says \\boxed{{4}}"
+        reply = f"{call.body['model']} says \\boxed{{4}}"
+        return in_turn(reply) if model == "slow" else reply
+
+    slots = asyncio.Semaphore(SLOW_SLOTS)
+
+    async def in_turn(reply):
+        async with slots:
+            return await asyncio.sleep(SLOW_SECONDS, reply)
 
     if model != "hangs":
         port = int(arguments[arguments.index("--port") + 1])

@@ -1,0 +1,31 @@
+import asyncio
+import signal
+
+import pytest
+
+from corrigo.pipelines.stopping import run_stoppably
+
+
+class Terminated(BaseException):
+    pass
+
+
+def test_a_sigterm_inside_a_callback_cancels_the_work_and_then_reaches_its_handler():
+    def terminate(*_):
+        raise Terminated
+
+    async def work():
+        asyncio.get_running_loop().call_soon(signal.raise_signal, signal.SIGTERM)
+        try:
+            await asyncio.sleep(5)
+        except asyncio.CancelledError:
+            cleaned.append(True)
+            raise
+
+    cleaned, before = [], signal.signal(signal.SIGTERM, terminate)
+    try:
+        with pytest.raises(Terminated):
+            run_stoppably(work())
+        assert cleaned and signal.getsignal(signal.SIGTERM) is terminate
+    finally:
+        signal.signal(signal.SIGTERM, before)
