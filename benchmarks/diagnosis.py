@@ -117,7 +117,7 @@ def main() -> None:
     wrong = [row for row in everything if row.step is not None]
     print_table(speed(wrong))
     held_out = [row for row in wrong if not row.for_tuning]
-    siblings = defaultdict(list)
+    siblings: dict[str, list[str]] = defaultdict(list)
     for row in read_lines(data / "gsm8k_model_solutions/example_model_solutions.jsonl"):
         models = (value for value in row.values() if isinstance(value, dict))
         siblings[row["question"]] += [m["solution"] for m in models if m["is_correct"]][:3]

@@ -78,7 +78,8 @@ def restyled(labelled: Labelled) -> Labelled:
     lines = [re.sub(r"^Step \d+:\s*|<<.*?>>", "", step) for step in case.steps]
     body = next((i for i, line in enumerate(lines) if line.startswith("####")), len(lines))
     facts = "".join(f"\n- {s}" for s in re.split(r"(?<=\.)\s+", case.question)[:-1])
-    steps, moved = [f"To solve this, let's go step by step. We are given:{facts}"], []
+    steps = [f"To solve this, let's go step by step. We are given:{facts}"]
+    moved: list[int] = []
     while len(moved) < body:
         group = lines[len(moved) : min(body, len(moved) + rng.randint(1, 3))]
         moved += [len(steps)] * len(group)

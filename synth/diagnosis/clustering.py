@@ -43,8 +43,7 @@ def _kmeans(vectors: Vectors, k: int) -> Vectors:
     )
     kmeans.cp.init_method = faiss.ClusteringInitMethod_KMEANS_PLUS_PLUS
     kmeans.train(np.ascontiguousarray(vectors))
-    centres: Vectors = kmeans.centroids
-    return centres
+    return np.asarray(kmeans.centroids, np.float32)
 
 
 def _silhouette(similarities: Vectors, to_centres: Vectors) -> float:

@@ -63,7 +63,7 @@ class RewardModel:
         ends = [bisect_left(starts, offset + end) - 1 for end in accumulate(map(len, pieces))]
         if not (ends := [end for end in ends if end < self._context]):
             return []
-        logits = self._logits(ids[: min(len(ids), self._context)])[ends]
+        logits = self._logits(ids[: int(min(len(ids), self._context))])[ends]
         return self._chances(logits[:, self._labels[::-1]] if self._labels else logits)
 
     def _encode(self, question: str, solution: str) -> tuple[list[int], list[int], int]:

@@ -95,7 +95,8 @@ def _embed(embedder: Embedder, texts: Sequence[str]) -> Vectors:
     """A heading counts as much as the whole, or shared detail (`a sum`) would join unlike kinds."""
     both = embedder.encode([*texts, *(text.partition(":")[0] for text in texts)])
     vectors: Vectors = both[: len(texts)] + both[len(texts) :]
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
 
 
 def _groups(vectors: Vectors, weights: np.ndarray, min_size: int) -> list[np.ndarray]:

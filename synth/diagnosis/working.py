@@ -111,7 +111,7 @@ class Working:
     def concluding(self, answer: float | None) -> Calculation | None:
         """The calculation that gives the answer, or else the last one."""
         matching = [c for c in self.calculations if c.gives(answer)]
-        return (matching or self.calculations or [None])[-1]
+        return (matching or self.calculations)[-1] if self.calculations else None
 
 
 def read_working(question: str, steps: Sequence[str]) -> Working:

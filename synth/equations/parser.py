@@ -179,7 +179,8 @@ class _Parser:
 
     def _units(self, tree: Tree) -> None:
         """Pass over `apples`, `miles/hour` or `(the red ones)`."""
-        tokens, words = self.tokens, []
+        tokens = self.tokens
+        words: list[str] = []
         while len(words) < _MAX_UNIT_WORDS:
             token, following = tokens[self.at], tokens[self.at + 1]
             if token.kind == t.WORD:

@@ -84,7 +84,7 @@ def _rounds_to(value: Fraction, stated: Fraction, places: int, hedged: bool) -> 
         return error * 2 <= 1 or (error < 1 and (hedged or recurs) and stated < value)
     if hedged:
         return stated in (math.floor(value), math.ceil(value))
-    return error * 2 <= 1 and error * 50 <= abs(value)
+    return bool(error * 2 <= 1 and error * 50 <= abs(value))
 
 
 def _places(text: str, leaf: Leaf) -> int:

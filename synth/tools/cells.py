@@ -130,7 +130,9 @@ async def _watch(pid: int, seconds: float) -> str:
         await asyncio.sleep(_WATCH_SECONDS)
         busy = False
         with suppress(psutil.Error):
-            family = family or [first := psutil.Process(pid), *first.children(recursive=True)]
+            if not family:
+                first = psutil.Process(pid)
+                family = [first, *first.children(recursive=True)]
             if max(member.num_threads() for member in family) > MAX_THREADS:
                 return f"RuntimeError: The code started more than {MAX_THREADS} threads."
             busy = any(member.status() == psutil.STATUS_RUNNING for member in family)

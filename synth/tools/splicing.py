@@ -44,7 +44,8 @@ def splice(
     statements = carried(before, failed, later)
     if isinstance(statements, Entangled):
         return statements
-    calls, programs = [], []
+    calls: list[str] = []
+    programs = []
     for text in dict.fromkeys(call.text for call in retry.calls):
         call, *more = (call for call in retry.calls if call.text == text)
         code = scrubbed_code(
