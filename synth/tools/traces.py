@@ -24,6 +24,9 @@ _FAILURE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_REFUSAL = re.compile(
+    r"\byour answer is (?:wrong|incorrect|not correct)|\bI don't understand your input", re.I
+)
 _OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result"
 _INLINE_OUTPUT = re.compile(
     rf"(?:```|</[\w-]+>)\s*?\n?"
@@ -58,8 +61,14 @@ class Exchange:
     def failed(self) -> bool:
         return bool(self.calls) and any(is_failure(reply.text) for reply in self.replies)
 
+    @property
+    def refused(self) -> bool:
+        """Whether a harness turned down what was said, as MINT's does a wrong answer."""
+        return _REFUSAL.search(self.output) is not None
+
     def segments(self, kind: Kind = Kind.CONTINUATION) -> tuple[Segment, ...]:
-        said = Segment(text=self.said, kind=kind, origin=Origin.POLICY, train=kind != Kind.ERROR)
+        train = kind != Kind.ERROR and not self.refused
+        said = Segment(text=self.said, kind=kind, origin=Origin.POLICY, train=train)
         return (said, *self.replies) if self.said else self.replies
 
 

@@ -85,8 +85,8 @@ def _is_blank(exchange: Exchange) -> bool:
 
 def _what_remains(trace: Sequence[Exchange], first: int, question: str) -> Rejected | None:
     for index, exchange in enumerate(trace):
-        if exchange.replies and not exchange.calls:
-            return Rejected("feedback", "it needed a reply to a turn that made no call")
+        if exchange.refused or (exchange.replies and not exchange.calls):
+            return Rejected("feedback", "it needed a reply that was not a call's output")
         if _MADE_UP_OUTPUT.search(without_calls(exchange.said)):
             return Rejected("format", "the model makes up a tool's output")
         if index >= first and (name := name_of_a_fix(exchange.code, question)):

@@ -1,9 +1,17 @@
 import pytest
 
+from corrigo.storage.records.segments import Role
 from corrigo.synth.tools.calls import calls_in
 from corrigo.synth.tools.mentions import scrubbed, scrubbed_code
 from corrigo.synth.tools.state import Entangled, carried
-from corrigo.synth.tools.traces import Exchange, inline_reply, is_failure, split_inline
+from corrigo.synth.tools.traces import (
+    Exchange,
+    as_turns,
+    inline_reply,
+    is_failure,
+    reply,
+    split_inline,
+)
 from tests.support.tooling import ANSWER, QUESTION, block, output, traceback
 
 
@@ -40,6 +48,12 @@ def test_inline_outputs_are_split_off_only_after_a_call():
     text = f"Go.\n{block('f()')}{output(1)}Then\n{output(2)}{ANSWER}"
     first, last = split_inline(text)
     assert first.said + first.output + last.said == text and first.output == output(1)
+
+
+def test_an_answer_that_the_harness_turned_down_is_not_trained():
+    refusal = reply("Observation:\nYour answer is wrong.", Role.USER)
+    turns = as_turns([Exchange("<solution> 9 </solution>", (refusal,)), Exchange(ANSWER)])
+    assert [turn.train for turn in turns] == [False, False, True]
 
 
 def ran(code, line=None):
