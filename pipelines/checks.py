@@ -42,9 +42,10 @@ class Finding:
 
 def validate_checks(store: Store, checks: Checks, tag: str | None) -> None:
     """Refuse SQL that could never run, before a token is spent."""
+    absent = _yet_to_come(store, tag) if checks else []
     for name, condition in checks.items():
         try:
-            query = _query(condition, _yet_to_come(store, tag))
+            query = _query(condition, absent)
             with query_result(store, _holding({}), query) as result:
                 kind = str(result.types[0])
             if kind != "BOOLEAN":

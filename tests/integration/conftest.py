@@ -1,13 +1,11 @@
-import os
 import shutil
 import uuid
-from unittest.mock import patch
 
 import httpx
 import pytest
 
 from benchmarks.serving import prefect_up
-from tests.support.services import BUCKET, s3_server
+from tests.support.services import BUCKET, exported, s3_server
 
 
 def pytest_collection_modifyitems(items):
@@ -44,7 +42,7 @@ class Prefect:
 @pytest.fixture(scope="session")
 def prefect():
     """A real `prefect server start`, to which every command in the tests then reports."""
-    with prefect_up() as environment, patch.dict(os.environ, environment):
+    with prefect_up() as environment, exported(environment):
         yield Prefect(environment["PREFECT_API_URL"])
 
 
@@ -58,5 +56,7 @@ def s3(tmp_path_factory):
 
 
 @pytest.fixture
-def on_s3(s3):
+def on_s3(s3, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
     return f"s3://{BUCKET}/it's a=b/{uuid.uuid4().hex[:8]}"

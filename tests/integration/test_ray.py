@@ -111,12 +111,12 @@ def test_an_interrupted_build_resumes_with_another_number_of_workers(cluster, lo
 
 
 def test_the_rate_limit_and_the_budget_hold_for_the_whole_cluster(cluster, tmp_path):
-    limits = {"policy": {"requests_per_minute": 480}, "budget": {"tokens": 4000}}
+    limits = {"policy": {"requests_per_minute": 480}, "budget": {"tokens": 3000}}
     with ScriptedServer(sums.answer) as server:
         generate = {"samples": 2, "max_tokens": 20}
         file = recipe(tmp_path, server.url, cluster[0], generate=generate, **limits)
-        assert "budget of 4,000 tokens" in sums.run("build", file, "--corpus", tmp_path / "corpus")
-    assert 3800 < server.totals.prompt_tokens + server.totals.completion_tokens <= 4000
+        assert "Stopped early" in sums.run("build", file, "--corpus", tmp_path / "corpus")
+    assert 2800 < server.totals.prompt_tokens + server.totals.completion_tokens <= 3000
     times = [call.arrived for call in server.calls]
     assert max(sum(start <= t < start + 4 for t in times) for start in times) <= 4 * 8 + 4
 

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
-from unittest.mock import patch
 
 import psutil
 
@@ -46,6 +45,19 @@ def eventually(found: Callable[[], _T | None], what: str, seconds: float = PATIE
             raise TimeoutError(f"waited {seconds:g} s for {what}")
         time.sleep(0.2)
     return value
+
+
+@contextmanager
+def exported(variables: Mapping[str, str]) -> Iterator[None]:
+    """Afterwards only these are put back: services do not end in the order that they began."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @contextmanager
@@ -118,7 +130,7 @@ def s3_server(folder: Path) -> Iterator[dict[str, str]]:
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     }
     log = folder / "weed.log"
-    with running(command, log) as server, patch.dict(os.environ, environment):
+    with running(command, log) as server, exported(environment):
         await_line(server, log, "Start Seaweed S3 API Server")
         files = s3fs.S3FileSystem(skip_instance_cache=True)
         files.call_s3("create_bucket", Bucket=BUCKET)
@@ -153,6 +165,6 @@ def ray_node(
         *("--node-ip-address=127.0.0.1", "--dashboard-agent-listen-port=0", *role, *flags),
     ]
     log = folder / f"node-{time.monotonic_ns()}.log"
-    with patch.dict(os.environ, _RAY_TOKEN), running(command, log, environment) as node:
+    with exported(_RAY_TOKEN), running(command, log, environment) as node:
         await_line(node, log, "Ray runtime started")
         yield node
