@@ -22,7 +22,12 @@ def build(folder: Path, store: Store) -> dict[str, float]:
     before = sum(file.size for file in store.list(""))
     cost = run_measured([CORRIGO, "build", folder / "recipe.yaml", "--corpus", str(store)])
     written = sum(file.size for file in store.list("")) - before
-    return {"seconds": cost.seconds, "MB written": written / 1e6, "peak GB": cost.peak_gb}
+    return {
+        "seconds": cost.seconds,
+        "CPU seconds": cost.cpu_seconds,
+        "MB written": written / 1e6,
+        "peak GB": cost.peak_gb,
+    }
 
 
 def queries(store: Store) -> dict[str, float]:

@@ -33,6 +33,8 @@ def timed(work: Callable[[], _T]) -> tuple[_T, float]:
 class Cost:
     seconds: float
     peak_gb: float
+    cpu_seconds: float
+    """Unlike `seconds`, it hardly grows when other work shares the cores."""
 
 
 def run_measured(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Cost:
@@ -45,7 +47,8 @@ def run_measured(command: Sequence[str | Path], env: Mapping[str, str] | None = 
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+    seconds = time.perf_counter() - start
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9, usage.ru_utime + usage.ru_stime)
 
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:

@@ -129,16 +129,17 @@ def _forget_outdated(build: Build, derivation: Derivation) -> str:
     """Remove the rows whose basis no longer holds. Return a query for the subjects left to do."""
     draft, stage = build.draft, literal(derivation.stage)
     settings = literal(digest(derivation.settings))
-    subjects = (
-        f"SELECT *, left(md5(json_array({settings}, {derivation.inputs})), 16) AS basis "
-        f"FROM ({derivation.subjects})"
-    )
+    subjects = derivation.subjects
+    basis = f"left(md5(json_array({settings}, {derivation.inputs})), 16) AS basis"
     done = f"SELECT * FROM ledger WHERE stage = {stage}"
     outdated = draft.arrow(
         f"""
-        SELECT subject_id FROM ({done}) ANTI JOIN ({subjects}) USING (subject_id, basis)
-        WHERE problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')
-           OR subject_id IN (SELECT subject_id FROM ({subjects}))
+        SELECT subject_id FROM ({done}) AS done
+        LEFT JOIN (SELECT subject_id, {basis} FROM ({subjects})) AS fresh USING (subject_id)
+        WHERE coalesce(
+            done.basis <> fresh.basis,
+            problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')
+        )
         """,
         **derivation.parameters,
     )
@@ -146,4 +147,5 @@ def _forget_outdated(build: Build, derivation: Derivation) -> str:
         owned = {**derivation.owns, "ledger": f"CASE WHEN stage = {stage} THEN subject_id END"}
         for table, subject in owned.items():
             draft.remove(table, f"({subject}) IN (FROM outdated)", outdated=outdated)
-    return f"SELECT * FROM ({subjects}) ANTI JOIN ({done}) USING (subject_id)"
+    # In a large corpus few subjects are left, so they are found first and hashed after.
+    return f"SELECT *, {basis} FROM (FROM ({subjects}) ANTI JOIN ({done}) USING (subject_id))"
