@@ -1,7 +1,8 @@
 """Time, size and peak memory of `corrigo report` on a corpus of a million attempts.
 
-The corpus is that of `export_memory`, whose last version is 100 times its parent: the hard case for
-the section on changes. The baseline is bare DuckDB reading every column of that version once.
+The corpus is that of `export_memory`, and then a version in which every attempt has changed, as
+after a new verifier: the hardest case for the section on changes. The baseline is bare DuckDB
+reading every column of that version once.
 """
 
 import statistics
@@ -13,7 +14,9 @@ import duckdb
 
 from benchmarks.export_memory import write_large_corpus
 from benchmarks.harness import CORRIGO, arguments, print_table, run_measured, timed
-from corrigo.storage import sql, versions
+from corrigo.storage import versions
+from corrigo.storage.commit import commit
+from corrigo.storage.draft import Draft
 from corrigo.storage.store import Store, open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 
@@ -25,9 +28,11 @@ _MAPPED = "SELECT question FROM problems ORDER BY id LIMIT 1000"
 def write_mapped_corpus(path: Path, attempts: int) -> None:
     write_large_corpus(path, attempts)
     store = open_store(path)
-    with sql.connect(store, versions.resolve(store).tables, _MAPPED) as database:
-        questions = [question for (question,) in database.sql(_MAPPED).fetchall()]
-    Embedder(EmbeddingSettings(), store).encode(questions)
+    draft = Draft(store, parent := versions.resolve(store))
+    draft.insert("attempts", "SELECT * REPLACE ('another' AS verifier) FROM attempts")
+    Embedder(EmbeddingSettings(), store).encode([row["question"] for row in draft.rows(_MAPPED)])
+    commit(draft, recipe=parent.recipe, inputs=parent.inputs, models={}, usage={})
+    store.delete(draft.folder)
 
 
 def read_everything(store: Store) -> None:
@@ -58,6 +63,7 @@ def main() -> None:
             "attempts": counts["attempts"],
             "corrections": counts.get("corrections", 0),
             "seconds": seconds,
+            "CPU seconds": statistics.median(cost.cpu_seconds for cost in costs),
             "of baseline": seconds / baseline,
             "page MB": out.stat().st_size / 1e6,
             "peak GB": max(cost.peak_gb for cost in costs),

@@ -63,10 +63,16 @@ def _row_changes(store: Store, table: Table, before: Manifest, after: Manifest) 
         return RowChanges(0, 0, 0)
     old, new = (sql.scan(store, table, list(shards)) for shards in (held - holds, holds - held))
     key = table.key or "NULL"
+    # Rows are compared by hash, since whole ones take gigabytes when a million have changed.
+    # DuckDB hashes an empty list as it does a null, so the nulls are hashed too.
+    nulls = ", ".join(f'"{column.name}" IS NULL' for column in table.columns)
+    hashed = f"{key} AS key, hash(whole, {nulls})"
     query = f"""
-        WITH gone AS (({old}) EXCEPT ALL ({new})), come AS (({new}) EXCEPT ALL ({old}))
+        WITH held AS MATERIALIZED (SELECT {hashed} FROM ({old}) AS whole),
+        holds AS MATERIALIZED (SELECT {hashed} FROM ({new}) AS whole),
+        gone AS (FROM held EXCEPT ALL FROM holds), come AS (FROM holds EXCEPT ALL FROM held)
         SELECT (SELECT count(*) FROM come), (SELECT count(*) FROM gone),
-               (SELECT count(*) FROM come WHERE {key} IN (SELECT {key} FROM gone))
+               (SELECT count(*) FROM come WHERE key IN (SELECT key FROM gone))
     """
     ((come, gone, changed),) = _fetch(store, after, query)
     return RowChanges(come - changed, gone - changed, changed)
