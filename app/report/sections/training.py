@@ -20,7 +20,8 @@ SELECT * EXCLUDE (scores, settings) FROM (
 ) ORDER BY finished, round, id
 """
 _EVALUATED = """
-SELECT * EXCLUDE (scores, settings, history), len(scores) AS size FROM (
+SELECT * EXCLUDE (scores, settings, history), len(scores) AS size, metrics ->> 'against' AS against
+FROM (
     FROM runs WHERE stage = 'eval' ORDER BY finished DESC, id LIMIT 24
 ) ORDER BY problems, finished, round, id
 """
@@ -50,6 +51,7 @@ def gather(version: Version) -> Row | None:
     sets = [(name, list(runs)) for name, runs in groupby(evaluated, lambda run: run["problems"])]
     return {
         "trained": trained,
+        "names": {run["id"]: run["name"] for run in evaluated},
         "charts": [chart for chart in charts if chart],
         "evaluations": [
             {"problems": name, "runs": runs, "metrics": _columns(runs), "chart": _intervals(runs)}

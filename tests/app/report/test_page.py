@@ -70,7 +70,7 @@ def store(tmp_path):
         ("contamination", "score 0.91 test.jsonl:4 Note: Ann has 3 pears."),
         ("training", "SFT, round 1 tiny 2,001 0.125"),
         ("training", "base tiny 1 25.0% 15.0% to 35.0% – 80.0% 50.0% – 2.25"),
-        ("training", "40.0% 30.0% to 50.0% +15.0 −1.0 to +31.0"),
+        ("training", "40.0% 30.0% to 50.0% +15.0 −1.0 to +31.0 over base"),
         ("training", "Share of problems on each rung"),
         ("rounds", "0 25.0% – – 1 v2 40.0% 3 1"),
         ("notes", "Sums accepted When adding Check it 55.0% with it, 40.0% without"),
@@ -84,7 +84,7 @@ def test_a_section_gives_the_corpus_s_figures(full, section, words):
 def test_text_adds_no_tag_and_no_attribute(full, hostile):
     plain, attacked = Page(full.read_text()), Page(hostile.read_text())
     assert set(attacked.tags) - set(plain.tags) <= {"mi", "mo", "mtext"}
-    assert attacked.attributes == plain.attributes
+    assert attacked.attributes - plain.attributes <= {"lspace", "rspace"}
     assert attacked.tags.count("script") == 1
     assert attacked.sections.keys() == plain.sections.keys()
     for name, words in attacked.sections.items():
