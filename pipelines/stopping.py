@@ -1,8 +1,6 @@
-"""Run an event loop so that SIGTERM ends it as cleanly as Ctrl-C does."""
+"""Run an event loop that the error of a signal handler can stop, wherever it is raised."""
 
 import asyncio
-import signal
-import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -10,32 +8,29 @@ _T = TypeVar("_T")
 
 
 def run_stoppably(work: Coroutine[Any, Any, _T]) -> _T:
-    """Like `asyncio.run`, but a SIGTERM handler runs only after the work has been cancelled.
+    """Like `asyncio.run`, which would log and forget such an error if it met a callback.
 
-    Prefect cancels a run with a handler that raises. Inside a loop's callback, that error would be
-    logged and forgotten.
+    Prefect cancels a run by raising one on SIGTERM, and only if its own handler is in place.
     """
-    handler = signal.getsignal(signal.SIGTERM)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        return asyncio.run(work)
-    received = False
+    interruptions: list[BaseException] = []
 
     async def watched() -> _T:
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        task = asyncio.current_task()
         assert task is not None
 
-        def cancel(*_: object) -> None:
-            nonlocal received
-            first, received = not received, True
-            if first and not loop.is_closed():
-                loop.call_soon_threadsafe(task.cancel)
+        def notice(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+            error = context.get("exception")
+            if error is None or isinstance(error, Exception | asyncio.CancelledError):
+                loop.default_exception_handler(context)
+            else:
+                interruptions.append(error)
+                task.cancel()
 
-        signal.signal(signal.SIGTERM, cancel)
+        asyncio.get_running_loop().set_exception_handler(notice)
         return await work
 
     try:
         return asyncio.run(watched())
     finally:
-        signal.signal(signal.SIGTERM, handler)
-        if received:
-            handler(signal.SIGTERM, None)
+        if interruptions:
+            raise interruptions[0] from None

@@ -13,6 +13,7 @@ import pytest
 from corrigo.pipelines.recipe_files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.storage.store import open_store
+from tests.integration.test_schedule import NEVER, scheduled
 from tests.support import fake_vllm, sums
 from tests.support.server import ScriptedServer, error
 from tests.support.services import PATIENCE, eventually, free_ports, kill_family, ray_node, running
@@ -108,6 +109,20 @@ def test_an_interrupted_build_resumes_with_another_number_of_workers(cluster, lo
         )
     assert sums.rows(corpus) == local_rows
     assert server.totals.completions == CALLS == sums.value(corpus, "SELECT sum(calls) FROM usage")
+
+
+def test_cancelling_a_scheduled_run_stops_its_workers(cluster, prefect, tmp_path):
+    (address, nodes), gate = cluster, sums.Gate(5)
+    with (
+        ScriptedServer(gate) as server,
+        scheduled(prefect, recipe(tmp_path, server.url, address), NEVER) as schedule,
+    ):
+        run = schedule.trigger()
+        eventually(lambda: journaled(tmp_path / "corpus") == 5, "some replies")
+        prefect.post(f"flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
+        assert schedule.end_of(run)["state_type"] == "CANCELLED"
+        eventually(lambda: not any(map(workers_on, nodes)), "the workers to end", 30)
+    assert sorted(os.listdir(tmp_path / "corpus")) == ["journal", "usage"]
 
 
 def test_the_rate_limit_and_the_budget_hold_for_the_whole_cluster(cluster, tmp_path):
