@@ -1,5 +1,6 @@
 """Rewards for RL, from the verifier that ruled on the corpus."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from corrigo.synth.task import Task
 from corrigo.synth.verifier import Verifier
 from corrigo.synth.verifier.settings import VerifySettings
 
+_LETTER = re.compile(r"(?:\\text\w*\{)?\(?[A-J]\)?\.?\}?")
 Completion = str | Sequence[Mapping[str, Any]]
 
 
@@ -36,8 +38,11 @@ class Correctness:
 
     def score(self, gold: str, response: str) -> float | None:
         """1 if correct, None if the verifier cannot tell, and otherwise 0."""
-        verdict = self._verifier.check(gold, response).verdict
-        return None if verdict is Verdict.UNDECIDED else float(verdict is Verdict.CORRECT)
+        ruling = self._verifier.check(gold, response)
+        # A choice rung asks for the value. If a letter went unscored, it would be a safe reply.
+        if ruling.verdict is Verdict.UNDECIDED and not _LETTER.fullmatch(ruling.answer or ""):
+            return None
+        return float(ruling.verdict is Verdict.CORRECT)
 
     def close(self) -> None:
         """Stop the verifier's worker processes."""

@@ -13,8 +13,9 @@ task:
 screen: {dedup: true}
 generate: {samples: 4, temperature: 0.7, max_tokens: 256}
 diagnose: {locate: [arithmetic, reference], taxonomy: {}}
-correct: {methods: [reflection, intervention, rollback], per_problem: 1, tries: 2}
-reformulate: {formats: [choice4, choice10, cloze], samples: 4}
+# Of the interventions, only the one whose step needs no model: this one seldom writes a good step.
+correct: {methods: [reflection, step_patch, rollback], per_problem: 1, tries: 2, rollouts: 2}
+reformulate: {formats: [choice4, choice10, cloze], samples: 2}
 select: {validation: 0.2}
 
 # For `corrigo train demo` and `corrigo loop demo`: a few steps, to show how it works.

@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import combinations
 
 from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.operations import circular
 from corrigo.synth.corrections.style import END_THINK, MARKER
 from corrigo.synth.equations import Equation, equations, numbers
 
@@ -44,6 +45,9 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
         needed = equation.value in {gold, *on_route, *case.given}
         if not used and not needed and equation.start > thought and (finished or on_route):
             yield Flaw(equation.start, f"{equation.plain} leads nowhere", is_idle=True)
+    circle = circular(found, gold)
+    if circle and not any(circular(route.equations, gold) for route in case.routes):
+        yield Flaw(circle.start, f"{circle.plain} only undoes a step that assumed the answer")
     solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
     # One that met the answer's value by chance, on the way to something else, does not count.
     values = [equation.value for equation in found]

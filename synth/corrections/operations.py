@@ -1,5 +1,6 @@
 """A calculation with one kind of operator, so that it can be put into words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -7,6 +8,7 @@ from corrigo.synth.equations import Equation
 from corrigo.synth.equations.trees import Leaf, Node, render
 
 _VERBS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
+_INVERSES = ({"add", "subtract"}, {"multiply", "divide"})
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,20 @@ def operation_of(equation: Equation) -> Operation | None:
     leaves.insert(0, tree)
     terms = tuple(render(leaf) for leaf in leaves)
     return Operation(_VERBS[operator], terms, tuple(leaf.value for leaf in leaves))
+
+
+def circular(found: Sequence[Equation], value: Fraction | None) -> Equation | None:
+    """The first calculation to give `value`, if it only undoes an earlier one that assumed it."""
+    first = next((index for index, equation in enumerate(found) if equation.value == value), 0)
+    if not first or (undoing := operation_of(found[first])) is None:
+        return None
+    for earlier in found[:first]:
+        done = operation_of(earlier)
+        if done and {done.verb, undoing.verb} in _INVERSES and earlier.value in undoing.values:
+            used = sorted((*undoing.values, found[first].value))
+            if used == sorted((*done.values, earlier.value)):
+                return found[first]
+    return None
 
 
 def _listed(terms: list[str]) -> str:

@@ -30,7 +30,9 @@ async def reflect(
 
     `then` is the text that will follow. The reflection may announce its first calculation.
     """
-    first = next(map(operation_of, equations(then)), None)
+    # What the wrong step had right is no advice.
+    done = {equation.value for equation in equations(case.wrong_step) if equation.holds}
+    first = next((operation_of(e) for e in equations(then)[:1] if e.value not in done), None)
     at_hand = case.given | {number.value for number in numbers(case.prefix)}
     advice = first.words() if first and not restart and at_hand >= set(first.values) else None
     for mistake in mistakes(case) if among is None else among:

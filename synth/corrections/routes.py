@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.segments import Origin
+from corrigo.synth.corrections.operations import circular
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
     MARKER,
@@ -83,6 +84,8 @@ def routes_of(
     calculable = any(gold in route.results for route in routes)
 
     def shows_working(route: Route) -> bool:
+        if circular(route.equations, gold):
+            return False
         return gold in route.results if calculable else len(" ".join(route.steps)) > _BARE_ANSWER
 
     return tuple(route for route in routes if not route.sibling_id or shows_working(route))

@@ -84,6 +84,7 @@ _REASON = re.compile(
 )
 _COPULA = re.compile(r"\b(?:is|are|was|be|choose|pick|select) ((?:[^\s,]{1,30} ?){1,4}?)[.!]?$")
 _OPTION = re.compile(r"\b(?:[oO]ption|[cC]hoice) \(?([A-J])\)? is (?:the )?(?:correct|right|best)")
+_OPTION_AND_VALUE = re.compile(r"[*(]{0,3}[A-J]\)?\. [-$\\(\d].{0,80}")
 _OPENING_WORD = re.compile(r"[\s*]{0,4}((?i:yes|no|true|false)(?=[.,!*]|$)|\(?[A-J][).](?=\s|$))")
 _PLACEHOLDER = re.compile(r"[\s.?…_]*|\\l?dots|\\text\{\s*\}|<?(?:your )?(?:final )?answer>?")
 
@@ -218,6 +219,10 @@ def _last_statement(text: str, in_words: bool) -> _Marked | None:
             continue
         if len(following) > 1 and re.match(r"(?i)\W*(?:or|maybe|perhaps)\b", following[1]):
             following[:2] = [f"{following[0].rstrip('.')} {following[1].lower()}"]
+        # The full stop in "C. 374" ends no sentence.
+        pair = " ".join(following[:2])
+        if _OPTION_AND_VALUE.fullmatch(pair) and pair in rest and not _WORD.search(pair):
+            following[:2] = [pair]
         heading = marker["label"] is not None and marker[0].startswith("#") and len(following) > 1
         if found := _read_statement(following, in_words, heading):
             end = marker.end() + max(rest.find(following[0]), 0) + len(following[0])

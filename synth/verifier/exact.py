@@ -15,7 +15,9 @@ _INTEGER = re.compile(r"-?[0-9]{1,100}")
 _LETTER = r"(?:\(?[A-J]\)?|\([a-j]\)|\[[A-J]\])"
 _OPTION = r"(?:(?i:option|choice|letter|answer)s? ?:? )?"
 _LETTERS = re.compile(rf"{_OPTION}({_LETTER}(?: ?(?:,|,? ?and|,? ?or|/|&)? ?{_LETTER}){{0,9}})")
-_LETTER_AND_VALUE = re.compile(rf"{_OPTION}(?:\(([A-J])\) ?[.:]? ?|([A-J]) ?[).:] )(.+)")
+_LETTER_AND_VALUE = re.compile(
+    rf"{_OPTION}(?:\(([A-J])\) ?[.:]? ?|([A-J]) ?(?:[).:] |, (?=-?\d[^,]*$)))(.+)"
+)
 _CLOCK = re.compile(
     r"([01]?\d|2[0-4])(?: ?: ?([0-5]\d)(?::([0-5]\d))?)? ?(?:([ap])\.? ?m\.?|(o'clock))?", re.I
 )

@@ -28,3 +28,8 @@ def test_a_tool_s_output_is_not_the_model_s_answer():
     turns = [{"role": "assistant", "content": None}, {"role": "tool", "content": "\\boxed{7}"}]
     answered = [*turns, {"role": "assistant", "content": "\\boxed{7}"}]
     assert Correctness()([turns, answered], ["7", "7"]) == [0.0, 1.0]
+
+
+def test_a_letter_in_place_of_a_value_earns_nothing():
+    replies = ["\\boxed{C}", "\\boxed{\\text{(B)}}", "The answer is C. 374"]
+    assert Correctness()(replies, ["374"] * 3) == [0, 0, 1]

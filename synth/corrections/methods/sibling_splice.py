@@ -6,6 +6,7 @@ from corrigo.synth.corrections.fixes import borrowed, can_join, lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected
+from corrigo.synth.equations import equations
 from corrigo.synth.kit import Kit
 
 
@@ -16,7 +17,9 @@ async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
     if retry >= len(routes):
         return None
     route = routes[retry]
-    restart = not can_join(case, route) and bool(case.cut)
+    # A sibling that passes over none of the prefix's calculations starts from the beginning.
+    apart = route.after(case.prefix) == route.steps and bool(equations(case.prefix))
+    restart = bool(case.cut) and (apart or not can_join(case, route))
     steps = route.steps if restart else route.after(case.prefix)
     reflection = await reflect(kit, case, then="\n".join(steps), restart=restart)
     if isinstance(reflection, Rejected):

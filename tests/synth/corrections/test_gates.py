@@ -158,3 +158,24 @@ def test_a_word_of_the_question_is_no_mention():
     case = make_case()
     case = replace(case, problem=replace(case.problem, question="Each hint costs 2 coins."))
     assert mention_of_help(case, "Three hints cost 6.") is None
+
+
+async def test_an_answer_that_is_assumed_and_then_recovered_is_no_working():
+    circle = "6 * 25 = 150\n150 / 6 = 25\nThe answer is 25."
+    case = make_case(
+        "There are 7 * 25 = 175 pears.\nThat fills 175 * 6 = 1050 bags.",
+        question="Of 7 crates of 25 pears, 25 are bad. How many bags of 6 do the rest fill?",
+        answer="25",
+        reference="7 * 25 = 175\n175 - 25 = 150\n150 / 6 = 25",
+        siblings=[circle],
+    )
+    assert [route.origin for route in case.routes] == [Origin.REFERENCE]
+    assert (await run(going_on(circle), case)).failed_gates == ["derivation"]
+    honest = "175 - 25 = 150\n150 / 6 = 25\nCheck: 25 * 6 = 150.\nThe answer is 25."
+    assert (await run(going_on(honest), case)).rows
+
+
+async def test_a_reflection_does_not_advise_what_the_wrong_step_already_did():
+    case = make_case("There are 12 * 7 = 84 rolls left.", 0, siblings=[FIRST + SECOND + LAST])
+    reflection = (await run("sibling_splice", case)).text(Kind.REFLECTION)
+    assert "84" in reflection and "multiply" not in reflection

@@ -9,6 +9,16 @@ from corrigo.synth.verifier.boxes import last_box
 from corrigo.synth.verifier.exact import same_exactly
 
 KINDS = {
+    "an option with its value": r"""
+        correct | 374 | The correct answer is C. 374
+        correct | 73 | So we choose it.¶¶Answer: B. 73.
+        correct | 83 | The answer is B, 83.
+        correct | \frac{1}{2} | The answer is D. $\frac{1}{2}$
+        correct | C | The correct answer is C. 374
+        correct | C | The answer is C. 3 of the others are too small.
+        wrong | 651 | The correct answer is A. 631.
+        undecided | 651 | The correct answer is A.
+    """,
     "hedging": r"""
         wrong | 5 | \boxed{4} or \boxed{5}
         wrong | 4 | It is $\boxed{4}$, or possibly $\boxed{5}$.
