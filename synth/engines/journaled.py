@@ -59,6 +59,8 @@ class JournaledEngine:
         slot = request.identity(), request.sampling.max_tokens
         if slot not in self._in_flight:
             self._in_flight[slot] = asyncio.create_task(self._ask(slot, request))
+            # If all its callers are cancelled, asyncio would print its error as a traceback.
+            self._in_flight[slot].add_done_callback(lambda t: t.cancelled() or t.exception())
         return await asyncio.shield(self._in_flight[slot])
 
     async def __aenter__(self) -> Self:

@@ -65,7 +65,7 @@ def scheduled(prefect, recipe, cron, *options):
 
 
 def summary(prefect, run):
-    (artifact,) = prefect.of_run("artifacts", run)
+    (artifact,) = (a for a in prefect.of_run("artifacts", run) if a["type"] == "markdown")
     return artifact["data"]
 
 
