@@ -47,7 +47,7 @@ def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> 
         out.print(f"Stopped early: {outcome.stopped}", style="yellow")
 
     where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
-    commands = ['sql "SELECT verdict, count(*) FROM attempts GROUP BY ALL"']
+    commands = ["report", 'sql "SELECT verdict, count(*) FROM attempts GROUP BY ALL"']
     for row_id, method, prompt, segments in examples:
         out.print(f"\nOne correction ({method})", style="bold")
         out.print(printable(prompt))

@@ -41,7 +41,8 @@ def compare(store: Store, before: Manifest, after: Manifest) -> Comparison:
         require_whole(store, manifest)
 
     def shifts(query: str) -> dict[str, tuple[Any, Any]]:
-        return dict(_differences(*(dict(_fetch(store, m, query)) for m in (before, after))))
+        old, new = (dict(_fetch(store, manifest, query)) for manifest in (before, after))
+        return dict(_differences(old, new))
 
     rows = {
         name: _row_changes(store, table, before, after)

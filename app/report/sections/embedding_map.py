@@ -69,7 +69,7 @@ def _chart(problems: list[Row], places: Vectors) -> Chart:
             if rows := [at for at, problem in enumerate(problems) if problem["fate"] == fate]:
                 chart.legend[f"{fate} ({len(rows):,})"] = colour
                 chart.tips[f"fate{number}"] = [label(problems[at]["question"], 300) for at in rows]
-                dots = {"markersize": size, "markeredgewidth": 0, "alpha": 0.8, "color": colour}
-                axes.plot(*places[rows].T, "o", gid=f"fate{number}", **dots)
+                x, y = places[rows].T
+                axes.plot(x, y, "o", gid=f"fate{number}", ms=size, mew=0, alpha=0.8, color=colour)
         axes.set_axis_off()
     return chart

@@ -12,8 +12,8 @@ WITH losses AS (
     SELECT stage, filter, reason, count(*) AS count FROM losses GROUP BY ALL
 )
 SELECT
-    stage || ': ' || replace(filter, '_', ' ') AS name, sum(count)::BIGINT AS count,
-    arg_min(reason, (-count, length(reason), reason)) AS remark
+    stage || ' › ' || replace(filter, '_', ' ') AS name, sum(count)::BIGINT AS count,
+    if(count(*) > 1, 'e.g. ', '') || arg_min(reason, (-count, length(reason), reason)) AS remark
 FROM reasons GROUP BY stage, filter ORDER BY count DESC, stage, filter LIMIT 60
 """
 _VERDICTS = """

@@ -14,8 +14,11 @@ from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.diagnoses import ErrorCluster, ErrorMember
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind
+from corrigo.storage.records.training import Run
+from corrigo.storage.runs import save_run
 from corrigo.storage.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 from tests.support.embedding import BagOfWords
@@ -55,8 +58,8 @@ def store(tmp_path):
     [
         ("top", "attempts 16 pass rate 50.0% corrections kept 19"),
         ("funnel", "problems 8 problems kept 7 attempts 16 wrong 8"),
-        ("funnel", "select: budget 2 No room."),
-        ("funnel", "import: unreadable 1 It has no answer."),
+        ("funnel", "select › budget 2 No room."),
+        ("funnel", "import › unreadable 1 It has no answer."),
         ("corrections", "wrong step policy, masked There are 3 + 4 = 8 apples. reflection"),
         ("corrections", "wrong step not in the example There are 3 + 4 = 8 apples. fix"),
         ("corrections", "Dropped No room."),
@@ -88,7 +91,7 @@ def test_text_adds_no_tag_and_no_attribute(full, hostile):
     assert attacked.tags.count("script") == 1
     assert attacked.sections.keys() == plain.sections.keys()
     for name, words in attacked.sections.items():
-        assert name == "end" or "<script>hacked=1</script>" in words, name
+        assert name in ("rounds", "end") or "<script>hacked=1</script>" in words, name
 
 
 def test_an_earlier_version_shows_nothing_that_came_later(full):
@@ -130,6 +133,22 @@ def test_models_are_not_pooled_and_uneven_samples_fall_in_bands(store):
     words = page_of(store).sections["difficulty"]
     assert f"m, revision {old} 2 8 10.0% 1 0 m, revision {new} 1 2 100% 0 1" in words
     assert "≤20" in words
+
+
+def test_rounds_name_the_clusters_that_shrank(store):
+    key, _, right, wrong, *_ = problem(0)
+    cluster = ErrorCluster(
+        id=1, name="<u>Slip", examples=(), centroid=(1.0,), min_similarity=0.5, embedder="e"
+    )
+    member = ErrorMember(
+        attempt_id=wrong.id, problem_id=key.id, cluster_id=1, description="", similarity=1.0
+    )
+    attempts = [replace(wrong, sampling="0"), replace(right, sampling="1")]
+    add_version(store, [key, cluster, member, *attempts])
+    for n in (0, 1):
+        labels = {"loop": "l", "round": n, "settings": json.dumps({"sampling": str(n)})}
+        save_run(store, Run(id=str(n), stage="eval", model="m", finished="", seconds=0, **labels))
+    assert "1 <u>Slip 100% 0%" in page_of(store).sections["rounds"]
 
 
 def test_long_and_many_corrections_make_a_bounded_page_with_every_method(store):
