@@ -27,7 +27,7 @@ test-integration: $(VENV)/.installed-dev
 	$(BIN)/pytest -m integration -rs
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed-dev links
 	$(BIN)/ruff check .

@@ -44,7 +44,8 @@ class Corpus:
         from corrigo.storage.query import query_result
 
         with query_result(self._store, self._manifest, query, parameters or None) as result:
-            return result.pl()
+            frame: pl.DataFrame = result.pl()
+        return frame
 
     def dataset(self, format: str, **options: Any) -> "datasets.Dataset":
         """The rows that `corrigo export FORMAT` would write, with its options as keywords."""

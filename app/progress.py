@@ -20,6 +20,7 @@ class TerminalProgress(Progress):
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._live: Live | None = None
+        self._last_line = 0.0
         self._begin("", None, None)
 
     def start(self, stage: str, total: int | None, tokens: Callable[[], int] | None = None) -> None:

@@ -121,7 +121,7 @@ def uneconomical(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFra
     return drops(
         ranked.filter(pl.col("place") >= settings.per_problem),
         "per_problem",
-        f"A problem keeps only its {settings.per_problem} most economical plain solutions.",
+        f"A problem keeps its shortest plain solutions, and at most {settings.per_problem}.",
         score=pl.col("words"),
         match=pl.col("best") if settings.per_problem else None,
     )

@@ -99,7 +99,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}{line}: this is not valid YAML: {error.problem}.") from None
     except (OSError, yaml.YAMLError) as error:
         raise UserError(f"Cannot read the recipe {path}: {error}") from None
-    if not isinstance(fields, dict):
+    if root is None or not isinstance(fields, dict):
         raise UserError(f"{path} is not a recipe: it should hold keys such as `problems:`.")
     _fill_bare_sections(fields, root)
     return fields

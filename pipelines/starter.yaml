@@ -36,3 +36,11 @@ reformulate:
   formats: [choice4, choice10, cloze]
 
 select: {}  # size: 20000 would cap the training examples
+
+# For `corrigo train`. A key that is not Corrigo's goes to TRL.
+train:
+  lora: {rank: 16}  # without this, all weights are trained
+  sft: {num_train_epochs: 1}
+  # rl: {max_steps: 200}  # GRPO from the SFT checkpoint. It wants a GPU
+
+# evaluate: {problems: test.jsonl}  # by default, the validation split

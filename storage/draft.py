@@ -42,7 +42,8 @@ class Draft:
 
     def frame(self, query: str, /, **parameters: object) -> "pl.DataFrame":
         with self._connect(query) as connection:
-            return _execute(connection, query, parameters).pl()
+            frame: pl.DataFrame = _execute(connection, query, parameters).pl()
+        return frame
 
     def value(self, query: str, /, **parameters: object) -> Any:
         """The first column of the first row, or None."""

@@ -95,7 +95,7 @@ class _Meter:
 async def _try(
     kit: Kit, case: Case, method: Method, retry: int
 ) -> Correction | tuple[Rejection, Decision] | None:
-    policy, teacher = (engine and _Meter(engine) for engine in (kit.policy, kit.teacher))
+    policy, teacher = (_Meter(engine) if engine else None for engine in (kit.policy, kit.teacher))
     kit = replace(kit, policy=policy, teacher=teacher)
     outcome: object = await method(kit, case, retry)
     if isinstance(outcome, Proposal):

@@ -48,7 +48,10 @@ def mistakes(case: Case) -> Iterator[Mistake]:
         return
     if answer is not None and case.is_arithmetic:
         yield from _conclusions(case, *answer)
-    yield from _explained(case, case.diagnosis)
+    # A calculation that a right solution makes too is no mistake, whatever the diagnosis says.
+    blameless = routed and bool(found) and not astray
+    if not blameless:
+        yield from _explained(case, case.diagnosis)
     for flaw in flaws(case, case.prefix + case.wrong_step, finished=False):
         if flaw.position >= len(case.prefix) and flaw.number:
             yield Mistake("unfounded", {"number": flaw.number})
@@ -59,7 +62,7 @@ def mistakes(case: Case) -> Iterator[Mistake]:
     if routed and astray:
         impossible = astray[0].value < 0 <= min(case.routes[0].results)
         yield Mistake("negative" if impossible else "detour", {"expression": astray[0].plain})
-    if not (routed and found and not astray):
+    if not blameless:
         yield from _claims(step, case.diagnosis.error_type)
 
 

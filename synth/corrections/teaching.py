@@ -43,7 +43,7 @@ async def teacher_ending(
     kit: Kit, case: Case, template: str, retry: int, *, restart: bool = False, **values: object
 ) -> Rollout:
     """The teacher's text up to the answer, from the wrong step's place or from the start."""
-    reply = await ask_teacher(kit, case, template, retry, **values)
+    reply = await ask_teacher(kit, case, template, retry, None, **values)
     text = reply.text if restart else reply.text.removeprefix(case.prefix.strip()).lstrip()
     if is_thinking(case.attempt, case.prefix + case.wrong_step):
         working, _, last = text.rpartition("\n")

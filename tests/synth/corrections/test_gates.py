@@ -179,3 +179,12 @@ async def test_a_reflection_does_not_advise_what_the_wrong_step_already_did():
     case = make_case("There are 12 * 7 = 84 rolls left.", 0, siblings=[FIRST + SECOND + LAST])
     reflection = (await run("sibling_splice", case)).text(Kind.REFLECTION)
     assert "84" in reflection and "multiply" not in reflection
+
+
+async def test_a_reflection_never_blames_a_calculation_that_the_correction_then_makes():
+    case = make_case(
+        FIRST + SECOND + "So 99 + 41 = 140 are left.", 1, siblings=[FIRST + SECOND + LAST]
+    )
+    blame = {"explanation": "84 + 15 uses 15 where 41 is needed.", "expected": "41"}
+    result = await run("sibling_splice", replace(case, diagnosis=replace(case.diagnosis, **blame)))
+    assert result.failed_gates == ["reflection"]
