@@ -38,10 +38,12 @@ def main() -> None:
                 ray_node(folder, address, "--num-cpus=1", "--num-gpus=1", head=head)
             )
 
+        # A new Prefect server is slow at first, which would count against the baseline alone.
+        _build(folder, {**recipe, "limit": 5}, str(folder / "warm-up"))
         builds = {"local": _build(folder, recipe, str(folder / "local"))}
         for count in (1, 2):
             spread = {**recipe, "runner": "ray", "ray": {"address": address, "workers": count}}
-            builds[f"Ray, {count} workers"] = _build(folder, spread, str(folder / str(count)))
+            builds[f"Ray, workers: {count}"] = _build(folder, spread, str(folder / str(count)))
         if options.server == "instant" and shutil.which("weed"):
             (folder / "s3").mkdir()
             os.environ.update(stack.enter_context(s3_server(folder / "s3")))

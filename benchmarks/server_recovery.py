@@ -11,12 +11,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import httpx
+
 from benchmarks.harness import arguments, print_table
 from benchmarks.serving import Replay, build_command, gsm8k, prefect_up, query
 from tests.support.server import CUT_OFF, Raw, ScriptedServer, error
 
 FAULTS = (error(429, retry_after=1), error(500), CUT_OFF, Raw('{"choices": [{"mess'), Raw({}))
-STAGES: dict[str, Any] = {"screen": {}, "diagnose": {}, "correct": {}, "select": {}}
+# No embedding model: it is not behind the server, and each build would load it.
+STAGES: dict[str, Any] = {"screen": {"semantic": None}, "diagnose": {}, "correct": {}, "select": {}}
+KILLED_IN = ("ingest", "screen", "generate", "diagnose", "correct", "select", "commit")
 TABLES = ("problems", "attempts", "diagnoses", "corrections", "decisions", "failures")
 _TOKENS = "SELECT sum(prompt_tokens + completion_tokens) FROM usage"
 
@@ -61,7 +65,6 @@ class Trial:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--limit", type=int, default=400, help="how many problems")
-    parser.add_argument("--kills", type=int, default=6, help="kills, spread over a build's time")
     options = parser.parse_args()
     limit, replay, draw = options.limit, Replay(options.data), random.Random(0)
     fault_rate = 0.0
@@ -97,14 +100,11 @@ def main() -> None:
             }
 
         results = []
-        for kill in range(1, options.kills + 1):
-            trial, share = new_trial(), kill / (options.kills + 1)
-            process = trial.start(limit)
-            time.sleep(share * seconds)
-            process.kill()
-            process.communicate()
-            note = f"after {trial.calls():,} calls" + ("" if process.returncode else "; too late")
-            results.append(outcome(f"kill -9 at {share:.0%} of the time", trial, note))
+        with httpx.Client(base_url=prefect["PREFECT_API_URL"], timeout=60) as client:
+            for stage in KILLED_IN:
+                trial = new_trial()
+                note = _kill_in(stage, trial, limit, client)
+                results.append(outcome(f"kill -9 in {stage}", trial, note))
 
         trial = new_trial()
         process = trial.start(limit)
@@ -118,6 +118,25 @@ def main() -> None:
         fault_rate = 0.1
         results.append(outcome("10% faults", new_trial()))
     print_table(results)
+
+
+def _kill_in(stage: str, trial: Trial, limit: int, prefect: httpx.Client) -> str:
+    """In a stage that asks the model, the kill waits for some replies."""
+    filters = {"flow_runs": {"name": {"any_": [stage]}, "state": {"type": {"any_": ["RUNNING"]}}}}
+
+    def running() -> int:
+        return int(prefect.post("flow_runs/count", json=filters).json())
+
+    before, process = running(), trial.start(limit)
+    _wait_until(lambda: running() > before or process.poll() is not None)
+    if stage in ("generate", "correct"):
+        enough = trial.calls() + limit
+        _wait_until(lambda: trial.calls() > enough or process.poll() is not None)
+    process.kill()
+    process.communicate()
+    return f"after {trial.calls():,} calls" + (
+        "" if running() > before else "; the stage had ended"
+    )
 
 
 def _wait_until(condition: Callable[[], bool]) -> None:

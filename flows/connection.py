@@ -29,8 +29,9 @@ def prefect_server() -> Iterator[None]:
         else:
             url = stack.enter_context(temporary_server())
             # Nobody can read a temporary server's logs.
-            changes = {PREFECT_API_URL: url, PREFECT_LOGGING_TO_API_ENABLED: False}
-            stack.enter_context(temporary_settings(changes))
+            stack.enter_context(
+                temporary_settings({PREFECT_API_URL: url, PREFECT_LOGGING_TO_API_ENABLED: False})
+            )
         yield
 
 

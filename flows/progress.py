@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from httpx import HTTPError
@@ -90,7 +90,7 @@ class _Work:
             if self._bar:
                 update_progress_artifact(self._bar, percent, text)
             else:
-                self._bar = create_progress_artifact(percent, description=text)
+                self._bar = cast(UUID, create_progress_artifact(percent, description=text))
 
     def _status(self) -> str:
         seconds, tokens = monotonic() - self._started, self._tokens() - self._tokens_before

@@ -5,14 +5,14 @@ import socket
 from typing import Any
 from uuid import UUID
 
-from prefect import Task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import SettingsContext
 from prefect.events.worker import EventsWorker
 from prefect.logging import get_run_logger
 from prefect.logging.handlers import APILogHandler
 from prefect.settings import get_current_settings
-from prefect.states import Cancelled, State
+from prefect.states import Cancelled
 from prefect.task_engine import run_task_sync
 
 from corrigo.flows.connection import check_reachable

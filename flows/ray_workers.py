@@ -58,7 +58,7 @@ def spreading_over_ray(build: Build) -> Iterator[None]:
 class _Seat:
     actor: Any
     call: "futures.Future[Any] | None"
-    """Its preparation or its job. None while it is idle."""
+    """Its preparation, its job, or a sign of life. None while it is idle."""
     job: Job | None = None
     run_id: UUID | None = None
     asked: "futures.Future[tuple[int, int]] | None" = None
@@ -76,19 +76,19 @@ class RayWorkers:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         places = [_places(node, settings.cpus, gpus) for node in nodes]
         self._size = settings.workers or sum(places if gpus else map(bool, places))
-        self._needs = f"{settings.cpus:g} cores and {gpus:g} GPUs"
+        self._needs = f"cpus: {settings.cpus:g}, gpus: {gpus:g}"
         # With `workers` and `address` both given, an autoscaler may yet bring the nodes.
         if not any(places) and not (settings.workers and settings.address):
             raise UserError(
-                f"No node of the Ray cluster has a worker's {self._needs}. Add nodes, or change "
-                "`ray.gpus` or `ray.cpus`."
+                f"No node of the Ray cluster can hold a worker ({self._needs}). Add nodes, or "
+                "change `ray.gpus` or `ray.cpus`."
             )
         self._class = ray.remote(
             num_cpus=settings.cpus, num_gpus=gpus, max_concurrency=3, scheduling_strategy="SPREAD"
         )(Actor)
         self._seats: list[_Seat] = []
         self._quiet_since = monotonic()
-        build.progress.note(f"Ray: {self._size} workers, each with {self._needs}.")
+        build.progress.note(f"Ray workers: {self._size} (each with {self._needs}).")
 
     def size(self) -> int:
         return self._size
@@ -162,6 +162,9 @@ class RayWorkers:
                 "environment that `ray start` runs in."
             )
         self._seats[index] = self._new_seat(false_starts)
+        # If a node has gone, its idle workers must not each be handed the same shard in turn.
+        for other in self._seats:
+            other.call = other.call or other.actor.status.remote().future()
 
     def _dismiss(self, seats: list[_Seat]) -> None:
         placed = [seat for seat in seats if seat.job or seat.call is None]
@@ -175,7 +178,7 @@ class RayWorkers:
             self._quiet_since = monotonic()
         elif monotonic() - self._quiet_since > _SECONDS_BEFORE_WARNING:
             self._quiet_since = monotonic()
-            self._build.progress.warn(f"Waiting for Ray to find a worker's {self._needs}.")
+            self._build.progress.warn(f"Waiting for Ray to place a worker ({self._needs}).")
 
 
 def _places(node: dict[str, float], cpus: float, gpus: float) -> int:

@@ -7,7 +7,7 @@ from corrigo.flows.progress import FlowProgress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.recipe_files import load_recipe
 from corrigo.pipelines.run import checked_build
-from corrigo.storage.errors import UserError
+from corrigo.storage.store import open_store
 from corrigo.synth.engines.server.settings import OpenAISettings
 
 
@@ -31,7 +31,7 @@ def scheduled_build(
         retry_seconds: The wait before each of those tries.
     """
     loaded, progress = load_recipe(recipe, changes=changes or ()), FlowProgress()
-    for warning in vet(loaded, train=train):
+    for warning in vet(loaded, corpus, train=train):
         progress.warn(warning)
     with checked_build(loaded, corpus, progress) as build:
         outcome = run_stages(build, retries=retries, delay=retry_seconds)
@@ -42,11 +42,13 @@ def scheduled_build(
     return outcome.manifest.name
 
 
-def vet(recipe: Recipe, *, train: bool) -> list[str]:
+def vet(recipe: Recipe, corpus: str, *, train: bool) -> list[str]:
     """Refuse a recipe that no run could carry out, and give warnings about one that runs unseen."""
     check_runner(recipe)
-    if train and recipe.train is None:
-        raise UserError("--train needs a section such as `train: {sft: {}}` in the recipe.")
+    if train:
+        from corrigo.pipelines.training.stages import check_training
+
+        check_training(recipe, open_store(corpus))
     return [
         f"`{role}` has no `revision`. If its server is given a new checkpoint, runs will not "
         "notice. Set `revision`, and change it with the checkpoint."

@@ -15,13 +15,12 @@ _WORK: ContextVar[Callable[[], Any]] = ContextVar("work")
 def as_flow(name: str, work: Callable[[], _T], *, retries: int = 0, delay: float = 0) -> _T:
     """Run `work` as the flow `corrigo-<name>`: a subflow, if another flow is running."""
     named = flow(
-        _run,
         name=f"corrigo-{name}",
         flow_run_name=name,
         retries=retries,
         retry_delay_seconds=delay,
         persist_result=False,
-    )
+    )(_run)
     token = _WORK.set(work)
     try:
         result: _T = named()

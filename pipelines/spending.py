@@ -52,7 +52,7 @@ class SpendingLog:
 def logged(store: Store, build: str, path: str) -> list[Usage]:
     totals: _Totals = {}
     _read_into(totals, store, path)
-    return [_usage(build, *key, *spent) for key, spent in totals.items()]
+    return [_usage(build, stage, model, *spent) for (stage, model), spent in totals.items()]
 
 
 def uncommitted(draft: Draft) -> Iterator[Usage]:

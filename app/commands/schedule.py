@@ -43,7 +43,7 @@ def schedule(
     from corrigo.flows.scheduled import vet
     from corrigo.flows.serving import serve_schedule
 
-    for warning in vet(loaded, train=train):
+    for warning in vet(loaded, corpus, train=train):
         TerminalProgress().warn(warning)
     file = Path(recipe).expanduser()
     parameters = {

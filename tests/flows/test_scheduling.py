@@ -29,7 +29,7 @@ def recipe(tmp_path):
         (["--cron", "nightly"], "--cron `nightly`"),
         (["--timezone", "Mars/Olympus"], "--timezone Mars"),
         (["--name", "a/b"], "--name a/b"),
-        (["--train"], "--train needs"),
+        (["--train"], "nothing to train"),
         (["--set", "checks=[FROM nowhere]"], "nowhere"),
         (["--set", "tag=latest"], "cannot be a tag"),
         (["--set", "ray.address=ray://head:10001"], "host:port"),
@@ -44,7 +44,7 @@ def test_what_would_fail_every_run_is_refused_at_once(recipe, tmp_path, options,
 def test_a_server_with_no_revision_draws_a_warning():
     policy = {"model": "m", "base_url": "http://127.0.0.1:1/v1"}
     roles = {"policy": policy, "teacher": {**policy, "revision": "7"}}
-    (warning,) = scheduled.vet(load_recipe({"problems": "p", **roles}), train=False)
+    (warning,) = scheduled.vet(load_recipe({"problems": "p", **roles}), "corpus", train=False)
     assert warning.startswith("`policy` has no `revision`")
 
 
@@ -52,6 +52,7 @@ def test_training_follows_only_a_new_version_that_passed(recipe, tmp_path, monke
     trained = []
     training = SimpleNamespace(train_flow=lambda recipe, corpus, at, progress: trained.append(at))
     monkeypatch.setitem(sys.modules, "corrigo.flows.train", training)
+    monkeypatch.setattr("corrigo.pipelines.training.stages.check_training", lambda *_: None)
     monkeypatch.setattr(build, "as_flow", lambda name, work, **_: work())
     monkeypatch.setattr(build, "publish_summary", lambda *_: None)
     changes = ["train={sft: {}}", "checks=[(SELECT count(*) FROM problems) < 4]"]

@@ -173,7 +173,7 @@ def test_a_worker_starts_vllm_once_on_its_own_gpu(prefect, tmp_path, monkeypatch
     ):
         file = recipe(tmp_path, None, address, policy=policy, ray={"shard_size": 5})
         said = sums.run("build", file, "--corpus", tmp_path / "corpus")
-    assert "2 workers, each with 1 cores and 1 GPUs" in said
+    assert "workers: 2 (each with cpus: 1, gpus: 1)" in said
     assert sorted(start["gpus"] for start in starts()) == ["0", "1"]
     assert not any(map(fake_vllm.running, starts()))
     assert sums.value(tmp_path / "corpus", "SELECT count(*) FROM attempts") == CALLS

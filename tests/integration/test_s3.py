@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import corrigo
+from corrigo.pipelines.progress import Progress
 from corrigo.storage import journal, versions
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.integrity import find_faults
@@ -17,6 +18,7 @@ from tests.storage.test_commit import add, drafted, ids, land
 from tests.support import sums
 from tests.support.server import ScriptedServer
 from tests.support.services import eventually, free_ports, kill_family, running
+from tests.train.corpora import add_version, problem
 
 
 @pytest.mark.parametrize("kind", ["disk", "s3"])
@@ -105,6 +107,20 @@ def test_queries_go_on_during_a_build_and_a_kill_harms_nothing(on_s3, prefect, t
     assert sums.value(on_s3, "SELECT sum(calls) FROM usage") == 80
     sums.run("gc", "--corpus", on_s3)
     assert store.list("work") == []
+
+
+def test_training_reads_from_s3_and_records_its_runs_there(on_s3, tmp_path, monkeypatch):
+    from tests.pipelines import test_training as training
+
+    training.in_this_process(monkeypatch)
+    model = {"engine": "transformers", "model": str(training.tiny_model(tmp_path / "tiny"))}
+    records = [r for n in range(6) for r in problem(n, "train" if n < 4 else "validation")]
+    add_version(open_store(on_s3), records, {"policy": model, "generate": {"max_tokens": 4}})
+    recipe = training.recipe(tmp_path, sft=training.QUICK, output=str(tmp_path / "weights"))
+    training.train(recipe, on_s3, "latest", Progress())
+    runs = corrigo.open(on_s3).sql("SELECT stage, checkpoint FROM runs ORDER BY finished")
+    assert runs["stage"].to_list() == ["eval", "sft", "eval"]
+    assert runs["checkpoint"][1].startswith(str(tmp_path / "weights"))
 
 
 def test_of_racing_commits_exactly_one_lands(on_s3):
