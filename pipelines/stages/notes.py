@@ -24,7 +24,6 @@ from corrigo.synth.generation import GenerateSettings, sampling_key
 from corrigo.synth.notes.distilling import Group, distil
 from corrigo.synth.notes.trial import consider
 
-_KEYS = {"stage": "notes", "subject_id": "bank", "problem_id": ""}
 _EVIDENCE = (
     "SELECT count(*) || ' ' || coalesce(bit_xor(md5_number_lower(attempt_id)), 0) FROM diagnoses"
 )
@@ -61,11 +60,11 @@ def run(build: Build) -> None:
     build.progress.start("notes", None, build.models.generated_tokens)
     try:
         run_stoppably(_try_notes(build, list(groups), judges, generate.samples, changed))
-        draft.add([Done(**_KEYS, basis=basis)])
+        draft.add([Done(stage="notes", subject_id="bank", problem_id=None, basis=basis)])
     except BudgetSpent as error:
         build.stopped = str(error)
     except RequestFailed as error:
-        draft.add([Failure(**_KEYS, cause=str(error))])
+        draft.add([Failure(stage="notes", subject_id="bank", problem_id=None, cause=str(error))])
     finally:
         build.progress.finish()
     draft.add(changed.values())

@@ -29,7 +29,7 @@ class Failure:
 
     stage: Annotated[str, "The stage"]
     subject_id: Annotated[str, "The problem or attempt being worked on"]
-    problem_id: Annotated[str, "Its problem"]
+    problem_id: Annotated[str | None, "Its problem. Null for work on the bank of notes"]
     cause: Annotated[str, "What went wrong"]
 
 
@@ -40,5 +40,5 @@ class Done:
 
     stage: Annotated[str, "The stage"]
     subject_id: Annotated[str, "The problem or attempt"]
-    problem_id: Annotated[str, "Its problem"]
+    problem_id: Annotated[str | None, "Its problem. Null for work on the bank of notes"]
     basis: Annotated[str, "Hash of the settings and inputs that the work rests on"]
