@@ -47,6 +47,8 @@ def main() -> None:
         if options.server == "instant" and shutil.which("weed"):
             (folder / "s3").mkdir()
             os.environ.update(stack.enter_context(s3_server(folder / "s3")))
+            # One of a new SeaweedFS's first writes takes many seconds.
+            _build(folder, {**recipe, "limit": 5}, f"s3://{BUCKET}/warm-up")
             builds["local, on S3"] = _build(folder, recipe, f"s3://{BUCKET}/corpus")
     print_table(
         [
