@@ -2,6 +2,7 @@
 
 from corrigo.flows.build import run_as_flow
 from corrigo.flows.connection import prefect_server
+from corrigo.flows.progress import FlowProgress
 from corrigo.flows.subflows import as_flow
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
@@ -11,6 +12,8 @@ from corrigo.pipelines.training.loop import Loop, Looped
 
 
 def loop_flow(recipe: Recipe, corpus: str, rounds: int, progress: Progress) -> Looped:
+    progress = FlowProgress(progress)
+
     def build(now: Recipe) -> Outcome:
         with checked_build(now, corpus, progress) as started:
             return run_as_flow(started)
