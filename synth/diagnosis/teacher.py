@@ -30,7 +30,8 @@ async def ask(
 ) -> _Reply | None:
     """None if no try gives a valid reply. `limits` adds to the schemas of the fields."""
     assert kit.teacher is not None
-    schema = shape.model_json_schema()
+    # Left open, it lets a small model invent further keys up to the length limit.
+    schema = shape.model_json_schema() | {"additionalProperties": False}
     for name, limit in (limits or {}).items():
         schema["properties"][name] |= limit
     for retry in range(_TRIES):

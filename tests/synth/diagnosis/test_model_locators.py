@@ -70,3 +70,9 @@ async def test_the_judge_names_only_what_no_rule_could():
     assert kit.teacher.requests == []
     found = await diagnose(kit, make_case(*STEPS, **settings))
     assert (found.locator, found.error_type) == ("reference", "concept_confusion")
+
+
+async def test_the_teacher_may_add_no_keys_of_its_own():
+    kit = make_kit(teacher=lambda _: "")
+    await diagnose(kit, make_case("12 + 7 = 19.", locate="judge"))
+    assert kit.teacher.requests[0].schema["additionalProperties"] is False
