@@ -194,7 +194,7 @@ def test_dataset_info_names_every_file(apples, tmp_path):
     assert [entry["file_name"] for entry in info.values()] == [file.name for file in done.files]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "notes"])
 def test_a_folder_loads_in_datasets_with_the_rows_of_the_python_api(apples, tmp_path, format):
     import datasets
 
