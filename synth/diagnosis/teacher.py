@@ -31,7 +31,7 @@ async def ask(
     """None if no try gives a valid reply. `limits` adds to the schemas of the fields."""
     assert kit.teacher is not None
     # Left open, it lets a small model invent further keys up to the length limit.
-    schema = shape.model_json_schema() | {"additionalProperties": False}
+    schema: dict[str, Any] = shape.model_json_schema() | {"additionalProperties": False}
     for name, limit in (limits or {}).items():
         schema["properties"][name] |= limit
     for retry in range(_TRIES):

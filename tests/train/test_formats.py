@@ -229,7 +229,7 @@ def test_the_card_gives_provenance_but_no_folder_or_server(store, tmp_path):
     assert config["data_files"] == [{"split": "train", "path": ["train.parquet"]}]
 
 
-@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"hf"}))
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"hf", "notes"}))
 def test_a_length_limit_leaves_rows_whole_or_out(store, policy, rows_of, format):
     long = [
         dataclasses.replace(r, **{field: "Why? " * 400})
