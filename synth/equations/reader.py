@@ -7,6 +7,7 @@ some algebra, its terms are things, it is being tested), it is reported only if 
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from corrigo.synth.equations import readings
@@ -94,6 +95,12 @@ class Equation(NamedTuple):
 
 def equations(text: str) -> list[Equation]:
     """Each equation between numbers, in order. `a = b = c` is two."""
+    return list(_equations(text))
+
+
+# A correction's gates read the same few texts again and again.
+@lru_cache(maxsize=128)
+def _equations(text: str) -> tuple[Equation, ...]:
     text = _REPEATED_NAME.sub(_without_name, text) if "\n" in text else text
     found = [e for start, end in _passages(text) for e in _read(text, start, end)]
     if "<<" in text:
@@ -102,7 +109,7 @@ def equations(text: str) -> list[Equation]:
             if _NOT_ARITHMETIC.sub("", note[1]) not in said:
                 found += _read(text, *note.span(1))
     found += _told(text)
-    return sorted(found, key=lambda equation: equation.start)
+    return tuple(sorted(found, key=lambda equation: equation.start))
 
 
 def false_equations(text: str) -> list[Equation]:

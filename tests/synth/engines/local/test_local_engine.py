@@ -159,8 +159,8 @@ async def test_two_models_take_turns(llama, tmp_path):
 
 
 def test_weights_load_once_for_all_stages_and_in_silence(tmp_path, monkeypatch, capfd):
-    folder, loads, read = tiny_model(tmp_path, seed=2), [], weights._read
-    monkeypatch.setattr(weights, "_read", lambda *args: loads.append(args) or read(*args))
+    folder, loads, read = tiny_model(tmp_path, seed=2), [], weights.read_network
+    monkeypatch.setattr(weights, "read_network", lambda *args: loads.append(args) or read(*args))
     capfd.readouterr()
     assert ask(folder, [request()]) == ask(folder, [request()])
     assert len(loads) == 1 and capfd.readouterr() == ("", "")
