@@ -1,7 +1,7 @@
 # A first build on a laptop's CPU: a very small model on generated word problems, with no teacher.
 # To use your own questions instead: corrigo build demo --problems FILE --limit 40
 
-problems: {generator: word_problems, count: 26, seed: 0}
+problems: {generator: word_problems, count: 16, seed: 0}
 
 policy:
   engine: transformers
@@ -11,7 +11,7 @@ task:
   answer_format: free  # this model rarely boxes an answer, even when asked
 
 screen: {dedup: true}
-generate: {samples: 4, temperature: 0.7, max_tokens: 256}
+generate: {samples: 4, temperature: 0.7, max_tokens: 200}
 diagnose: {locate: [arithmetic, reference], taxonomy: {}}
 # Of the interventions, only the one whose step needs no model: this one seldom writes a good step.
 correct: {methods: [reflection, step_patch, rollback], per_problem: 1, tries: 2, rollouts: 2}
@@ -21,6 +21,6 @@ select: {validation: 0.2}
 # For `corrigo train demo` and `corrigo loop demo`: a few steps, to show how it works.
 train:
   lora: {rank: 8}
-  sft: {max_steps: 6, per_device_train_batch_size: 1, gradient_accumulation_steps: 4}
-  rl: {max_steps: 3, num_generations: 4, promote_after: 4, max_completion_length: 128}
+  sft: {max_steps: 5, per_device_train_batch_size: 1, gradient_accumulation_steps: 4}
+  rl: {max_steps: 2, num_generations: 4, promote_after: 4, max_completion_length: 128}
 evaluate: {samples: 4, branching: 4}
