@@ -1,6 +1,7 @@
 """`corrigo eval`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -54,14 +55,10 @@ def evaluate(
     source = problems and (problems if "://" in problems else str(Path(problems).expanduser()))
     given = {"problems": source, "samples": samples, "limit": limit}
     fields["evaluate"] = {key: value for key, value in given.items() if value is not None}
-    if (built.get("policy") or {}).get("engine") == "vllm" and not any(
-        change.startswith(("policy.base_url", "policy.engine")) for change in changes or ()
-    ):
-        fields["policy"] = built["policy"] | {"revision": None}
     names = [against, model] if against else [model]
     recipes = [
         load_recipe(
-            fields | {"policy": fields.get("policy", {}) | {"model": name}},
+            fields | {"policy": _policy(name, built.get("policy") or {}, changes or ())},
             changes=changes or (),
             building=False,
         )
@@ -84,3 +81,12 @@ def evaluate(
         print(json.dumps([{"model": run.model, **json.loads(run.metrics)} for run in runs]))
     else:
         print_evaluations(runs, names)
+
+
+def _policy(model: str, built: dict[str, Any], changes: Sequence[str]) -> dict[str, Any]:
+    """Run a model as the corpus's policy was run, where that engine could run it."""
+    if any(change.startswith(("policy.base_url", "policy.engine")) for change in changes):
+        return {"model": model}
+    if built.get("model") == model:
+        return built
+    return (built | {"revision": None} if built.get("engine") == "vllm" else {}) | {"model": model}

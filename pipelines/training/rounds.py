@@ -21,9 +21,8 @@ _OF_NO_CONSEQUENCE: dict[str, Any] = {
 
 def loop_id(recipe: Recipe) -> str:
     """Defaults are left out, so that a release that adds a key still finds its loops."""
-    return digest(
-        recipe.model_dump(mode="json", exclude=_OF_NO_CONSEQUENCE, exclude_defaults=True)
-    )[:12]
+    settings = recipe.model_dump(mode="json", exclude=_OF_NO_CONSEQUENCE, exclude_defaults=True)
+    return digest(settings, "notes" in recipe.model_fields_set)[:12]
 
 
 def recipe_for_round(recipe: Recipe, number: int, policy: EngineSettings, budget: Budget) -> Recipe:

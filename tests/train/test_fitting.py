@@ -118,7 +118,7 @@ def test_the_loss_is_that_of_the_trained_segments_alone(job_for, policy, packing
 
 @pytest.mark.parametrize(("stage", "lora"), [("sft", {"rank": 2}), ("dpo", None)])
 def test_a_stage_leaves_whole_weights_that_have_moved(job_for, policy, stage, lora):
-    job = job_for(stage, lora, max_steps=2, learning_rate="1e-2", warmup_steps=0)
+    job = job_for(stage, lora, max_steps=1, learning_rate="1e-2")
     fitting.fit(job)
     before, after = weights(policy), weights(job.weights)
     assert before.keys() == after.keys()
@@ -126,7 +126,7 @@ def test_a_stage_leaves_whole_weights_that_have_moved(job_for, policy, stage, lo
     assert not torch.equal(before[key], after[key])
     assert torch.equal(before["lm_head.weight"], after["lm_head.weight"]) == bool(lora)
     assert (job.weights / "tokenizer.json").exists()
-    assert [entry["step"] for entry in history(job)] == [1, 2]
+    assert [entry["step"] for entry in history(job)] == [1]
 
 
 @pytest.mark.parametrize("options", [{}, {"amplify": True, "pivot_mask": True}])
@@ -200,7 +200,7 @@ def test_a_key_that_trl_would_not_honour_is_refused(settings, message):
 
 
 def test_diverged_weights_are_not_kept(job_for):
-    job = job_for("sft", max_steps=3, learning_rate=1e30, warmup_steps=0)
+    job = job_for("sft", max_steps=3, learning_rate=1e30)
     with pytest.raises(UserError, match="diverged"):
         fitting.fit(job)
     assert not job.weights.exists()

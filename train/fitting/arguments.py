@@ -27,6 +27,7 @@ _OURS = {
 _LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 1e-5), "rl": (1e-6, 2e-5)}
 """For all weights, and for an adapter."""
 _PACKED_TOKENS = 4096
+_FEWEST_STEPS_TO_WARM_UP = 20
 # Newer versions of transformers have both names, and warn of the second.
 _CHECKPOINTING = {"activation_checkpointing", "gradient_checkpointing"}
 
@@ -47,7 +48,7 @@ def check_keys(stage: str, settings: StageSettings) -> None:
             raise UserError(f"`train.sft.packing_strategy: {value}` would cut rows. Use `bfd`.")
 
 
-def configure(job: Job, longest_row: int) -> Any:
+def configure(job: Job, rows: int, longest_row: int) -> Any:
     given = _typed(job.stage, job.settings.passed_on())
     on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
     device = torch.device("cuda" if on_gpu else "cpu")
@@ -79,9 +80,15 @@ def configure(job: Job, longest_row: int) -> Any:
         fields |= {"packing": True, "max_length": max(longest_row, _PACKED_TOKENS)}
         fields |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}
     try:
-        return getattr(trl, _CONFIGS[job.stage])(**fields | given)
+        args = getattr(trl, _CONFIGS[job.stage])(**fields | given)
     except (ValueError, TypeError) as error:
         raise UserError(f"TRL refuses the settings in `train.{job.stage}`: {error}") from None
+    # Warming up starts from a rate of 0, so a very short run would lose much of its training to it.
+    batch = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
+    steps = args.max_steps if args.max_steps > 0 else rows * args.num_train_epochs / batch
+    if "warmup_steps" not in given and steps < _FEWEST_STEPS_TO_WARM_UP:
+        args.warmup_steps = 0
+    return args
 
 
 def has_flash_attention() -> bool:

@@ -2,15 +2,19 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
 from corrigo.train.curriculum import Curriculum
 from corrigo.train.fitting.job import Job
 
 _MARK = "corrigo.json"
+_SAVING = {"save_steps", "save_strategy"}
+_SHARE_FOR_SAVING = 0.1
 
 
 class Keeper(TrainerCallback):  # type: ignore[misc]
@@ -18,6 +22,7 @@ class Keeper(TrainerCallback):  # type: ignore[misc]
 
     def __init__(self, job: Job, accelerator: Any, curriculum: Curriculum | None) -> None:
         self._job, self._accelerator, self._curriculum = job, accelerator, curriculum
+        self._stepped = self._next_save = 0.0
 
     def resume(self) -> str | None:
         """The newest whole checkpoint, if there is one. The curriculum goes back to its state."""
@@ -27,14 +32,20 @@ class Keeper(TrainerCallback):  # type: ignore[misc]
             self._curriculum.restore(json.loads(mark.read_text())["curriculum"])
         return str(mark.parent) if mark else None
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             write_json(self._job.status, {"step": state.global_step, "total": state.max_steps})
 
-    on_train_begin = on_step_end
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.on_train_begin(args, state, control)
+        self._stepped = time.monotonic()
+        if control.should_save and not self._job.settings.passed_on().keys() & _SAVING:
+            # The ranks' clocks differ, and all must save together.
+            (control.should_save,) = broadcast_object_list([self._stepped >= self._next_save])
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._accelerator.wait_for_everyone()
+        self._next_save = self._stepped + (time.monotonic() - self._stepped) / _SHARE_FOR_SAVING
         if state.is_world_process_zero:
             curriculum = self._curriculum.state() if self._curriculum else None
             folder = self._job.steps / f"checkpoint-{state.global_step}"

@@ -49,7 +49,7 @@ def make_trainer(job: Job) -> Any:
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     rows = pq.read_table(job.data, columns=_COLUMNS.get(job.stage), memory_map=True)
     longest = pc.max(pc.list_value_length(rows["input_ids"])).as_py() if job.stage == "sft" else 0
-    args = configure(job, longest)
+    args = configure(job, rows.num_rows, longest)
     # Weights that are trained stay in float32: in bfloat16, small updates would round away.
     network = _network(job, torch.bfloat16 if job.lora and args.bf16 else torch.float32)
     if getattr(args, "packing", False) and not args.use_cpu and has_flash_attention():
