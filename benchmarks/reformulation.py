@@ -18,10 +18,11 @@ from benchmarks.harness import arguments, print_table
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.reformulation.choices import Choices, make_choices
 from corrigo.synth.reformulation.gates import choice_fault, cloze_fault, ladder_fault
+from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.verifier import Verifier, final_answer
 
-Golds = list[tuple[str, list[str]]]
-"""Each gold, with a model's wrong answers if there are any."""
+Golds = list[tuple[str, str, list[str]]]
+"""Each question and its gold, with a model's wrong answers if there are any."""
 
 
 def size(option: str) -> float:
@@ -66,12 +67,12 @@ def blind_scores(sets: Sequence[Choices]) -> dict[str, float]:
 async def measure(verifier: Verifier, name: str, golds: Golds) -> list[dict[str, object]]:
     made: dict[int, list[Choices | None]] = {4: [], 10: []}
     faults = Counter[int]()
-    for index, (gold, wrong) in enumerate(golds):
+    for index, (question, gold, wrong) in enumerate(golds):
         for count, sets in made.items():
             offered = dict.fromkeys(wrong, Origin.POLICY)
-            sets.append(
-                choices := await make_choices(verifier, gold, offered, count, f"{name}{index}")
-            )
+            seed, signed = f"{name}{index}", may_be_negative(question)
+            choices = await make_choices(verifier, gold, offered, count, seed, signed=signed)
+            sets.append(choices)
             faults[count] += bool(choices and await choice_fault(verifier, gold, choices.options))
     both = statistics.fmean(all(pair) for pair in zip(*made.values(), strict=True))
     rows: list[dict[str, object]] = []
@@ -119,7 +120,10 @@ def read_golds(data: Path) -> dict[str, Golds]:
     def rows(name: str) -> list[dict[str, object]]:
         return [json.loads(line) for line in (data / name).read_text().splitlines()]
 
-    gsm8k = [str(row["answer"]).split("####")[1].strip() for row in rows("gsm8k/test.jsonl")]
+    gsm8k = [
+        (str(row["question"]), str(row["answer"]).split("####")[1].strip())
+        for row in rows("gsm8k/test.jsonl")
+    ]
     mistakes = [
         [
             final_answer(sample["solution"]) or ""
@@ -129,9 +133,13 @@ def read_golds(data: Path) -> dict[str, Golds]:
         for row in rows("gsm8k_model_solutions/example_model_solutions.jsonl")
     ]
     return {
-        "GSM8K test": [(gold, []) for gold in gsm8k],
-        "GSM8K test, with GPT-3's wrong answers": list(zip(gsm8k, mistakes, strict=True)),
-        "MATH-500": [(str(row["answer"]), []) for row in rows("math500/test.jsonl")],
+        "GSM8K test": [(*problem, []) for problem in gsm8k],
+        "GSM8K test, with GPT-3's wrong answers": [
+            (*p, wrong) for p, wrong in zip(gsm8k, mistakes, strict=True)
+        ],
+        "MATH-500": [
+            (str(row["problem"]), str(row["answer"]), []) for row in rows("math500/test.jsonl")
+        ],
     }
 
 

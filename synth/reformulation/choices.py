@@ -29,9 +29,18 @@ class Choices:
 
 
 async def make_choices(
-    verifier: Verifier, gold: str, offered: Mapping[str, Origin], count: int, seed: str
+    verifier: Verifier,
+    gold: str,
+    offered: Mapping[str, Origin],
+    count: int,
+    seed: str,
+    *,
+    signed: bool = False,
 ) -> Choices | None:
-    """`offered` are models' wrong answers, best first. None if too few distractors can be had."""
+    """`offered` are models' wrong answers, best first. None if too few distractors can be had.
+
+    If `signed`, a small whole number may get negative distractors.
+    """
     rng, form = random.Random(f"{seed}/{count}"), form_of(gold)
     if not await verifier.aequal(gold, str(form)):
         return None
@@ -39,7 +48,9 @@ async def make_choices(
     for answer, origin in offered.items():
         if (styled := in_style_of(form, answer)) and styled != form:
             origins.setdefault(styled, origin)
-    sets = [_propose(form, list(origins), count, rng) for _ in range(_SETS_PER_OPTION * count)]
+    sets = [
+        _propose(form, list(origins), count, rng, signed) for _ in range(_SETS_PER_OPTION * count)
+    ]
     unproved: set[str] = set()
     for _ in range(_REDRAWS):
         sets = [s for s in sets if len(s) == count and unproved.isdisjoint(map(str, s))]
@@ -94,10 +105,12 @@ def _marks(form: Form) -> set[str]:
     return set(re.findall(r"\\[a-zA-Z]+|[a-zA-Z=,(\[]", str(form)))
 
 
-def _propose(gold: Form, offered: Sequence[Form], count: int, rng: random.Random) -> list[Form]:
+def _propose(
+    gold: Form, offered: Sequence[Form], count: int, rng: random.Random, signed: bool
+) -> list[Form]:
     """The gold, then some of the offered answers, then perturbations to make up the number."""
     share = rng.choice((1.0, 1.0, 0.5, 0.0))
     options = [gold, *(form for form in offered if rng.random() < share)][:count]
-    smaller, larger = perturbations(gold, count - 1, rng)
+    smaller, larger = perturbations(gold, count - 1, rng, signed=signed)
     below = rng.randint(0, count - len(options))
     return list(dict.fromkeys([*options, *smaller[:below], *larger, *smaller]))[:count]

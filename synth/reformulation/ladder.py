@@ -20,6 +20,7 @@ from corrigo.synth.reformulation.choices import make_choices
 from corrigo.synth.reformulation.cloze import make_cloze
 from corrigo.synth.reformulation.gates import choice_fault, cloze_fault
 from corrigo.synth.reformulation.hints import hints_for
+from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.reformulation.settings import ReformulateSettings
 from corrigo.synth.reformulation.teaching import audit_gold, teacher_distractors
 
@@ -112,7 +113,14 @@ async def _rung(
 async def _choice(
     kit: Kit, problem: Problem, name: str, offered: dict[str, Origin]
 ) -> Variant | str:
-    choices = await make_choices(kit.verifier, problem.answer, offered, _OPTIONS[name], problem.id)
+    choices = await make_choices(
+        kit.verifier,
+        problem.answer,
+        offered,
+        _OPTIONS[name],
+        problem.id,
+        signed=may_be_negative(problem.question),
+    )
     if choices is None:
         return "too few distractors could be proved wrong"
     if fault := await choice_fault(kit.verifier, problem.answer, choices.options):

@@ -2,13 +2,22 @@
 
 import functools
 import random
+import re
 
-from corrigo.synth.reformulation.forms import Form
+from corrigo.synth.reformulation.forms import Form, form_of
 
 _FACTORS = (2, 3, 4, 5, 10)
+_ABSTRACT = re.compile(r"\\[A-Za-z(\[]|[=^]|\$[A-Za-z(]|\b(?:negative|integers?|real numbers?)\b")
 
 
-def perturbations(gold: Form, count: int, rng: random.Random) -> tuple[list[Form], list[Form]]:
+def may_be_negative(question: str) -> bool:
+    """Whether it is mathematics in symbols, and not a story about amounts."""
+    return bool(_ABSTRACT.search(question))
+
+
+def perturbations(
+    gold: Form, count: int, rng: random.Random, *, signed: bool = False
+) -> tuple[list[Form], list[Form]]:
     """Up to `count` answers with a smaller number, and as many with a larger one.
 
     All differ in the same place. If each differed somewhere else, the gold would be the one option
@@ -27,6 +36,9 @@ def perturbations(gold: Form, count: int, rng: random.Random) -> tuple[list[Form
         wanted = len(side) < count and (value or (len(gold.numbers) == 1 and whole < count))
         if wanted and (other := _changed(gold, place, value)):
             side.append(other)
+    if signed and str(gold).isdecimal():
+        # Without these, a gold such as 1 would nearly always be the smallest option.
+        smaller += [form_of(str(-n)) for n in range(1, 1 + count - len(smaller))]
     return smaller, larger
 
 

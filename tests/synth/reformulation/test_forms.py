@@ -112,3 +112,16 @@ def test_hints_grow_by_steps_and_stop_short_of_the_answer():
     reference = "He has 3*4=<<3*4=12>>12 pens.\nThen 12+5=17 pens.\nSo 17-12=5 more.\nThat is 5."
     problem = Problem(id="p", question="3, 4, 5?", answer="5", reference=reference, source="s")
     assert hints_for(problem) == ["He has 3*4=12 pens.", "He has 3*4=12 pens.\nThen 12+5=17 pens."]
+
+
+async def test_a_small_gold_is_not_always_the_smallest_option_where_negatives_make_sense():
+    from corrigo.synth.reformulation.perturbation import may_be_negative
+
+    assert may_be_negative("Solve $x^3 = 1$.") and not may_be_negative("Ann spends $5 on 2 pens.")
+    lowest = {}
+    for signed in (True, False):
+        sets = [
+            await make_choices(Verifier(), "0", {}, 4, str(n), signed=signed) for n in range(24)
+        ]
+        lowest[signed] = sum(min(map(int, choices.options)) == 0 for choices in sets)
+    assert lowest[False] == 24 and lowest[True] <= 12
