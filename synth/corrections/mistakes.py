@@ -69,7 +69,7 @@ def mistakes(case: Case) -> Iterator[Mistake]:
 def slips(equation: Equation, *, rethink: bool = False) -> Iterator[Mistake]:
     """With the right value, and then without it, for when that value is the answer."""
     facts: dict[str, object] = {"expression": equation.plain, "stated": equation.stated}
-    for value in (equation.expected, None):
+    for value in (equation.outcome, None):
         yield Mistake("slip", facts | {"value": value, "rethink": rethink})
 
 

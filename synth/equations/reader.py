@@ -87,10 +87,18 @@ class Equation(NamedTuple):
         return show(self.value, as_fraction="/" in self.stated or "frac" in self.stated)
 
     @property
+    def outcome(self) -> str:
+        """`expected`, for a sentence. To say that 847 / 300 is 847/300 would correct nothing."""
+        if self.expected != self.plain.replace(" ", ""):
+            return self.expected
+        places = min(max(2, len(self.stated.partition(".")[2])), 6)
+        return f"about {float(self.value):.{places}f}"
+
+    @property
     def correction(self) -> str:
         """For a false equation: `12 × 7 is 84, not 74.`"""
         stated = self.stated if re.fullmatch(r"[-\d.,/%]+", self.stated) else render(self.result)
-        return f"{self.plain} is {self.expected}, not {stated}."
+        return f"{self.plain} is {self.outcome}, not {stated}."
 
 
 def equations(text: str) -> list[Equation]:

@@ -211,3 +211,14 @@ def test_values_are_shown_exactly():
 def test_an_unknown_is_solved_for_only_where_the_equation_is_linear():
     texts = [r"\frac{x}{4} = 3", "2(x + 3) = 4(x - 1)", "x^2 = 16", "x² + 3 = 19"]
     assert [[e.root for e in linear_equations(text)] for text in texts] == [[12], [5], [], []]
+
+
+@pytest.mark.parametrize(
+    ("text", "correction"),
+    [
+        ("847 / 300 = 2.853333", "847 / 300 is about 2.823333, not 2.853333."),
+        ("10 / 3 = 5", "10 / 3 is about 3.33, not 5."),
+    ],
+)
+def test_a_division_is_not_corrected_to_itself(text, correction):
+    assert [equation.correction for equation in false_equations(text)] == [correction]
