@@ -1,9 +1,8 @@
 """What a build says when it ends: the funnel, one corrected example, and what to try next."""
 
-import shlex
-
 from rich.console import Console
 
+from corrigo.next_steps import print_next_steps
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.segment_text import show_segments
 from corrigo.storage import sql
@@ -22,14 +21,13 @@ _FAILURES = "SELECT count(*), mode(cause) FROM failures"
 
 
 def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> None:
-    version, usage = outcome.manifest.name, outcome.usage
+    usage = outcome.usage
     with sql.connect(store, outcome.manifest.tables, f"funnel {_EXAMPLE} {_FAILURES}") as database:
         funnel = database.sql("SELECT step, count FROM funnel").fetchall()
         examples = database.sql(_EXAMPLE).fetchall()
         ((failed, cause),) = database.sql(_FAILURES).fetchall()
 
-    news = f"Committed {version}" if outcome.changed else f"Nothing changed since {version}"
-    out.print(f"\n{news} in {printable(corpus)}", style="bold")
+    out.print(f"\n{outcome.news} in {printable(corpus)}", style="bold")
     for step, count in funnel:
         out.print(f"  {step:<17}{count:>10,}")
     cost = f", cost {usage['cost']:,.2f}" if usage["cost"] else ""
@@ -46,7 +44,6 @@ def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> 
     if outcome.stopped:
         out.print(f"Stopped early: {outcome.stopped}", style="yellow")
 
-    where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
     commands = ["report", 'sql "SELECT verdict, count(*) FROM attempts GROUP BY ALL"']
     for row_id, method, prompt, segments in examples:
         out.print(f"\nOne correction ({method})", style="bold")
@@ -55,6 +52,4 @@ def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> 
         commands.append(f"show {row_id}")
     tokenizer = "" if outcome.manifest.recipe.get("policy") else " --tokenizer MODEL"
     commands.append(f"export trl-sft --out sft.jsonl{tokenizer}")
-    out.print("\nNext", style="bold")
-    for command in commands:
-        out.print(f"  corrigo {command}{where}", soft_wrap=True)
+    print_next_steps(out, commands, corpus)

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.harness import arguments, print_table, timed
 from corrigo.filters.families import first_linked
-from corrigo.filters.neighbours import Pairs, flat_search, similar_pairs
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import Pairs, flat_search, similar_pairs
 
 _WIDTH = 384
 _THRESHOLD = 0.9

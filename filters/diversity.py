@@ -9,8 +9,8 @@ it. Greedy selection covers a little better, but there each choice rests on all 
 import numpy as np
 from numpy.typing import NDArray
 
-from corrigo.filters.neighbours import Indexes, nearest
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import Indexes, nearest
 
 _NEIGHBOURS = 64
 _CLOSE_NEIGHBOURS = 32

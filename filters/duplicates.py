@@ -13,10 +13,10 @@ import numpy as np
 
 from corrigo.filters.families import first_linked, links_between
 from corrigo.filters.minhash import Sketches, overlapping_pairs
-from corrigo.filters.neighbours import similar_pairs
 from corrigo.filters.settings import ScreenSettings
 from corrigo.filters.wording import letters, read_wording, statement
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import similar_pairs
 
 SameGold = Callable[[str, str], bool]
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from corrigo.filters.minhash import Sketches, overlap, overlapping_pairs
-from corrigo.filters.neighbours import Indexes, similar_pairs
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import Indexes, similar_pairs
 
 _TEMPLATE_OVERLAP = 0.6
 _STORY_COSINE = 0.9

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rensa import RMinHash
 
-from corrigo.filters.neighbours import Indexes, Pairs, distinct_pairs
 from corrigo.filters.wording import read_wording
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import Indexes, Pairs, distinct_pairs
 
 Signatures = NDArray[np.uint32]
 

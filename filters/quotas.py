@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from corrigo.filters.diversity import coverage_gains
-from corrigo.filters.neighbours import nearest
 from corrigo.filters.quality import drops
 from corrigo.filters.settings import SelectSettings
 from corrigo.storage.draft import Draft
 from corrigo.synth.embeddings import Encode
+from corrigo.synth.neighbours import nearest
 
 _QUESTIONS = """
 SELECT problem_id, question, topic, family_id, pass_rate

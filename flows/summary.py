@@ -19,7 +19,7 @@ _FAILURES = "SELECT count(*), mode(cause) FROM failures"
 def publish_summary(store: Store, outcome: Outcome) -> None:
     if not is_watched():
         return
-    logger, news = get_run_logger(), _news(outcome)
+    logger, news = get_run_logger(), outcome.news
     logger.info("%s in %s", news, store)
     try:
         # Under one key, a corpus's summaries form a history.
@@ -41,7 +41,7 @@ def summary_markdown(store: Store, outcome: Outcome) -> str:
         ("generated tokens", f"{usage['completion_tokens']:,}"),
         ("cost", f"{usage['cost']:,.4f}" if usage["cost"] else "none"),
     ]
-    parts = [f"## {_news(outcome)}", _text(store)]
+    parts = [f"## {outcome.news}", _text(store)]
     if outcome.stopped:
         parts.append(f"**Stopped early:** {_text(outcome.stopped)}")
     if failed:
@@ -51,13 +51,6 @@ def summary_markdown(store: Store, outcome: Outcome) -> str:
         parts.append(_table(("Check", "Result", "Detail"), rows))
     parts.append(_table(("Funnel", "Rows"), ((step, f"{count:,}") for step, count in funnel)))
     return "\n\n".join([*parts, _table(("This run", "Used"), spent)])
-
-
-def _news(outcome: Outcome) -> str:
-    version = outcome.manifest.name
-    if outcome.failed:
-        return f"{version} fails its checks"
-    return f"Committed {version}" if outcome.changed else f"Nothing changed since {version}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

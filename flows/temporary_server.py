@@ -5,7 +5,6 @@ our terminal, has no scheduler, and outlives a parent that is killed. This is th
 with a database of its own, and it ends when its standard input closes.
 """
 
-import fcntl
 import os
 import shutil
 import socket
@@ -18,7 +17,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.errors import CorrigoError
+from corrigo.storage.local_files import alone_in
 
 _START_SECONDS = 180
 _USUAL_PORT = 4200
@@ -39,11 +39,7 @@ def temporary_server() -> Iterator[str]:
 def scheduling_server(home: Path) -> Iterator[str]:
     """With the scheduler and the UI. The history of runs stays in `home` for the next start."""
     home.mkdir(parents=True, exist_ok=True)
-    with open(home / "lock", "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another process is serving `{home.name}`. Stop it first.") from None
+    with alone_in(home, f"Another process is serving `{home.name}`. Stop it first."):
         try:
             listener = socket.create_server(("127.0.0.1", _USUAL_PORT))
         except OSError:

@@ -80,6 +80,11 @@ class Recipe(Settings):
     loop: LoopSettings = LoopSettings()
     """For `corrigo loop`."""
 
+    def correction_needs_met(self) -> list[str]:
+        """What the recipe has of the things that a correction method can need."""
+        roles = [role for role in ("policy", "teacher") if getattr(self, role)]
+        return [*roles, "tools"] if self.policy and self.task.tools else roles
+
     @model_validator(mode="after")
     def _has_what_its_stages_need(self, info: ValidationInfo) -> Self:
         if not (info.context or {}).get("building", True):

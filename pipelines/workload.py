@@ -90,11 +90,9 @@ def _correct(recipe: Recipe, problems: int, wrong: float) -> dict[str, float]:
 
     settings = recipe.correct
     assert settings is not None
-    roles = [role for role in ("policy", "teacher") if getattr(recipe, role)]
-    roles += ["tools"] if recipe.policy and recipe.task.tools else []
     calls: Counter[str] = Counter()
     for entry in settings.methods:
-        methods = methods_for(entry, roles)
+        methods = methods_for(entry, recipe.correction_needs_met())
         if role := next((method.needs for method in methods if method.needs), None):
             taught = recipe.teacher and entry == Family.REFLECTION
             calls["teacher" if taught or role == "teacher" else "policy"] += settings.tries

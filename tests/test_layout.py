@@ -27,3 +27,4 @@ def test_imports_point_downward(folder):
             target = rest[0] if rest and rest[0] in FOLDERS else "app"
             assert target in allowed, f"{path} imports from {target}"
         assert folder == "flows" or not top.startswith("prefect"), f"{path} imports Prefect"
+        assert top != "faiss" or path.name == "neighbours.py", f"{path} bypasses load_faiss"

@@ -108,6 +108,11 @@ class TrainSettings(Settings):
     def _file_beside_recipe(cls, name: str | None, info: ValidationInfo) -> str | None:
         return name if name in (None, "fsdp") else beside_recipe(str(name), info)
 
+    @property
+    def accelerate_file(self) -> str | None:
+        """The user's own configuration, if that is what `accelerate` names."""
+        return None if self.accelerate == "fsdp" else self.accelerate
+
     def stages(self) -> dict[str, SftSettings | DpoSettings | RlSettings]:
         sections = {"sft": self.sft, "dpo": self.dpo, "rl": self.rl}
         return {name: section for name, section in sections.items() if section is not None}

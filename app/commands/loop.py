@@ -1,11 +1,11 @@
 """`corrigo loop`."""
 
 import json
-import shlex
 from typing import Annotated
 
 import typer
 
+from corrigo.commands.build import build
 from corrigo.commands.interruption import resumable
 from corrigo.commands.options import (
     CorpusOption,
@@ -27,20 +27,19 @@ def loop(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Build, train and evaluate in rounds. With no `train` section, improve only the notes."""
+    from corrigo.next_steps import print_next_steps
     from corrigo.pipelines.recipe_files import load_recipe
-    from corrigo.pipelines.run import checked_build, estimate_build
     from corrigo.progress import TerminalProgress
     from corrigo.run_summary import gain, rate
     from corrigo.tables import print_table
     from corrigo.terminal import console, printable
 
-    loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
-    out, progress = console(), TerminalProgress()
     if dry_run:
-        with checked_build(loaded, corpus, progress, dry=True) as started:
-            print(printable(estimate_build(started)))
+        build(recipe, problems, limit, changes, dry_run=True, corpus=corpus)
         print(f"That is the build of one round in {rounds}, before notes, training and evaluation.")
         return
+    loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
+    out, progress = console(), TerminalProgress()
     with resumable():
         from corrigo.flows.loop import loop_flow
 
@@ -59,7 +58,5 @@ def loop(
         which = "Best" if best.scores else "Last"
         what = best.checkpoint or (best.model if not best.round else f"the notes of {best.version}")
         out.print(printable(f"{which}: round {best.round}, {what}"), style="bold", soft_wrap=True)
-        where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
-        out.print("\nNext", style="bold")
-        for command in ('sql "FROM rounds"', 'sql "SELECT action, status, reason FROM notes"'):
-            out.print(printable(f"  corrigo {command}{where}"), soft_wrap=True)
+        queries = ['sql "FROM rounds"', 'sql "SELECT action, status, reason FROM notes"']
+        print_next_steps(out, queries, corpus)

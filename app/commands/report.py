@@ -1,6 +1,5 @@
 """`corrigo report`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from corrigo.commands.options import AtOption, CorpusOption
 from corrigo.storage.errors import UserError
+from corrigo.storage.local_files import written_whole
 
 
 def report(
@@ -29,14 +29,9 @@ def report(
         raise UserError(f"--out {out} is inside the corpus, which only builds may write to.")
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {out}: the name should end in .html.")
-    out.parent.mkdir(parents=True, exist_ok=True)
 
     from corrigo.report.page import render
 
-    partial = out.with_name(f".{out.name}.partial")
-    try:
+    with written_whole(out) as partial:
         partial.write_bytes(render(store, manifest).encode(errors="replace"))
-        os.replace(partial, out)
-    finally:
-        partial.unlink(missing_ok=True)
     print(out)

@@ -11,6 +11,7 @@ import typer
 
 from corrigo.commands.options import AtOption, CorpusOption
 from corrigo.storage.errors import UserError
+from corrigo.storage.local_files import written_whole
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -89,17 +90,12 @@ def _save(result: "DuckDBPyRelation", out: Path, style: Format | None) -> None:
     suffix = f".{style}" if style else out.suffix.lower()
     if suffix not in _SUFFIXES:
         raise UserError(f"--out {out}: the name should end in one of {', '.join(_SUFFIXES)}.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f".{out.name}.partial")
-    try:
+    with written_whole(out) as partial:
         if suffix == ".parquet":
             result.to_parquet(str(partial))
         else:
             with open(partial, "w", encoding="utf-8", newline="") as file:
                 _write(result, suffix, file)
-        os.replace(partial, out)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _write(result: "DuckDBPyRelation", suffix: str, file: TextIO) -> None:

@@ -13,12 +13,13 @@ def train(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Train on a version: SFT, then RL, with an evaluation before and after each."""
+    from corrigo.next_steps import print_next_steps
     from corrigo.pipelines.recipe_files import load_recipe
     from corrigo.progress import TerminalProgress
     from corrigo.run_summary import print_evaluations, print_training
     from corrigo.storage import versions
     from corrigo.storage.store import open_store
-    from corrigo.terminal import console, printable
+    from corrigo.terminal import console
 
     loaded = load_recipe(recipe, changes=changes or (), building=False)
     version = versions.resolve(open_store(corpus), at).name
@@ -29,9 +30,5 @@ def train(
     evaluations = [run for run in runs if run.stage == "eval"]
     print_training([run for run in runs if run.stage != "eval"])
     print_evaluations(evaluations, [run.after or "" for run in evaluations])
-    where = "" if corpus == "corpus" else f" --corpus {shlex.quote(corpus)}"
     policy = shlex.quote(f"policy.model={runs[-1].checkpoint}")
-    out = console()
-    out.print("\nNext", style="bold")
-    for command in ("report", f"build {shlex.quote(recipe)} --set {policy}"):
-        out.print(printable(f"  corrigo {command}{where}"), soft_wrap=True)
+    print_next_steps(console(), ["report", f"build {shlex.quote(recipe)} --set {policy}"], corpus)

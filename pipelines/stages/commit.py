@@ -26,6 +26,13 @@ class Outcome:
     def failed(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.passed]
 
+    @property
+    def news(self) -> str:
+        version = self.manifest.name
+        if self.failed:
+            return f"{version} fails its checks"
+        return f"Committed {version}" if self.changed else f"Nothing changed since {version}"
+
 
 class ChecksFailed(CorrigoError):
     def __init__(self, outcome: Outcome) -> None:

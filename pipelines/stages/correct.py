@@ -135,9 +135,7 @@ def _warn_if_no_traces(build: Build, entry: str) -> None:
 
 def _entries(recipe: Recipe) -> list[tuple[Method, ...]]:
     assert recipe.correct is not None
-    models = [role for role in ("policy", "teacher") if getattr(recipe, role)]
-    models += ["tools"] if recipe.policy and recipe.task.tools else []
-    return [methods_for(entry, models) for entry in recipe.correct.methods]
+    return [methods_for(entry, recipe.correction_needs_met()) for entry in recipe.correct.methods]
 
 
 def _intakes(entries: list[tuple[Method, ...]]) -> list[str]:

@@ -91,7 +91,7 @@ async def _try_notes(
             if not room:
                 break
             note = await distil(kit, group)
-            is_twin = any((n.trigger, n.action) == (note.trigger, note.action) for n in bank.notes)
+            is_twin = bank.twin_of(note) is not None
             if not is_twin and _advice(note) in advised:
                 continue
             advised.add(_advice(note))

@@ -52,15 +52,14 @@ def check_training(recipe: Recipe, store: Store) -> TrainSettings:
             "`train.rl` runs no tools, and the task has some. Set `train.rl: null`, and give "
             "`corrigo export verl-rl` to a trainer that does."
         )
-    if settings.accelerate not in (None, "fsdp") and not Path(str(settings.accelerate)).is_file():
+    if settings.accelerate_file and not Path(settings.accelerate_file).is_file():
         raise UserError(f"`train.accelerate`: there is no file {settings.accelerate}.")
     import torch
 
     from corrigo.train.fitting.arguments import check_keys
 
-    own_launch = settings.accelerate not in (None, "fsdp")
     wanted = settings.processes if settings.processes > 1 or settings.accelerate else 0
-    if not own_launch and wanted > (gpus := torch.cuda.device_count()):
+    if not settings.accelerate_file and wanted > (gpus := torch.cuda.device_count()):
         raise UserError(f"`train` asks for {wanted} GPUs, and PyTorch finds {gpus}.")
     for stage, section in settings.stages().items():
         check_keys(stage, section)

@@ -2,10 +2,10 @@
 
 import math
 
-import faiss
 import numpy as np
 
 from corrigo.synth.embeddings import Vectors
+from corrigo.synth.neighbours import load_faiss
 
 _MAX_CLUSTERS = 64
 _SAMPLE = 2000
@@ -37,7 +37,7 @@ def centre(vectors: Vectors) -> Vectors:
 
 def _kmeans(vectors: Vectors, k: int) -> Vectors:
     # Restarts matter most, and cost least, where there are few points.
-    restarts = 16 if len(vectors) <= 256 else 1
+    faiss, restarts = load_faiss(), 16 if len(vectors) <= 256 else 1
     kmeans = faiss.Kmeans(
         vectors.shape[1], k, niter=15, nredo=restarts, spherical=True, min_points_per_centroid=1
     )

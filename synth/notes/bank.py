@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import faiss
 import numpy as np
 
 from corrigo.storage.records.notes import Note
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.embeddings import Encode, Vectors
 from corrigo.synth.equations import numbers
+from corrigo.synth.neighbours import flat_search
 from corrigo.synth.notes.settings import NotesSettings
 
 
@@ -30,6 +30,11 @@ class Bank:
         kept = (old for old in self.notes if in_place_of is None or old.id != in_place_of.id)
         return replace(self, notes=(*kept, note))
 
+    def twin_of(self, note: Note) -> Note | None:
+        """The note in the bank that gives the same advice in the same words, if there is one."""
+        advice = note.trigger, note.action
+        return next((old for old in self.notes if (old.trigger, old.action) == advice), None)
+
     def rival_of(self, note: Note) -> Note | None:
         """The note in the bank that says much the same, if there is one.
 
@@ -38,7 +43,7 @@ class Bank:
         if not self.notes:
             return None
         vectors = self.encode([f"{n.trigger}: {n.action}" for n in (*self.notes, note)])
-        scores, places = _nearest(vectors[-1:], vectors[:-1], 1)
+        scores, places = flat_search(vectors[-1:], vectors[:-1], 1)
         return self.notes[places[0, 0]] if scores[0, 0] >= self.settings.rivalry else None
 
     def retrieve(self, problems: Sequence[Problem]) -> list[tuple[Note, ...]]:
@@ -46,7 +51,7 @@ class Bank:
         if not self.notes or not problems:
             return [() for _ in problems]
         asked = self.encode([problem.question for problem in problems])
-        found = _nearest(asked, self._keys(), len(self.notes))
+        found = flat_search(asked, self._keys(), len(self.notes))
         figures = [_figures(text_of(note)) for note in self.notes]
         chosen = []
         for problem, scores, places in zip(problems, *found, strict=True):
@@ -67,15 +72,8 @@ class Bank:
             if sources := [self.questions[i] for i in note.problem_ids if i in self.questions]:
                 centre = self.encode(sources).mean(axis=0)
                 key += centre / np.linalg.norm(centre)
-        faiss.normalize_L2(keys)
+            key /= np.linalg.norm(key)
         return keys
-
-
-def _nearest(queries: Vectors, vectors: Vectors, count: int) -> tuple[Vectors, np.ndarray]:
-    index = faiss.IndexFlatIP(vectors.shape[1])
-    index.add(np.ascontiguousarray(vectors))
-    scores, places = index.search(np.ascontiguousarray(queries), count)
-    return scores, places
 
 
 def _figures(text: str) -> set[object]:

@@ -21,17 +21,16 @@ async def consider(
     """The bank afterwards, and the notes whose rows are new or have changed."""
     if note.status is Status.REFUSED:
         return bank, [note]
-    for twin in bank.notes:
-        if (twin.trigger, twin.action) == (note.trigger, note.action):
-            merged = replace(
-                twin,
-                problem_ids=tuple(dict.fromkeys(twin.problem_ids + note.problem_ids)),
-                attempt_ids=tuple(dict.fromkeys(twin.attempt_ids + note.attempt_ids)),
-            )
-            absorbed = replace(
-                note, status=Status.REPLACED, reason="merged into its twin", rival_id=twin.id
-            )
-            return bank.with_note(merged, twin), [merged, *[absorbed] * (note.id != twin.id)]
+    if twin := bank.twin_of(note):
+        merged = replace(
+            twin,
+            problem_ids=tuple(dict.fromkeys(twin.problem_ids + note.problem_ids)),
+            attempt_ids=tuple(dict.fromkeys(twin.attempt_ids + note.attempt_ids)),
+        )
+        absorbed = replace(
+            note, status=Status.REPLACED, reason="merged into its twin", rival_id=twin.id
+        )
+        return bank.with_note(merged, twin), [merged, *[absorbed] * (note.id != twin.id)]
     rival = bank.rival_of(note)
     updated = bank.with_note(note, rival)
     note = replace(note, rival_id=rival.id if rival else None)

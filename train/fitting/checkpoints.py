@@ -1,7 +1,6 @@
 """Checkpoints to resume from. One counts only once it has its mark, which holds the curriculum."""
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
+from corrigo.storage.local_files import written_whole
 from corrigo.train.curriculum import Curriculum
 from corrigo.train.fitting.job import Job
 
@@ -53,6 +53,5 @@ class Keeper(TrainerCallback):  # type: ignore[misc]
 
 
 def write_json(path: Path, value: object) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_text(json.dumps(value))
-    partial.replace(path)
+    with written_whole(path) as partial:
+        partial.write_text(json.dumps(value))

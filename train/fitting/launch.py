@@ -1,18 +1,18 @@
 """Start a job's processes and watch them. When they end, all their GPU memory is free again."""
 
-import fcntl
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.local_files import alone_in
 from corrigo.synth import plugins
 from corrigo.train.fitting.job import Job
 from corrigo.train.settings import TrainSettings
@@ -23,7 +23,8 @@ _MODULE = "corrigo.train.fitting"
 
 def launch(job: Job, settings: TrainSettings, on_step: Callable[[int, int], None]) -> None:
     """Run the job to its end. `on_step` is told the step reached, and how many there are."""
-    with _alone(job.folder), open(job.log, "ab") as log:
+    refusal = f"Another process is already training in {job.folder}."
+    with alone_in(job.folder, refusal), open(job.log, "ab") as log:
         job.status.unlink(missing_ok=True)
         arguments = [str(job.save()), *map(str, plugins.searched())]
         process = subprocess.Popen(
@@ -60,10 +61,10 @@ def _launcher(settings: TrainSettings) -> list[str]:
     if settings.processes == 1 and settings.accelerate is None:
         return ["-m"]
     command = ["-m", "accelerate.commands.launch", "--module"]
-    if settings.accelerate not in (None, "fsdp"):
+    if settings.accelerate_file:
         # The user's own file says how many processes there are, unless the recipe does.
         count = ["--num_processes", str(settings.processes)] * (settings.processes > 1)
-        return [*command, "--config_file", str(settings.accelerate), *count]
+        return [*command, "--config_file", settings.accelerate_file, *count]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command += ["--num_processes", str(settings.processes)]
@@ -84,13 +85,3 @@ def _status(job: Job) -> dict[str, Any]:
     with suppress(FileNotFoundError):
         return dict(json.loads(job.status.read_text()))
     return {}
-
-
-@contextmanager
-def _alone(folder: Path) -> Iterator[None]:
-    with open(folder / "lock", "w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another process is already training in {folder}.") from None
-        yield

@@ -81,7 +81,7 @@ def inverted_search(queries: Vectors, vectors: Vectors, count: int) -> tuple[Vec
     `IndexIVFFlat` copies the vectors and scans them for one query after another. Here all the
     queries that probe a cell meet it in one matrix product, and nothing is copied whole.
     """
-    faiss, cells = _faiss(), _cells(vectors)
+    faiss, cells = load_faiss(), _cells(vectors)
     clustering = faiss.Kmeans(
         vectors.shape[1],
         cells,
@@ -117,7 +117,7 @@ def _cells(vectors: Vectors) -> int:
 
 
 def _search(queries: Vectors, vectors: Vectors, count: int) -> tuple[Vectors, Indexes]:
-    faiss = _faiss()
+    faiss = load_faiss()
     search = functools.partial(faiss.knn_gpu, _gpu()) if _gpu() else faiss.knn
     scores, found = search(queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)
     return scores, found
@@ -126,7 +126,7 @@ def _search(queries: Vectors, vectors: Vectors, count: int) -> tuple[Vectors, In
 @contextlib.contextmanager
 def _threads() -> Iterator[ThreadPoolExecutor]:
     """A search to each thread. OpenMP's threads wait for each other, badly on a busy machine."""
-    faiss = _faiss()
+    faiss = load_faiss()
     usual = faiss.omp_get_max_threads()
     pool = ThreadPoolExecutor(
         1 if _gpu() else usual, initializer=faiss.omp_set_num_threads, initargs=(1,)
@@ -147,7 +147,8 @@ def _by_cell(assigned: Indexes, cells: int) -> list[Indexes]:
 
 
 @functools.cache
-def _faiss() -> Any:
+def load_faiss() -> Any:
+    """FAISS, made safe to use beside torch. Import it in no other way."""
     # The wheels of torch and FAISS each bring an OpenMP runtime. Two of GNU's get along. Two of
     # LLVM's, on macOS, abort the process unless told not to, and crash if both run threads.
     clashing = sys.platform == "darwin"
@@ -163,7 +164,7 @@ def _faiss() -> Any:
 @functools.cache
 def _gpu() -> Any:
     """FAISS's hold on a GPU, or None."""
-    faiss = _faiss()
+    faiss = load_faiss()
     if not faiss.get_num_gpus():
         return None
     resources = faiss.StandardGpuResources()

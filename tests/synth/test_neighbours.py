@@ -2,8 +2,8 @@ import numpy as np
 
 from benchmarks.diversity import distances
 from benchmarks.semantic_dedup import clustered_vectors, recall
-from corrigo.filters import neighbours
 from corrigo.filters.diversity import coverage_gains
+from corrigo.synth import neighbours
 
 
 def unit(vectors):
