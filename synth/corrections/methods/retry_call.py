@@ -10,6 +10,7 @@ from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
+from corrigo.synth.tools.calls import FENCE
 from corrigo.synth.tools.rollout import Rollout
 from corrigo.synth.tools.splicing import RETRIES, Splice, evidence_of, segments_of, splice
 from corrigo.synth.tools.state import Entangled
@@ -42,10 +43,11 @@ async def retry_call(kit: Kit, case: Case, retry: int) -> Outcome:
 async def _mend(
     kit: Kit, case: Case, request: Request, before: Sequence[Exchange], failed: Exchange
 ) -> tuple[Splice, Exchange] | None:
-    shown = failed
+    assert kit.task.tools is not None
+    shown, opening = failed, ""
     for number in range(RETRIES):
         rollout = Rollout(kit, replace(request, retry=number + 1))
-        said, is_call = await rollout.speak([*before, shown])
+        said, is_call = await rollout.speak([*before, shown], opening)
         if is_call:
             answered = Exchange(said, (reply("", failed.replies[-1].role),))
             made = splice(before, [failed], [answered], case.problem.question)
@@ -54,6 +56,9 @@ async def _mend(
                 exchange = await rollout.run(before, made.said)
                 if not exchange.failed:
                     return made, exchange
+        elif number and kit.task.tools.style == "code":
+            # It only talked, even when nudged. Its next try starts inside a block.
+            opening = f"{FENCE}python\n"
         shown = _nudged(kit, failed)
     return None
 

@@ -132,6 +132,13 @@ async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, de
 
 
 @needs_sandbox
+async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
+    given_up = trace(f"{FAILED}I cannot.", "no_answer")
+    row = await run("retry_call", given_up, "It is 3.", "Define it.", f"{MENDED}\n```\n", ANSWER)
+    assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
+
+
+@needs_sandbox
 @pytest.mark.parametrize(
     ("name", "replies", "gate"),
     [
