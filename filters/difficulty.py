@@ -5,6 +5,7 @@ import polars as pl
 from corrigo.filters.settings import SelectSettings
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.records.problems import TOPIC_KEYS
 
 # Pass rates of different samplers are never pooled. A problem takes the first that has tried it.
 _SAMPLERS = """
@@ -42,7 +43,6 @@ FROM problems LEFT JOIN rates ON rates.problem_id = id LEFT JOIN topics ON topic
 WHERE id NOT IN (FROM dropped)
 ORDER BY id
 """
-_TOPIC_KEYS = ("topic", "subject", "domain", "category", "type")
 _RATE = pl.col("pass_rate")
 # Up to three samples that agree say little: their interval still holds an even chance.
 _UNSURE = _RATE.is_null() | (
@@ -63,7 +63,7 @@ def rank_samplers(
 
 def rate_problems(corpus: Draft, settings: SelectSettings, samplers: pl.DataFrame) -> pl.DataFrame:
     """A row for each problem in use, with its pass rate and topic."""
-    keys = (settings.topic,) if settings.topic else _TOPIC_KEYS
+    keys = (settings.topic,) if settings.topic else TOPIC_KEYS
     topics = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
     problems = corpus.frame(_PROBLEMS, samplers=samplers, topics=topics, seed=settings.seed)
     if settings.topic and problems.height and problems["topic"].is_null().all():

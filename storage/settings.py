@@ -31,3 +31,4 @@ def folder_or_name(model: str, info: ValidationInfo) -> str:
 
 
 Location = Annotated[str, AfterValidator(beside_recipe)]
+ModelName = Annotated[str, AfterValidator(folder_or_name)]

@@ -18,7 +18,7 @@ from pydantic import Field
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
-from corrigo.storage.settings import Settings
+from corrigo.storage.settings import ModelName, Settings
 from corrigo.storage.store import Store
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _FILE_ROWS = 2048
 class EmbeddingSettings(Settings):
     """The sentence-transformers model behind semantic screening, clusters and diversity."""
 
-    model: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    model: ModelName = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
     """A name on the Hugging Face Hub, or a folder. Similarity thresholds suit the default."""
     revision: str | None = None
     """A branch, tag or commit. A corpus keeps to the commit that it first used."""

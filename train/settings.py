@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from corrigo.storage.settings import Location, Settings, beside_recipe, folder_or_name
+from corrigo.storage.settings import Location, ModelName, Settings, beside_recipe
 
 
 class LoraSettings(Settings):
@@ -72,7 +72,7 @@ class RlSettings(StageSettings):
 class TrainSettings(Settings):
     """What `corrigo train` does, in the order SFT, DPO, RL. With none of them named, SFT and RL."""
 
-    model: str | None = Field(None, min_length=1)
+    model: ModelName | None = Field(None, min_length=1)
     """The model to start from: a name on the Hub or a folder. By default, the policy."""
     output: Location | None = None
     """Where weights go. By default, `checkpoints/` in the corpus's folder."""
@@ -97,11 +97,6 @@ class TrainSettings(Settings):
         if all(fields.get(stage) is None for stage in ("sft", "dpo", "rl")):
             return {"sft": {}, "rl": {}, **fields}
         return fields
-
-    @field_validator("model")
-    @classmethod
-    def _folder_beside_recipe(cls, model: str | None, info: ValidationInfo) -> str | None:
-        return model and folder_or_name(model, info)
 
     @field_validator("accelerate")
     @classmethod

@@ -29,7 +29,7 @@ class Part:
 
     name: str
     files: tuple[Path, ...]
-    """None for a dataset on the Hub."""
+    """Empty for a dataset on the Hub."""
     wanted: Wanted
 
     def rows(self) -> Iterator[Row | BadRow]:

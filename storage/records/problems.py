@@ -5,6 +5,9 @@ from typing import Annotated
 
 from corrigo.storage.records.table import Json, table
 
+TOPIC_KEYS = ("topic", "subject", "domain", "category", "type")
+"""The keys of a problem's `meta` that usually name its topic."""
+
 
 @table("problems", key="id")
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,12 +1,11 @@
 """Settings of the diagnose stage."""
 
-import os
 from typing import Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from corrigo.storage.errors import did_you_mean
-from corrigo.storage.settings import Settings, beside_recipe
+from corrigo.storage.settings import ModelName, Settings
 
 # Cheapest first. None stands for a user's own.
 _BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
@@ -15,7 +14,7 @@ _BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
 class RewardModelSettings(Settings):
     """A process reward model."""
 
-    model: str = Field(min_length=1)
+    model: ModelName = Field(min_length=1)
     """A name on the Hugging Face Hub, or a folder."""
     revision: str | None = None
     """A Hub branch, tag or commit."""
@@ -27,12 +26,6 @@ class RewardModelSettings(Settings):
     """Whether the question and steps go through the model's chat template."""
     trust_remote_code: bool = False
     """Whether to run the Python code that comes with the model."""
-
-    @field_validator("model")
-    @classmethod
-    def _may_be_a_folder(cls, name: str, info: ValidationInfo) -> str:
-        beside = beside_recipe(name, info)
-        return beside if name[0] in ".~" or os.path.isdir(beside) else name
 
 
 class InjectSettings(Settings):

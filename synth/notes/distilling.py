@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from corrigo.storage.ids import digest
 from corrigo.storage.records.notes import Note, Status
+from corrigo.storage.records.problems import TOPIC_KEYS
 from corrigo.storage.records.segments import Origin
 from corrigo.storage.records.table import Json
 from corrigo.synth.corrections.case import Case
@@ -25,7 +26,6 @@ _NOUNS = {
     "multiply": "multiplication",
     "divide": "division",
 }
-_TOPIC_KEYS = ("topic", "subject", "domain", "category", "type")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +103,7 @@ def _from_the_evidence(kit: Kit, group: Group) -> _Lesson:
     faulty = [case.wrong_step for case in group.cases]
     right = ["\n".join(case.routes[0].steps) for case in group.cases if case.routes]
     metas = [json.loads(case.problem.meta) for case in group.cases]
-    topics = Counter(str(meta[key]) for meta in metas for key in _TOPIC_KEYS if meta.get(key))
+    topics = Counter(str(meta[key]) for meta in metas for key in TOPIC_KEYS if meta.get(key))
     kind, _, detail = group.description.partition(": ")
     text = kit.prompts.render(
         "notes_template",

@@ -65,6 +65,23 @@ def test_paths_count_from_the_recipe_and_the_problems_flag_from_here(load, tmp_p
     assert str(tmp_path / "here" / "b.jsonl") in recipe.model_dump_json()
 
 
+def test_every_model_folder_counts_from_the_recipe(load, tmp_path, monkeypatch):
+    (tmp_path / "weights").mkdir()
+    monkeypatch.chdir(tmp_path / "weights")
+    recipe = load(
+        "problems: a\n"
+        "policy: {model: weights}\n"
+        "teacher: {model: weights, base_url: 'http://127.0.0.1:1/v1', tokenizer: weights}\n"
+        "embeddings: {model: weights}\n"
+        "diagnose: {locate: [prm], prm: {model: ./weights}}\n"
+        "train: {model: weights}\n"
+    )
+    sections = recipe.policy, recipe.embeddings, recipe.diagnose.prm, recipe.train
+    folders = {recipe.teacher.tokenizer, *(section.model for section in sections)}
+    assert folders == {str(tmp_path / "weights")}
+    assert recipe.teacher.model == "weights"  # A server's name for its model is no path.
+
+
 def test_set_changes_adds_and_removes_sections(load):
     changes = [
         "generate.samples=3",

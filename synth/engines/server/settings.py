@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
+from corrigo.storage.settings import ModelName
 from corrigo.synth.engines.protocol import Backend, Identity, Unreachable
 from corrigo.synth.engines.settings import ModelSettings
 
@@ -51,7 +52,7 @@ class OpenAISettings(RequestSettings):
     continuation: Literal["auto", "chat", "completions"] = "auto"
     """How a partial answer is continued: `continue_final_message`, or `/completions` with the
     template rendered here. `auto` finds out which the server can do."""
-    tokenizer: str | None = None
+    tokenizer: ModelName | None = None
     """The Hub name or folder of the chat template for `/completions`, if `model` is not one."""
 
     @field_validator("base_url")
