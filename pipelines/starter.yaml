@@ -3,7 +3,7 @@
 
 # A file, a glob, a folder, a list of them, or hf://owner/name. Columns are found by name.
 problems: train.jsonl
-limit: 100  # remove this once a first build looks right
+limit: 20  # remove this once a first build looks right
 
 # Rollouts made elsewhere. With these, `policy` and `generate` are optional.
 # attempts: rollouts.jsonl
@@ -30,12 +30,16 @@ diagnose:
 
 correct:
   methods: [reflection, intervention, rollback]
+  per_problem: 1  # most of a build's tokens go here. With a GPU, take 4
 
 # Easier forms of the problems that the policy never solves, for RL.
 reformulate:
   formats: [choice4, choice10, cloze]
+  samples: 2  # these measure each form. With a GPU, take 8
 
-select: {}  # size: 20000 would cap the training examples
+select:
+  validation: 0.2  # the default, 0.05, suits thousands of problems
+  # size: 20000  # a cap on the training examples
 
 # For `corrigo train`. A key that is not Corrigo's goes to TRL.
 train:

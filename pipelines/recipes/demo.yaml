@@ -22,5 +22,10 @@ select: {validation: 0.2}
 train:
   lora: {rank: 8}
   sft: {max_steps: 5, per_device_train_batch_size: 1, gradient_accumulation_steps: 4}
-  rl: {max_steps: 2, num_generations: 4, promote_after: 4, max_completion_length: 128}
+  rl:
+    max_steps: 2
+    num_generations: 4
+    gradient_accumulation_steps: 2
+    promote_after: 4
+    max_completion_length: 128
 evaluate: {samples: 4, branching: 4}
