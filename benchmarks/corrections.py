@@ -9,7 +9,7 @@ import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, count
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ from corrigo.synth.kit import Kit
 
 POLICY = {"engine": "transformers", "model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 SAMPLES = 8
+_METHODS = ["exact_fix", "fix_and_continue", "fresh_restart"]
 # One attempt a problem, chosen as the stage would: the one with the surest diagnosis.
 _HARD = """
 SELECT problem, arg_max({'attempt': attempt, 'diagnosis': diagnosis}, (confidence, attempt.id))
@@ -63,7 +64,7 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, required=True)
     parser.add_argument("--pool", type=int, default=140, help="problems to sample 8 times")
     parser.add_argument("--problems", type=int, default=100, help="hard problems to work on")
-    parser.add_argument("--methods", nargs="+", default=["fix_and_continue"])
+    parser.add_argument("--methods", nargs="+", default=_METHODS)
     parser.add_argument("--teacher", help="a model for the methods that can use one")
     parser.add_argument("--no-baselines", action="store_true")
     args = parser.parse_args()
@@ -101,8 +102,9 @@ async def compare(build: Build, size: int, names: Sequence[str], baselines: bool
         results = await asyncio.gather(*(_run(kit, cases, name) for name in names))
         table = [_summary(name, records) for name, records in zip(names, results, strict=True)]
         print_table(table)
-        if baselines:
-            print_table([await _baselines(kit, cases, row) for row in table if row["tokens"]])
+        for row in table:
+            if baselines and row["tokens"]:
+                print_table(await _baselines(kit, cases, row))
 
 
 async def _run(kit: Kit, cases: Sequence[Case], name: str) -> list[Record]:
@@ -147,7 +149,7 @@ def _uses_reference(row: Correction) -> bool:
     return "uses_reference" in json.loads(row.evidence)
 
 
-async def _baselines(kit: Kit, cases: Sequence[Case], row: dict[str, Any]) -> dict[str, Any]:
+async def _baselines(kit: Kit, cases: Sequence[Case], row: dict[str, Any]) -> list[dict[str, Any]]:
     async def plain(case: Case, turn: int) -> Sample:
         return await _sample(kit, case, "", turn, checked=False)
 
@@ -161,18 +163,26 @@ async def _baselines(kit: Kit, cases: Sequence[Case], row: dict[str, Any]) -> di
         fair = [start for start in starts if not await leaks(kit, case, start)]
         return await _sample(kit, case, fair[-1] if fair else "", turn, checked=True)
 
-    resampled, checked, started = await asyncio.gather(
-        *(_spend(cases, row["tokens"], draw) for draw in (plain, plain_checked, given_a_start))
-    )
-    return {
-        "method": row["method"],
-        "tokens for each arm": row["tokens"],
-        "solved by it": row["solved"],
-        "by resampling, any right answer": len(resampled),
-        "by resampling, same checks": len(checked),
-        "from the reference's start": len(started),
-        "words given to those": sum(sample.copied for sample in started),
-    }
+    table: list[dict[str, Any]] = [
+        {"arm": row["method"], "tokens": row["tokens"], "solved": row["solved"], "words given": "-"}
+    ]
+    for name, draw in {
+        "resampling, any right answer": plain,
+        "resampling, same checks": plain_checked,
+        "the reference's start, same checks": given_a_start,
+    }.items():
+        share = row["tokens"] / len(cases)
+        drawn = await asyncio.gather(*(_until_solved(case, share, draw) for case in cases))
+        solved = [samples[-1] for samples in drawn if samples[-1].solved]
+        table.append(
+            {
+                "arm": name,
+                "tokens": sum(sample.tokens for samples in drawn for sample in samples),
+                "solved": len(solved),
+                "words given": sum(sample.copied for sample in solved),
+            }
+        )
+    return table
 
 
 async def _sample(kit: Kit, case: Case, start: str, turn: int, *, checked: bool) -> Sample:
@@ -186,21 +196,15 @@ async def _sample(kit: Kit, case: Case, start: str, turn: int, *, checked: bool)
     return Sample(reply.completion_tokens, solved, len(start.split()))
 
 
-async def _spend(
-    cases: Sequence[Case], budget: int, draw: Callable[[Case, int], Awaitable[Sample]]
+async def _until_solved(
+    case: Case, tokens: float, draw: Callable[[Case, int], Awaitable[Sample]]
 ) -> list[Sample]:
-    """Sample the unsolved problems in turn until the budget is gone. Give the successes."""
-    solved: dict[str, Sample] = {}
-    for turn in count():
-        unsolved = [case for case in cases if case.problem.id not in solved]
-        samples = await asyncio.gather(*(draw(case, turn) for case in unsolved))
-        for case, sample in zip(unsolved, samples, strict=True):
-            if budget > 0 and sample.solved:
-                solved[case.problem.id] = sample
-            budget -= max(1, sample.tokens)
-        if budget <= 0 or not unsolved:
-            break
-    return list(solved.values())
+    """A sample that starts within the problem's share of tokens may end beyond it."""
+    samples: list[Sample] = []
+    while tokens > 0 and not (samples and samples[-1].solved):
+        samples.append(await draw(case, len(samples)))
+        tokens -= max(1, samples[-1].tokens)
+    return samples
 
 
 if __name__ == "__main__":

@@ -146,12 +146,13 @@ def read_golds(data: Path) -> dict[str, Golds]:
 async def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sample", type=int, help="take only so many golds from each set")
+    parser.add_argument("--only", choices=["choices", "released"])
     options = parser.parse_args()
     with closing(Verifier()) as verifier:
-        for name, golds in read_golds(options.data).items():
+        for name, golds in read_golds(options.data).items() if options.only != "released" else ():
             chosen = random.Random(0).sample(golds, options.sample) if options.sample else golds
             print_table(await measure(verifier, name, chosen))
-        if not options.sample:
+        if options.only != "choices":
             print_table(
                 [await released_faults(verifier, options.data / "cog_drift/variants_lookup.json")]
             )

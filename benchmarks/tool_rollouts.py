@@ -33,17 +33,18 @@ _QUERIES = (
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--count", type=int, default=8, help="problems, from the start of SVAMP")
+    parser.add_argument("--count", type=int, default=8, help="generated word problems")
+    parser.add_argument("--tries", type=int, default=1)
+    parser.add_argument("--methods", nargs="+", default=["rollback"])
     parser.add_argument("--corpus", type=Path, required=True)
     options = parser.parse_args()
     recipe = {
-        "problems": str(options.data.resolve() / "svamp/SVAMP.json"),
-        "limit": options.count,
+        "problems": {"generator": "word_problems", "count": options.count},
         "policy": {"engine": "transformers", "model": options.model},
         "task": {"instruction": _INSTRUCTION, "tools": {"max_calls": 2}},
         "generate": {"samples": 2, "max_tokens": 200},
         "diagnose": {},
-        "correct": {"methods": ["rollback"], "tries": 1, "per_problem": 1},
+        "correct": {"methods": options.methods, "tries": options.tries, "per_problem": 1},
     }
     run_build(load_recipe(recipe), options.corpus)
     store = open_store(options.corpus)
