@@ -10,6 +10,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.records.corrections import Family
+from corrigo.synth.prompts import NOT_A_PROMPT
 
 # Bisection over a solution of about eight steps.
 _PREFIXES_TRIED = 3
@@ -53,7 +54,7 @@ def templates(build: Build, stage: str) -> dict[str, str]:
     )
     shown = {}
     for name, source in sorted(build.prompts.sources(f"{stage}_").items()):
-        if source.startswith("{# Not a prompt"):
+        if source.startswith(NOT_A_PROMPT):
             continue
         try:
             text = environment.get_template(name).render()

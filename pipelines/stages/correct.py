@@ -24,7 +24,7 @@ from corrigo.synth.plugins import function_version
 from corrigo.synth.tools.sandbox import obstacle
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
-_REVISION = 1
+_REVISION = 2
 _SIBLINGS = 4
 _OURS = f"CASE WHEN method <> '{guiding.METHOD}' THEN problem_id END"
 

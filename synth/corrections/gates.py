@@ -9,7 +9,7 @@ from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Role, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.grounding import Flaw, flaws
-from corrigo.synth.corrections.leaks import leaks, mention_of_help
+from corrigo.synth.corrections.leaks import echo_of_prompt, leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
@@ -129,7 +129,8 @@ async def _loop(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 
 async def _mention(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    words = mention_of_help(case, joined(_new(proposal)))
+    solution = joined(segment for segment in _new(proposal) if segment.kind is not Kind.REFLECTION)
+    words = mention_of_help(case, joined(_new(proposal))) or echo_of_prompt(kit, case, solution)
     return f"it speaks of help that a solver does not have: `{words}`" if words else None
 
 

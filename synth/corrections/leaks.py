@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.corrections.case import Case
@@ -11,6 +12,7 @@ from corrigo.synth.equations import equations, numbers
 from corrigo.synth.equations.parser import STARTERS, parse
 from corrigo.synth.equations.tokens import tokenise
 from corrigo.synth.kit import Kit
+from corrigo.synth.prompts import NOT_A_PROMPT
 
 _HELP = re.compile(
     r"""\b(?:
@@ -33,6 +35,8 @@ _RIGHT_SIDE = re.compile(
 )
 _COMMITS = re.compile(r"\\boxed|####|\banswer(?: is|:| =)", re.IGNORECASE)
 _LAYOUT = re.compile(r"\\(?:left|right|text|mathrm|[,;! ])|[\s${}]")
+_SENTENCE_END = re.compile(r"\{[{%#].*?[#%}]\}|[.:!?\n]", re.DOTALL)
+_TELLING_WORDS = 5
 
 
 def mention_of_help(case: Case, text: str) -> str | None:
@@ -40,6 +44,16 @@ def mention_of_help(case: Case, text: str) -> str | None:
     question = case.problem.question.lower()
     mentions = (match[0] for match in _HELP.finditer(text))
     return next((m for m in mentions if m.lower().removesuffix("s") not in question), None)
+
+
+def echo_of_prompt(kit: Kit, case: Case, text: str) -> str | None:
+    """A whole sentence of a method's prompt, which training will not show, if `text` repeats it."""
+    written, own = _spoken(text), _spoken(f"{case.attempt.prompt} {case.attempt.response}")
+    for template in kit.prompts.sources("correct_").values():
+        for sentence in _sentences(template):
+            if sentence in written and sentence not in own:
+                return sentence.strip()
+    return None
 
 
 async def leaks(kit: Kit, case: Case, text: str) -> bool:
@@ -65,6 +79,19 @@ async def leaks(kit: Kit, case: Case, text: str) -> bool:
         if await kit.verifier.aequal(gold, candidate):
             return True
     return False
+
+
+@lru_cache(maxsize=64)
+def _sentences(template: str) -> tuple[str, ...]:
+    if template.startswith(NOT_A_PROMPT):
+        return ()
+    sentences = map(_spoken, _SENTENCE_END.split(template))
+    return tuple(sentence for sentence in sentences if len(sentence.split()) >= _TELLING_WORDS)
+
+
+def _spoken(text: str) -> str:
+    """Its words alone, with a space on both sides of each."""
+    return " ".join(["", *re.findall(r"\w+", text.lower()), ""])
 
 
 def _values(text: str) -> Iterator[Fraction]:

@@ -10,6 +10,9 @@ from corrigo.storage.errors import UserError, did_you_mean
 
 _FOLDER = Path(__file__).parent
 
+NOT_A_PROMPT = "{# Not a prompt"
+"""How a template starts whose text Corrigo puts in the data, and sends to no model."""
+
 
 class Prompts:
     def __init__(self, overrides: Mapping[str, str] | None = None) -> None:

@@ -16,6 +16,9 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 
 _FEWEST_TOKENS = 64
+_OPERATES = re.compile(
+    r"=|\d ?[-+*/x×÷] ?\$?\d|\b(?:add|subtract|multipl|divid|convert|plus|minus)", re.I
+)
 
 
 @method(Family.INTERVENTION, needs="policy")
@@ -29,16 +32,20 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     written = await go_on(kit, case, case.prefix, retry, guidance=guidance, max_tokens=limit)
     steps = split_steps(written.text)
     # Words that only announce a step are not yet one.
-    count = next((i for i, step in enumerate(steps, 1) if _has_substance(step)), len(steps))
+    count = next((i for i, step in enumerate(steps, 1) if _has_substance(case, step)), len(steps))
     text = "".join(steps[:count]).rstrip()
     origin = origin_of(text, case.routes, Origin.POLICY)
     segments = (*case.kept(), trained(text + case.gap, Kind.FIX, origin))
     if text.split() == case.wrong_step.split():
         return Rejected("loop", "it repeats the wrong step", segments)
     truncated = written.truncated and count == len(steps)
+    if not truncated and not _has_substance(case, text):
+        return Rejected("format", "it neither calculates nor says what to calculate", segments)
     evidence = {"fix": "written"} | lender(case.routes[0])
     return Proposal(segments, finished=False, truncated=truncated, evidence=evidence)
 
 
-def _has_substance(step: str) -> bool:
+def _has_substance(case: Case, step: str) -> bool:
+    if case.is_arithmetic and not _OPERATES.search(step):
+        return False  # It only restates the question.
     return bool(re.search(r"[=<>\\]|\d", MARKER.sub("", step).replace("<think>", "")))
