@@ -47,7 +47,7 @@ JOIN attempts AS attempt ON attempt.problem_id = problem.id
 LEFT JOIN diagnoses AS diagnosis ON diagnosis.attempt_id = attempt.id
 GROUP BY problem
 HAVING NOT bool_or(verdict = 'correct')
-ORDER BY problem.line LIMIT $count
+ORDER BY min(problem.line) LIMIT $count
 """
 
 
@@ -62,7 +62,7 @@ class Sample:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--corpus", type=Path, required=True)
-    parser.add_argument("--pool", type=int, default=140, help="problems to sample 8 times")
+    parser.add_argument("--pool", type=int, default=134, help="problems to sample 8 times")
     parser.add_argument("--problems", type=int, default=100, help="hard problems to work on")
     parser.add_argument("--methods", nargs="+", default=_METHODS)
     parser.add_argument("--teacher", help="a model for the methods that can use one")

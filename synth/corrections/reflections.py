@@ -9,6 +9,7 @@ from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.mistakes import Mistake, mistakes
 from corrigo.synth.corrections.operations import operation_of
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
+from corrigo.synth.corrections.rewordings import keeps_the_facts
 from corrigo.synth.corrections.style import THINK
 from corrigo.synth.corrections.teaching import ask_teacher
 from corrigo.synth.corrections.wording import worded
@@ -49,7 +50,7 @@ async def smoothed(kit: Kit, case: Case, draft: Segment) -> Segment:
         kit, case, "correct_smooth", 0, max_tokens=96, draft=draft.text.strip()
     )
     text = " ".join(rewording.text.split()).strip('"')
-    same_facts = {n.value for n in numbers(text)} == {n.value for n in numbers(draft.text)}
+    same_facts = keeps_the_facts(draft.text, text)
     fits = text and not rewording.truncated and len(text) <= _LONGEST_REFLECTION
     if not fits or not same_facts or mention_of_help(case, text) or text == draft.text.strip():
         return draft
