@@ -12,7 +12,7 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.task import Task
 from corrigo.synth.tools.rollout import solve
-from corrigo.synth.tools.traces import own_words
+from corrigo.synth.tools.verdicts import rule_on
 
 
 class AdaptiveSettings(Settings):
@@ -93,7 +93,7 @@ async def sample_attempt(
     completion, turns = await solve(kit, request)
     ruling = None
     if completion.finish is Finish.STOP:
-        ruling = await kit.verifier.acheck(gold, own_words(completion.text, turns))
+        ruling = await rule_on(kit.verifier, gold, completion.text, turns)
     asked = kit.policy_identity.fingerprint, request.identity(), *_tools(kit.task)
     return Attempt(
         id=digest("attempt", problem_id, *asked),

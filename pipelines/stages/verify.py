@@ -11,7 +11,7 @@ from corrigo.storage.records.table import load
 from corrigo.synth.engines.protocol import Finish
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
-from corrigo.synth.tools.traces import own_words
+from corrigo.synth.tools.verdicts import rule_on
 
 ATTEMPTS_WITH_GOLDS = """
 SELECT attempts.*, attempts.id AS subject_id, problems.question,
@@ -37,7 +37,7 @@ async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:
     attempt = load(Attempt, row)
     ruling = None
     if attempt.finish_reason != Finish.LENGTH:
-        ruling = await kit.verifier.acheck(row["gold"], own_words(attempt.response, attempt.turns))
+        ruling = await rule_on(kit.verifier, row["gold"], attempt.response, attempt.turns)
     ruled = replace(
         attempt,
         steps=attempt.steps or split_steps(attempt.response),
