@@ -33,7 +33,7 @@ _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?!\d)")
 _SYMBOL = r"\\?[a-zA-Z]+(?:_\{[^{}]*\})?'*"
 _NAME = re.compile(
     rf"(?:\\(?:angle|triangle) ?)?(?!\\(?:sin|cos|tan|ln|log|sqrt))"
-    r"(\\[a-zA-Z]+|[a-zA-Z]|[A-Z]{{2,3}})"
+    r"(\\[a-zA-Z]+|[a-zA-Z]|[A-Z]{2,3})"
     rf"(_\{{[^{{}}]*\}})?('*|\^\{{-1\}}) ?(?:\( ?({_SYMBOL}(?: ?, ?{_SYMBOL})*) ?\))?"
 )
 _CAPTION = re.compile(

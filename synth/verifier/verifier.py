@@ -21,7 +21,7 @@ from corrigo.synth.verifier.settings import VerifySettings
 if TYPE_CHECKING:
     from corrigo.storage.journal import Journal
 
-VERSION = 1
+VERSION = 2
 """Raise this with any change that can alter a verdict. Corpora are then verified again."""
 
 _SLOW_SECONDS = 0.25

@@ -178,6 +178,10 @@ KINDS = {
         5 == n = 2 + 3 = 5
         y = 0.5x == x = 2y
         0 =?= x^2 - 4 = 0
+        AB = 5 == 5
+        AB = 2x =/= 3x
+        AB = 5 =?= CD = 5
+        \angle ABC = 30 == 30
     """,
     "expressions": r"""
         g(u) = u^2 - 1 == g(x) = x^2 - 1
