@@ -11,7 +11,7 @@ _SHORT_SENTENCES = 120
 
 # The bounds keep an opener that is never closed from costing a scan of the whole text.
 _UNBREAKABLE = re.compile(
-    r"""
+    r"""(?=[`~<\\$]) (?:
       (?P<fence>`{3,}|~{3,}) .*? (?:(?P=fence)|\Z)
     | <(?P<tag>tool_call|tool_response|code)> .*? (?:</(?P=tag)>|\Z)
     | \\begin\{(?P<environment>[A-Za-z]+\*?)\} .{0,6000}? \\end\{(?P=environment)\}
@@ -25,7 +25,7 @@ _UNBREAKABLE = re.compile(
     # Between two dollar signs lies mathematics, unless they are the signs of two prices.
     | \$ (?!<<|\s?\d[\d,.]*[.,;:!?)]?\s+[A-Za-z]{2})
       (?:[^$\n\\]|\\.|\n(?!\s*\n)){1,600} \$ (?!<<|\s?\.?\d)
-    """,
+    )""",
     re.VERBOSE | re.DOTALL,
 )
 _LINE = re.compile(r"\S[^\n]*")
