@@ -9,7 +9,8 @@ kept under `--folder`, so a run that is cut short goes on where it was.
 import json
 import random
 from collections.abc import Iterator
-from itertools import count, cycle
+from itertools import cycle
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=60_000, help="trained tokens for each arm")
     parser.add_argument("--rates", type=float, nargs="+", default=[1e-4, 4e-4])
     parser.add_argument("--test", type=int, default=1000, help="SVAMP problems")
+    parser.add_argument("--dtype", default="auto", help="of the engine, for all sampling")
     args = parser.parse_args()
     svamp, folder = str(args.data / "svamp/SVAMP.json"), args.folder.absolute()
     fields: dict[str, Any] = {
@@ -74,7 +76,7 @@ def main() -> None:
             str(args.data / "gsm8k/train.jsonl"),
         ],
         "limit": args.problems,
-        "policy": {"model": MODEL},
+        "policy": {"model": MODEL, "dtype": args.dtype},
         "task": {"answer_format": "free"},
         "screen": {"decontaminate": [svamp]},
         "generate": {"samples": 4, "max_tokens": 256},
@@ -89,9 +91,8 @@ def main() -> None:
         run_build(load_recipe(fields | {"tag": "corrected"}), corpus, progress)
     built = Draft(store, manifest := versions.resolve(store, "corrected"))
     budget, sampled = built.value(_GENERATED), Draft(store, versions.latest(store))
-    for samples in count(5):
-        if sampled.value("SELECT sum(completion_tokens) FROM attempts") >= budget:
-            break
+    while (spent := sampled.value("SELECT sum(completion_tokens) FROM attempts")) < budget:
+        samples = ceil(sampled.value("SELECT max(sample_index) + 1 FROM attempts") * budget / spent)
         more = {"generate": fields["generate"] | {"samples": samples}, "correct": None}
         sampled = Draft(store, run_build(load_recipe(fields | more), corpus, progress).manifest)
     arms = {
@@ -152,7 +153,7 @@ def _equal_share(examples: list[Row], manifest: Manifest, tokens: int) -> Iterat
 
 def _fit(folder: Path, rows: pa.Table, learning_rate: float, recipe: Recipe) -> str:
     sft = {"learning_rate": learning_rate, "per_device_train_batch_size": 1}
-    sft |= {"gradient_accumulation_steps": 8}
+    sft |= {"gradient_accumulation_steps": 4}
     job = Job.model_validate(
         {"stage": "sft", "folder": folder, "model": MODEL, "lora": {}, "sft": sft}
         | {"task": recipe.task}
