@@ -21,7 +21,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def speed_up(network: Any) -> None:
     """Lay out linear layers' weights once for oneDNN, which otherwise does so in every call."""
-    if network.device.type != "cpu" or not _has_kernels(network.dtype):
+    if network.device.type != "cpu" or not has_onednn(network.dtype):
         return
     layers = [
         module
@@ -44,7 +44,7 @@ def _packed_linear(weight: Tensor, packed: Tensor, bias: Tensor | None, inputs: 
     return output
 
 
-def _has_kernels(dtype: torch.dtype) -> bool:
+def has_onednn(dtype: torch.dtype) -> bool:
     if dtype == torch.float32 and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return dtype == torch.bfloat16 and _cpu_has_bfloat16()

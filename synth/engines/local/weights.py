@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig
 
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.chat_template import load_tokenizer
+from corrigo.synth.engines.local import integers
 from corrigo.synth.engines.local.attention import IMPLEMENTATION, PagedCache, Span, forward
 from corrigo.synth.engines.local.checkpoint import Checkpoint
 from corrigo.synth.engines.local.kernels import fast_dtype, speed_up
@@ -38,6 +39,8 @@ _loaded: dict[tuple[str, torch.device, torch.dtype], Model] = {}
 def load_model(checkpoint: Checkpoint, device_name: str, dtype_name: str) -> Model:
     device = _device(device_name)
     dtype = fast_dtype(device) if dtype_name == "auto" else getattr(torch, dtype_name)
+    if dtype == torch.int8 and not integers.runs_on(device):
+        raise UserError("`dtype: int8` needs `device: cpu`, on an x86 processor with AVX2.")
     key = (checkpoint.fingerprint(), device, dtype)
     model = _loaded.pop(key, None)
     if model is None:
@@ -69,9 +72,10 @@ def _device(name: str) -> torch.device:
 
 def _load(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Model:
     tokenizer = load_tokenizer(checkpoint.name, checkpoint.commit)
+    floats = torch.float32 if dtype == torch.int8 else dtype
     try:
         with warnings.catch_warnings(action="ignore"):
-            network = read_network(checkpoint, device, dtype).eval().requires_grad_(False)
+            network = read_network(checkpoint, device, floats).eval().requires_grad_(False)
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(f"Cannot load the model `{checkpoint.name}`: {cause}") from None
@@ -82,14 +86,19 @@ def _load(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> M
         ends.update([declared] if isinstance(declared, int) else declared or ())
     # A checkpoint's own penalties and limits would change what the recipe asks for.
     network.generation_config = GenerationConfig()
-    speed_up(network)
     windows = _windows(config)
+    # Before any rounding to integers, which would hide a fault from the comparison.
+    page_bytes = _adopt_pages(network, windows, checkpoint.name)
+    if dtype == torch.int8:
+        integers.quantize(network)
+    else:
+        speed_up(network)
     return Model(
         network=network,
         vocabulary=Vocabulary(tokenizer, ends),
         context=_context(config),
         windows=windows or [],
-        page_bytes=_adopt_pages(network, windows, checkpoint.name),
+        page_bytes=page_bytes,
     )
 
 
