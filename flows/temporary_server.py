@@ -5,6 +5,7 @@ our terminal, has no scheduler, and outlives a parent that is killed. This is th
 with a database of its own, and it ends when its standard input closes.
 """
 
+import gc
 import os
 import shutil
 import socket
@@ -17,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from corrigo.flows.blank_database import copy_blank, keep_blank
 from corrigo.storage.errors import CorrigoError
 from corrigo.storage.local_files import alone_in
 
@@ -29,7 +31,10 @@ def temporary_server() -> Iterator[str]:
     """For one build: no UI, no scheduler, and nothing kept. Gives the API's address."""
     home = Path(tempfile.mkdtemp(prefix="corrigo-prefect-"))
     try:
+        migrated = copy_blank(database := home / "prefect.db")
         with _running(home, socket.create_server(("127.0.0.1", 0)), whole=False) as url:
+            if not migrated:
+                keep_blank(database)
             yield url
     finally:
         shutil.rmtree(home, ignore_errors=True)
@@ -101,6 +106,7 @@ def _end_with_parent(whole: bool) -> None:
 
 def _serve(descriptor: int, whole: bool) -> None:
     threading.Thread(target=_end_with_parent, args=(whole,), daemon=True).start()
+    gc.set_threshold(50_000)  # Collecting among the objects of these imports takes a second.
     import uvicorn
     from prefect.server.api.server import create_app
 

@@ -1,4 +1,4 @@
-"""Guards for files on this machine that lie outside any corpus."""
+"""Places and guards for files on this machine that lie outside any corpus."""
 
 import fcntl
 import os
@@ -7,6 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from corrigo.storage.errors import UserError
+
+
+def cache_folder() -> Path:
+    """For what is slow to make and safe to delete."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "corrigo"
 
 
 @contextmanager

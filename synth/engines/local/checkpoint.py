@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
+from corrigo.storage.local_files import cache_folder, written_whole
 
 _CONFIGS = ("config.json", "adapter_config.json")
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt", "spiece.model")
@@ -207,16 +207,12 @@ def _file_hash(path: Path) -> str:
     """Gigabytes take seconds to hash, so the hash is remembered until the file changes."""
     stat = path.stat()
     stamp = digest(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    note = cache / "corrigo" / "hashes" / stamp
+    note = cache_folder() / "hashes" / stamp
     with suppress(OSError):
         return note.read_text()
     with path.open("rb") as file:
         found = hashlib.file_digest(file, "sha256").hexdigest()
     if stat.st_size > 2**24:
-        with suppress(OSError):
-            note.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=note.parent, delete=False) as draft:
-                draft.write(found)
-            os.replace(draft.name, note)
+        with suppress(OSError), written_whole(note) as partial:
+            partial.write_text(found)
     return found
