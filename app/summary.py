@@ -6,7 +6,6 @@ from corrigo.next_steps import print_next_steps
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.segment_text import show_segments
 from corrigo.storage import sql
-from corrigo.storage.store import Store
 from corrigo.terminal import printable
 
 # A short reflection on a sure diagnosis shows best what a correction is.
@@ -17,18 +16,18 @@ WHERE sft.method <> 'plain'
 ORDER BY sft.family <> 'reflection', round(confidence, 1) DESC, len(sft.segments::VARCHAR), sft.id
 LIMIT 1
 """
-_FAILURES = "SELECT count(*), mode(cause) FROM failures"
 
 
-def print_summary(out: Console, store: Store, outcome: Outcome, corpus: str) -> None:
+def print_summary(out: Console, outcome: Outcome, corpus: str) -> None:
     usage = outcome.usage
-    with sql.connect(store, outcome.manifest.tables, f"funnel {_EXAMPLE} {_FAILURES}") as database:
-        funnel = database.sql("SELECT step, count FROM funnel").fetchall()
-        examples = database.sql(_EXAMPLE).fetchall()
-        ((failed, cause),) = database.sql(_FAILURES).fetchall()
+    funnel, failed, cause = outcome.counts
+    examples = []
+    if funnel["corrections kept"]:
+        with sql.connect(outcome.store, outcome.manifest.tables, _EXAMPLE) as database:
+            examples = database.sql(_EXAMPLE).fetchall()
 
     out.print(f"\n{outcome.news} in {printable(corpus)}", style="bold")
-    for step, count in funnel:
+    for step, count in funnel.items():
         out.print(f"  {step:<17}{count:>10,}")
     cost = f", cost {usage['cost']:,.2f}" if usage["cost"] else ""
     out.print(

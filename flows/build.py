@@ -31,9 +31,9 @@ def run_stages(build: Build, *, retries: int = 0, delay: float = 0) -> Outcome:
     try:
         outcome = as_flow("commit", lambda: commit_build(build))
     except ChecksFailed as failure:
-        publish_summary(build.draft.store, failure.outcome)
+        publish_summary(failure.outcome)
         raise
-    publish_summary(build.draft.store, outcome)
+    publish_summary(outcome)
     return outcome
 
 

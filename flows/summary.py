@@ -9,30 +9,24 @@ from prefect.logging import get_run_logger
 
 from corrigo.flows.connection import is_watched
 from corrigo.pipelines.stages.commit import Outcome
-from corrigo.storage import sql
 from corrigo.storage.ids import digest
-from corrigo.storage.store import Store
-
-_FAILURES = "SELECT count(*), mode(cause) FROM failures"
 
 
-def publish_summary(store: Store, outcome: Outcome) -> None:
+def publish_summary(outcome: Outcome) -> None:
     if not is_watched():
         return
-    logger, news = get_run_logger(), outcome.news
+    logger, news, store = get_run_logger(), outcome.news, outcome.store
     logger.info("%s in %s", news, store)
     try:
         # Under one key, a corpus's summaries form a history.
         key = f"corrigo-summary-{digest(str(store))[:8]}"
-        create_markdown_artifact(summary_markdown(store, outcome), key=key, description=news)
+        create_markdown_artifact(summary_markdown(outcome), key=key, description=news)
     except HTTPError as error:
         logger.warning("The summary could not be stored (%s). The build is unharmed.", error)
 
 
-def summary_markdown(store: Store, outcome: Outcome) -> str:
-    with sql.connect(store, outcome.manifest.tables, f"funnel {_FAILURES}") as database:
-        funnel = database.sql("SELECT step, count FROM funnel").fetchall()
-        ((failed, cause),) = database.sql(_FAILURES).fetchall()
+def summary_markdown(outcome: Outcome) -> str:
+    funnel, failed, cause = outcome.counts
     usage = outcome.usage
     spent = [
         ("model calls", f"{usage['calls']:,}"),
@@ -41,7 +35,7 @@ def summary_markdown(store: Store, outcome: Outcome) -> str:
         ("generated tokens", f"{usage['completion_tokens']:,}"),
         ("cost", f"{usage['cost']:,.4f}" if usage["cost"] else "none"),
     ]
-    parts = [f"## {outcome.news}", _text(store)]
+    parts = [f"## {outcome.news}", _text(outcome.store)]
     if outcome.stopped:
         parts.append(f"**Stopped early:** {_text(outcome.stopped)}")
     if failed:
@@ -49,7 +43,7 @@ def summary_markdown(store: Store, outcome: Outcome) -> str:
     if outcome.findings:
         rows = ((f.check, "passed" if f.passed else "FAILED", f.detail) for f in outcome.findings)
         parts.append(_table(("Check", "Result", "Detail"), rows))
-    parts.append(_table(("Funnel", "Rows"), ((step, f"{count:,}") for step, count in funnel)))
+    parts.append(_table(("Funnel", "Rows"), ((step, f"{n:,}") for step, n in funnel.items())))
     return "\n\n".join([*parts, _table(("This run", "Used"), spent)])
 
 

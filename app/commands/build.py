@@ -35,4 +35,4 @@ def build(
         from corrigo.flows.build import run_as_flow
 
         outcome = run_as_flow(started)
-    print_summary(console(), started.draft.store, outcome, corpus)
+    print_summary(console(), outcome, corpus)

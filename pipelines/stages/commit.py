@@ -1,17 +1,30 @@
 """Commit: check the draft, and make it a version unless one has its rows already."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.checks import Finding, run_checks
-from corrigo.storage import versions
+from corrigo.storage import sql, versions
 from corrigo.storage.commit import commit, differs_from, failed_twin
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.manifest import Manifest
+from corrigo.storage.store import Store
+
+_FUNNEL = "SELECT step, count FROM funnel"
+_FAILURES = "SELECT count(*), mode(cause) FROM failures"
+
+
+class Counts(NamedTuple):
+    funnel: dict[str, int]
+    failed_requests: int
+    commonest_cause: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    store: Store
     manifest: Manifest
     """The new version, or the one that has these rows already."""
     changed: bool
@@ -21,6 +34,12 @@ class Outcome:
     """Why work was left for the next build, if any was."""
     findings: tuple[Finding, ...] = ()
     """What the recipe's checks found."""
+
+    @cached_property
+    def counts(self) -> Counts:
+        with sql.connect(self.store, self.manifest.tables, f"{_FUNNEL} {_FAILURES}") as database:
+            funnel = dict(database.sql(_FUNNEL).fetchall())
+            return Counts(funnel, *database.sql(_FAILURES).fetchall()[0])
 
     @property
     def failed(self) -> list[Finding]:
@@ -76,6 +95,7 @@ def commit_build(build: Build) -> Outcome:
         )
     assert manifest is not None
     outcome = Outcome(
+        store=draft.store,
         manifest=manifest,
         changed=changed,
         usage=usage,

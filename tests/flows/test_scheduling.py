@@ -70,7 +70,7 @@ def test_training_follows_only_a_new_version_that_passed(recipe, tmp_path, monke
 def test_a_checks_text_stays_text_in_the_summary(builder, recipe, tmp_path):
     checks = {"a | <img src=x> ![b](c)": "true"}
     outcome = builder.build({"problems": str(tmp_path / "problems.jsonl"), "checks": checks})
-    lines = summary_markdown(builder.store, outcome).splitlines()
+    lines = summary_markdown(outcome).splitlines()
     assert r"| a \| \<img src=x\> \!\[b\](c) | passed |  |" in lines
     assert "## Committed v1" in lines and "| problems | 2 |" in lines
 
