@@ -1,5 +1,6 @@
 """Notes: draw lessons from the commonest mistakes, and keep those that win a trial."""
 
+import asyncio
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -21,6 +22,8 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
 from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.generation import GenerateSettings, sampling_key
+from corrigo.synth.kit import Kit
+from corrigo.synth.notes.bank import Bank
 from corrigo.synth.notes.distilling import Group, distil
 from corrigo.synth.notes.trial import consider
 
@@ -81,26 +84,53 @@ async def _try_notes(
     changed: dict[str, Note],
 ) -> None:
     """One after another, since each is judged against the bank that the last one left."""
-    assert build.recipe.notes is not None
-    bank, room = open_bank(build.recipe, build.draft), build.recipe.notes.proposals
+    assert build.recipe.policy is not None
+    bank = open_bank(build.recipe, build.draft)
+    async with build.kit("notes") as kit:
+        bank, drafts = await _draft_notes(build, kit, bank, groups)
+        new = [note for note, repeated in drafts if not repeated]
+        # Small trials leave the engine half idle. Most notes lose and leave the bank as it is, so
+        # those that fit beside the first are sampled with it, and then found in the journal.
+        beside = new[: build.recipe.policy.concurrency // (len(judges) * samples)]
+        if len(beside) > 1:
+            await _sample_ahead(kit, bank, beside, judges, samples)
+        for note, repeated in drafts:
+            if not repeated or bank.twin_of(note):
+                bank, rows = await consider(kit, bank, note, judges, samples)
+                changed.update((row.id, row) for row in rows)
+                build.progress.advance()
+
+
+async def _draft_notes(
+    build: Build, kit: Kit, bank: Bank, groups: Iterable[Group]
+) -> tuple[Bank, list[tuple[Note, bool]]]:
+    """The bank with the notes' questions, and each note with whether its advice is a repeat."""
     held = [load(Note, row) for row in build.draft.rows("FROM notes")]
     tried = {json.loads(note.evidence).get("group") for note in held}
     advised = {_advice(note) for note in held}
-    async with build.kit("notes") as kit:
-        for group in (group for group in groups if group.key not in tried):
-            if not room:
-                break
-            note = await distil(kit, group)
-            is_twin = bank.twin_of(note) is not None
-            if not is_twin and _advice(note) in advised:
-                continue
-            advised.add(_advice(note))
-            questions = {case.problem.id: case.problem.question for case in group.cases}
-            bank = replace(bank, questions={**bank.questions, **questions})
-            bank, rows = await consider(kit, bank, note, judges, samples)
-            changed.update((row.id, row) for row in rows)
-            room -= not is_twin and note.status is not Status.REFUSED
-            build.progress.advance()
+    drafts, questions, room = [], dict(bank.questions), bank.settings.proposals
+    for group in (group for group in groups if group.key not in tried):
+        if not room:
+            break
+        note = await distil(kit, group)
+        repeated = _advice(note) in advised or bank.twin_of(note) is not None
+        drafts.append((note, repeated))
+        advised.add(_advice(note))
+        questions |= {case.problem.id: case.problem.question for case in group.cases}
+        room -= not repeated and note.status is not Status.REFUSED
+    return replace(bank, questions=questions), drafts
+
+
+async def _sample_ahead(
+    kit: Kit, bank: Bank, notes: Sequence[Note], judges: Sequence[Problem], samples: int
+) -> None:
+    trials = (consider(kit, bank, note, judges, samples) for note in notes)
+    for result in await asyncio.gather(*trials, return_exceptions=True):
+        # These two come up again in the trial that they belong to.
+        if isinstance(result, BaseException) and not isinstance(
+            result, BudgetSpent | RequestFailed
+        ):
+            raise result
 
 
 def _advice(note: Note) -> tuple[str, str, object]:

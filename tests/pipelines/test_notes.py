@@ -93,6 +93,24 @@ def test_a_near_duplicate_must_beat_its_rival(builder, recipe):
     assert notes[" twice."]["rival_id"] == notes[" please."]["rival_id"] == notes["."]["id"]
 
 
+@pytest.mark.parametrize(("concurrency", "together"), [(16, False), (32, True)])
+def test_small_trials_are_sampled_together_and_judged_in_turn(
+    builder, recipe, concurrency, together
+):
+    def policy(request):
+        slips_in_a_sum = request.sample == 1 and "Bo " in request.messages[-1].content
+        if slips_in_a_sum and "tips" not in request.messages[-1].content:
+            return "There are 20 + 30 = 60.\nSo the answer is 60."
+        return heeding(request)
+
+    recipe |= {"notes": {"proposals": 2, "share": 0}, "policy": {"concurrency": concurrency}}
+    builder.build(recipe, policy)
+    rows = builder.sql("SELECT score_without, score_with, status FROM notes ORDER BY status")
+    assert [tuple(row.values()) for row in rows] == [(0.5, 1, "accepted"), (1, 1, "rejected")]
+    prompts = [request.messages[-1].content for request in builder.policy.requests]
+    assert any("small parts" in p and HELPFUL not in p for p in prompts) == together
+
+
 @pytest.mark.parametrize("opening", ["Using the tips: ", HELPFUL + ". ", "2 + 2 = 5.\n"])
 def test_a_guided_success_must_stand_alone_and_pass_the_gates(builder, recipe, opening):
     builder.build(recipe, lambda r: opening * (HELPFUL in r.messages[-1].content) + heeding(r))
