@@ -52,9 +52,9 @@ def templates(build: Build, stage: str) -> dict[str, str]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = {}
+    shown, unused = {}, _unused_templates(build.recipe)
     for name, source in sorted(build.prompts.sources(f"{stage}_").items()):
-        if source.startswith(NOT_A_PROMPT):
+        if source.startswith(NOT_A_PROMPT) or name in unused:
             continue
         try:
             text = environment.get_template(name).render()
@@ -62,6 +62,29 @@ def templates(build: Build, stage: str) -> dict[str, str]:
             text = source  # It computes with its values.
         shown[f"Template `{name}`"] = text.strip()
     return shown
+
+
+def _unused_templates(recipe: Recipe) -> set[str]:
+    from corrigo.synth.corrections.registry import methods_for
+
+    entries = recipe.correct.methods if recipe.correct else ()
+    needs_met = recipe.correction_needs_met()
+    methods = {method.name for entry in entries for method in methods_for(entry, needs_met)}
+    teacher, diagnose = recipe.teacher, recipe.diagnose
+    used = {
+        "correct_explain": "self_explanation" in methods,
+        "correct_intervene": "self_intervention" in methods,
+        "correct_reflect": "reflect_retry" in methods,
+        "correct_retry": "reflect_retry" in methods,
+        "correct_tool_retry": "retry_call" in methods,
+        "correct_repair": teacher and methods & {"fix_and_continue", "teacher_repair"},
+        "correct_restart": teacher and "fresh_restart" in methods,
+        "correct_smooth": teacher and methods & {"fix_and_continue", "fresh_restart"},
+        "diagnose_judge": diagnose and "judge" in diagnose.locate,
+        "diagnose_inject": diagnose and diagnose.inject and diagnose.inject.written,
+        "diagnose_cluster": teacher and diagnose and diagnose.taxonomy,
+    }
+    return {name for name, use in used.items() if not use}
 
 
 class _Placeholder(jinja2.ChainableUndefined):

@@ -186,6 +186,20 @@ def test_a_dry_run_shows_prompts_and_costs_and_needs_no_server(builder, server, 
         assert shown in text
 
 
+def test_a_dry_run_shows_only_the_templates_that_the_recipe_can_send(builder, recipe):
+    def shown(methods, **more):
+        _, found = estimate(builder, recipe() | {"correct": {"methods": methods}} | more)
+        return [title.split("`")[1] for title in found.prompts if title.startswith("Template")]
+
+    assert shown(["reflect_retry"], diagnose={}) == ["correct_reflect", "correct_retry"]
+    assert shown(["fresh_restart"], diagnose={}) == []
+    assert shown(["fresh_restart"], diagnose={"locate": ["judge"]}, teacher=recipe()["policy"]) == [
+        "diagnose_judge",
+        "correct_restart",
+        "correct_smooth",
+    ]
+
+
 def test_a_dry_run_counts_only_what_has_not_been_paid_for(builder, server, recipe):
     server.script = lambda call: solve(call) if server.totals.completions < 15 else error(401)
     with pytest.raises(UserError):
