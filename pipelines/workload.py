@@ -14,6 +14,8 @@ from corrigo.synth.prompts import NOT_A_PROMPT
 
 # Bisection over a solution of about eight steps.
 _PREFIXES_TRIED = 3
+# These can do without a teacher, and use one if there is one.
+_TAUGHT = {"fix_and_continue", "fresh_restart"}
 
 # Imported attempts have no verdict yet in a dry run. Half are taken to be wrong.
 _UNTOUCHED = """
@@ -79,7 +81,7 @@ def _unused_templates(recipe: Recipe) -> set[str]:
         "correct_tool_retry": "retry_call" in methods,
         "correct_repair": teacher and methods & {"fix_and_continue", "teacher_repair"},
         "correct_restart": teacher and "fresh_restart" in methods,
-        "correct_smooth": teacher and methods & {"fix_and_continue", "fresh_restart"},
+        "correct_smooth": teacher and methods & _TAUGHT,
         "diagnose_judge": diagnose and "judge" in diagnose.locate,
         "diagnose_inject": diagnose and diagnose.inject and diagnose.inject.written,
         "diagnose_cluster": teacher and diagnose and diagnose.taxonomy,
@@ -117,8 +119,9 @@ def _correct(recipe: Recipe, problems: int, wrong: float) -> dict[str, float]:
     calls: Counter[str] = Counter()
     for entry in settings.methods:
         methods = methods_for(entry, recipe.correction_needs_met())
-        if role := next((method.needs for method in methods if method.needs), None):
-            taught = recipe.teacher and entry == Family.REFLECTION
+        taught = recipe.teacher and any(method.name in _TAUGHT for method in methods)
+        role = next((method.needs for method in methods if method.needs), None)
+        if role or taught:
             calls["teacher" if taught or role == "teacher" else "policy"] += settings.tries
             if methods[0].family == Family.INTERVENTION:
                 calls["policy"] += 2 * settings.rollouts
