@@ -7,6 +7,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
+from corrigo.synth.number_words import ONES, SCALES, SMALL, TENS
+
 # Longer runs of digits are left unread: they are a model's babble, and slow to convert.
 _MAX_LENGTH = 100
 _THOUSANDS = r"(?:,|\{,\}|,\\!|\\,)\d{3}(?!\d)"
@@ -16,24 +18,13 @@ DIGITS = (
 )
 VULGAR = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _PART_NAMES = "third fourth fifth sixth seventh eighth ninth tenth"
-_SMALL = {word: n for n, word in enumerate(_ONES.split())}
-_SMALL |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _PARTS = {word: n for n, word in enumerate(_PART_NAMES.split(), 3)} | {"quarter": 4, "half": 2}
 _MULTIPLES = {"twice": 2, "double": 2, "thrice": 3, "triple": 3, "quadruple": 4}
-_FIRST_WORDS = {*_SMALL, *_SCALES, *_MULTIPLES, "half", *(f"a {part}" for part in _PARTS)}
+_FIRST_WORDS = {*SMALL, *SCALES, *_MULTIPLES, "half", *(f"a {part}" for part in _PARTS)}
 
-_BELOW_100 = (
-    f"(?:(?:{'|'.join(_TENS.split())})(?:[- ](?:{'|'.join(_ONES.split()[1:10])}))?"
-    f"|{'|'.join(_ONES.split())})\\b"
-)
-_SCALE = f"(?:{'|'.join(_SCALES)})\\b"
+_BELOW_100 = f"(?:(?:{'|'.join(TENS)})(?:[- ](?:{'|'.join(ONES[1:10])}))?|{'|'.join(ONES)})\\b"
+_SCALE = f"(?:{'|'.join(SCALES)})\\b"
 _IN_WORDS = re.compile(
     rf"""
       (?P<count>a|{_BELOW_100}) [- ] (?P<part>{"|".join(_PARTS)}) (?:(?<!quarter)s|s(?=\ of))? \b
@@ -83,7 +74,7 @@ def numbers(text: str) -> list[Number]:
         start = match.start()
         if start >= end and (words := _IN_WORDS.match(text, start)) and words[0].isascii():
             end = words.end()
-            if not (words[0] in _SCALES and text[start - 2 : start - 1].isdigit()):
+            if not (words[0] in SCALES and text[start - 2 : start - 1].isdigit()):
                 found.append(Number(_parse_words(words), start, end))
     return found if len(found) == in_digits else sorted(found, key=lambda number: number.start)
 
@@ -92,7 +83,7 @@ def _parse_figure(text: str, match: re.Match[str], start: int) -> Fraction:
     if not match["more"]:
         return parse_digits(text[start : match.end()])
     value = parse_digits(text[start : match.start("more")])
-    return value + parse_vulgar(match["part"]) if match["part"] else value * _SCALES[match["scale"]]
+    return value + parse_vulgar(match["part"]) if match["part"] else value * SCALES[match["scale"]]
 
 
 @lru_cache(maxsize=8192)
@@ -125,10 +116,10 @@ def _parse_words(match: re.Match[str]) -> Fraction:
 def _whole(words: str) -> int:
     total = group = 0
     for word in words.lower().replace("-", " ").split():
-        if word not in _SCALES:
-            group += 1 if word == "a" else _SMALL.get(word, 0)
-        elif _SCALES[word] < 1000:
-            group = (group or 1) * _SCALES[word]
+        if word not in SCALES:
+            group += 1 if word == "a" else SMALL.get(word, 0)
+        elif SCALES[word] < 1000:
+            group = (group or 1) * SCALES[word]
         else:
-            total, group = total + (group or 1) * _SCALES[word], 0
+            total, group = total + (group or 1) * SCALES[word], 0
     return total + group

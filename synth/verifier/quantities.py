@@ -4,24 +4,15 @@ import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from corrigo.synth.number_words import SCALES, SMALL
 from corrigo.synth.verifier.notation import without_text_commands
 from corrigo.synth.verifier.units import known_unit, leading_unit, share_a_word
 
-_ONES = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_WORDS = {
-    **{word: value for value, word in enumerate(_ONES.split())},
-    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
-}
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SCALES["trillion"] = 10**12
+_SCALES = SCALES | {"trillion": 10**12}
 _PARTS = {"half": 2, "halve": 2, "quarter": 4}
 _PARTS |= {word: value for value, word in enumerate(_ORDINALS.split(), 1) if value > 2}
-_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
+_WORD = "|".join(sorted(SMALL, key=len, reverse=True))
 SCALE = "|".join(_SCALES)
 SPELLED = (
     rf"(?:{_WORD})\b(?:[ -](?:(?:hundred|thousand)(?: and(?= (?:{_WORD})\b))?|{_WORD})\b){{0,8}}"
@@ -195,7 +186,7 @@ def _spelled(text: str) -> Fraction:
         if word == "thousand":
             total, group = total + 1000 * group, 0
         else:
-            group = 100 * group if word == "hundred" else group + _WORDS.get(word, 0)
+            group = 100 * group if word == "hundred" else group + SMALL.get(word, 0)
     return Fraction(total + group)
 
 
