@@ -1,5 +1,6 @@
 """Progress on stderr: a live bar on a terminal, and a line now and then in a log."""
 
+import threading
 import time
 from collections.abc import Callable
 
@@ -12,7 +13,7 @@ from rich.text import Text
 from corrigo.pipelines.progress import Progress
 from corrigo.terminal import console, printable
 
-_SECONDS_BETWEEN_LINES = 20
+_SECONDS_BETWEEN_LINES, _LONGEST_SILENCE = 20, 120
 _ENOUGH_TO_FORETELL = 256
 
 
@@ -21,6 +22,7 @@ class TerminalProgress(Progress):
         self._console = console(stderr=True)
         self._live: Live | None = None
         self._last_line = 0.0
+        self._over = threading.Event()
         self._begin("", None, None)
 
     def start(self, stage: str, total: int | None, tokens: Callable[[], int] | None = None) -> None:
@@ -35,12 +37,14 @@ class TerminalProgress(Progress):
                 redirect_stdout=False,
             )
             self._live.start()
+        else:
+            self._over = threading.Event()
+            threading.Thread(target=self._break_silences, args=(self._over,), daemon=True).start()
 
     def advance(self, items: int = 1) -> None:
         self._done += items
         if not self._live and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
-            self._console.print(f"{self._stage:<12} {self._status()}")
+            self._print_line()
 
     def finish(self) -> None:
         self._stop_bar()
@@ -58,7 +62,18 @@ class TerminalProgress(Progress):
         self._tokens_before = self._tokens()
         self._started = self._last_line = time.monotonic()
 
+    def _print_line(self) -> None:
+        self._last_line = time.monotonic()
+        self._console.print(f"{self._stage:<12} {self._status()}")
+
+    def _break_silences(self, over: threading.Event) -> None:
+        """Where each item takes many calls, none may end for a long time."""
+        while not over.wait(_LONGEST_SILENCE / 8):
+            if time.monotonic() - self._last_line > _LONGEST_SILENCE:
+                self._print_line()
+
     def _stop_bar(self) -> None:
+        self._over.set()
         if self._live:
             self._live.stop()
             self._live = None
