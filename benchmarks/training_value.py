@@ -81,7 +81,13 @@ def main() -> None:
         "screen": {"decontaminate": [svamp]},
         "generate": {"samples": 4, "max_tokens": 256},
         "diagnose": {},
-        "correct": {"per_problem": 1, "tries": 2},
+        # The demo's methods. Steps that this model proposes seldom hold, and are dear to test.
+        "correct": {
+            "methods": ["reflection", "step_patch", "rollback"],
+            "per_problem": 1,
+            "tries": 2,
+            "rollouts": 2,
+        },
         "select": {"validation": 0.15, "easy_share": 1},
         "evaluate": {"samples": 2, "branching": 0},
     }
