@@ -28,9 +28,13 @@ generate: {samples: 4, temperature: 0.7, max_tokens: 512}
 diagnose:
   locate: [arithmetic, reference]  # these two need no model; also judge, rollout and prm
 
+# Most of a build's tokens go here, and these settings are for a CPU. A small model seldom writes a
+# good step, so of the interventions only `step_patch` is tried. With a GPU, write `correct: {}`.
 correct:
-  methods: [reflection, intervention, rollback]
-  per_problem: 1  # most of a build's tokens go here. With a GPU, take 4
+  methods: [reflection, step_patch, rollback]
+  per_problem: 1
+  tries: 2
+  rollouts: 2
 
 # Easier forms of the problems that the policy never solves, for RL.
 reformulate:
