@@ -25,7 +25,7 @@ _HELP = re.compile(
     | (?:I|we)(?:\ was|\ were|\ am|\ are|'ve\ been)\ (?:told|given)\ (?:that\ )?the\ answer
     | (?:we|I)\ know\ (?:that\ )?the\ (?:final\ |correct\ )?answer\ (?:is|should|must)
     | the\ (?:student|teacher)(?:'s)?\ (?:solution|answer|attempt|mistake|error|step|work)
-    | (?:previous|earlier|last|first)\ (?:attempt|response|reply)
+    | (?:previous|earlier|last|first)\ (?:attempt|response|reply|message)
     )\b""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -55,6 +55,7 @@ BAD_PROPOSALS = [
     ("fix_and_continue", "equations", {}, {"teacher": says(TWO_SLIPS)}),
     ("fresh_restart", "mention", {}, {"teacher": says("As the reference shows:\n" + RIGHT)}),
     ("reflect_retry", "mention", {}, {"policy": says("Using the hint, " + SECOND + LAST)}),
+    ("resample", "mention", {}, {"policy": says("As in the last message, " + SECOND + LAST)}),
     ("step_patch", "rescue", {}, {"policy": says("The answer is 3.")}),
     (
         "step_patch",
