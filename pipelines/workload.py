@@ -9,13 +9,16 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
-from corrigo.storage.records.corrections import Family
 from corrigo.synth.prompts import NOT_A_PROMPT
 
 # Bisection over a solution of about eight steps.
 _PREFIXES_TRIED = 3
 # These can do without a teacher, and use one if there is one.
 _TAUGHT = {"fix_and_continue", "fresh_restart"}
+# This can do without the policy too.
+_CONTINUED = {"fix_and_continue": "policy"}
+# The policy may have to test what these write, by `rollouts` continuations and a control.
+_PROBED = {"step_patch", "self_intervention", "self_explanation"}
 
 # Imported attempts have no verdict yet in a dry run. Half are taken to be wrong.
 _UNTOUCHED = """
@@ -120,10 +123,11 @@ def _correct(recipe: Recipe, problems: int, wrong: float) -> dict[str, float]:
     for entry in settings.methods:
         methods = methods_for(entry, recipe.correction_needs_met())
         taught = recipe.teacher and any(method.name in _TAUGHT for method in methods)
-        role = next((method.needs for method in methods if method.needs), None)
+        roles = (method.needs or _CONTINUED.get(method.name) for method in methods)
+        role = next(filter(None, roles), None)
         if role or taught:
             calls["teacher" if taught or role == "teacher" else "policy"] += settings.tries
-            if methods[0].family == Family.INTERVENTION:
-                calls["policy"] += 2 * settings.rollouts
+        if any(method.name in _PROBED for method in methods):
+            calls["policy"] += 2 * settings.rollouts
     cases = min(wrong, problems * settings.per_problem) if problems else wrong
     return {role: cases * count for role, count in calls.items()}

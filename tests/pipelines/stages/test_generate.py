@@ -200,6 +200,21 @@ def test_a_dry_run_shows_only_the_templates_that_the_recipe_can_send(builder, re
     ]
 
 
+@pytest.mark.parametrize(
+    ("method", "each"),
+    [
+        ("exact_fix", 0),
+        ("fix_and_continue", 3),
+        ("step_patch", 10),
+        ("self_intervention", 13),
+    ],
+)
+def test_a_dry_run_counts_the_calls_of_each_method(builder, recipe, method, each):
+    correct = {"methods": [method], "tries": 3, "rollouts": 5}
+    _, found = estimate(builder, recipe() | {"diagnose": {}, "correct": correct})
+    assert sum(line.calls for line in found.lines if line.stage == "correct") == 20 * each
+
+
 def test_a_dry_run_counts_only_what_has_not_been_paid_for(builder, server, recipe):
     server.script = lambda call: solve(call) if server.totals.completions < 15 else error(401)
     with pytest.raises(UserError):
