@@ -15,7 +15,7 @@ from corrigo.storage.records.accounts import Usage
 from corrigo.synth.engines.budget import Allowance, Budget
 from corrigo.synth.engines.journaled import JournaledEngine
 from corrigo.synth.engines.meter import Meter
-from corrigo.synth.engines.protocol import Engine, Identity, Unreachable
+from corrigo.synth.engines.protocol import Engine, Identity, ShowsProgress, Unreachable
 from corrigo.synth.engines.settings import ModelSettings
 
 # Models that take turns on a GPU swap a few times for each window of subjects.
@@ -43,6 +43,7 @@ class Models:
         self._log = SpendingLog(draft.store, log_path(draft.id)) if draft else None
         self._by_workers: list[Usage] = []
         self._meters: dict[tuple[str, str], Meter] = {}
+        self._watched: list[ShowsProgress] = []
         self.unreachable: list[str] = []
         """Why a model could not be used just now, where the build may do without it."""
         parent = draft.parent if draft else None
@@ -73,6 +74,9 @@ class Models:
             for role, settings in self._settings.items():
                 backend = settings.open()
                 stack.push_async_callback(backend.close)
+                if isinstance(backend, ShowsProgress):
+                    self._watched.append(backend)
+                    stack.callback(self._watched.remove, backend)
                 fingerprint, meter = self.identities[role].fingerprint, self._meter(stage, role)
                 engine = JournaledEngine(backend, fingerprint, self._journal, meter)
                 engines[role] = await stack.enter_async_context(engine)
@@ -86,9 +90,12 @@ class Models:
             self._log.close()
 
     def generated_tokens(self) -> int:
+        """For showing progress, so it counts the calls in flight where an engine can."""
         tallies = [meter.tally for meter in list(self._meters.values())]
-        return sum(spent.completion_tokens for spent in tallies) + sum(
-            row.completion_tokens for row in self._by_workers
+        return (
+            sum(spent.completion_tokens for spent in tallies)
+            + sum(row.completion_tokens for row in self._by_workers)
+            + sum(engine.unfinished_tokens for engine in list(self._watched))
         )
 
     def budget_left(self) -> Budget:
@@ -99,7 +106,7 @@ class Models:
         shared = copy.copy(self)
         shared._settings = {role: _slowed(s, rate) for role, s in self._settings.items()}
         shared._allowance = self._allowance and Allowance(self._budget, budget)
-        shared._log, shared._meters = log, {}
+        shared._log, shared._meters, shared._watched = log, {}, []
         return shared
 
     def take_up(self, rows: Iterable[Usage]) -> None:

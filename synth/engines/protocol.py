@@ -136,6 +136,14 @@ class HasOverhead(Protocol):
         ...
 
 
+@runtime_checkable
+class ShowsProgress(Protocol):
+    """An engine that can see into its calls before they end."""
+
+    unfinished_tokens: int
+    """How many the calls in flight have written so far."""
+
+
 class Backend(Engine, Protocol):
     """An engine as a build holds it. It loads or connects on the first call, in one event loop."""
 

@@ -26,7 +26,7 @@ class LocalEngine:
         self._runner: Runner | None = None
         self._driver: asyncio.Task[None] | None = None
         self._closed = threading.Event()
-        self._tickets = 0
+        self._tickets = self.unfinished_tokens = 0
         self._replies: dict[int, asyncio.Future[Completion]] = {}
         self._arrived: dict[int, Request] = {}
         self._withdrawn: set[int] = set()
@@ -70,12 +70,15 @@ class LocalEngine:
                 ended = await loop.run_in_executor(
                     _MODEL_THREAD, self._runner.step, arrived, withdrawn
                 )
+                self.unfinished_tokens = self._runner.unfinished_tokens()
                 for ticket, outcome in ended.items():
                     self._reply(ticket, outcome)
         except Exception as error:
             self._runner, self._arrived = None, {}
             for ticket in self._replies:
                 self._reply(ticket, error)
+        finally:
+            self.unfinished_tokens = 0
 
     def _reply(self, ticket: int, outcome: Completion | Exception) -> None:
         if (reply := self._replies.get(ticket)) and not reply.done():

@@ -43,12 +43,12 @@ class Row:
             if self.tokens[-1] in healing.allowed() and len(healing.allowed()) > 1:
                 self.constraint = healing
                 self.tokens.pop()
-        self._written = 0
+        self.written = 0
 
     @property
     def room(self) -> int:
         """How many more tokens the row may write."""
-        return min(self.sampling.max_tokens - self._written, self._context - len(self.tokens))
+        return min(self.sampling.max_tokens - self.written, self._context - len(self.tokens))
 
     def uniform(self, ahead: int, attempt: int) -> float:
         """The random number for a token. It hangs on nothing but the request and the position."""
@@ -56,14 +56,14 @@ class Row:
 
     def append(self, token: int) -> None:
         healing = isinstance(self.constraint, Healing)
-        self._written += 1
+        self.written += 1
         if token in self._vocabulary.ends:
             return self._end(self._text(), Finish.STOP)
         self.tokens.append(token)
         if self.constraint and not self.constraint.take(token):
             self.constraint = None
         if healing and not self._text():
-            self._written -= 1
+            self.written -= 1
         if self._stops and (found := self._first_stop()):
             return self._end(self._text()[: found[0]], Finish.STOP, found[1])
         if self.room <= 0:
@@ -87,6 +87,6 @@ class Row:
             text=self._opening + text,
             finish=finish,
             prompt_tokens=self._prompt_length,
-            completion_tokens=self._written,
+            completion_tokens=self.written,
             stopped_at=stopped_at,
         )

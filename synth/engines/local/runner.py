@@ -35,6 +35,9 @@ class Runner:
             )
         self._batch = ContinuousBatch(model, settings.concurrency, int(budget // model.page_bytes))
 
+    def unfinished_tokens(self) -> int:
+        return sum(row.written for row in self._rows.values())
+
     def step(
         self, arrived: dict[int, Request], withdrawn: set[int]
     ) -> dict[int, Completion | RequestFailed]:

@@ -5,7 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from corrigo.pipelines.models import Models
+from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.errors import UserError
+from corrigo.storage.journal import Journal
+from corrigo.storage.store import open_store
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.engines.local import batch, weights
 from corrigo.synth.engines.protocol import Finish, RequestFailed
@@ -63,6 +67,24 @@ def test_samples_differ_and_share_one_reading_of_their_prompt(llama, steps):
     assert len({c.text for c in completions}) > 4
     computed = sum(len(span.tokens) for spans in steps for span in spans)
     assert computed < completions[0].prompt_tokens + 8 * 5
+
+
+def test_progress_counts_the_tokens_of_unfinished_rows(llama, tmp_path, monkeypatch):
+    recipe = Recipe.model_validate({"problems": "unread.jsonl", "policy": {"model": str(llama)}})
+    models = Models(recipe, Journal(open_store(str(tmp_path))))
+    counts, forward = [], batch.forward
+
+    def spy(*arguments):
+        counts.append(models.generated_tokens())
+        return forward(*arguments)
+
+    async def generate():
+        async with models.open("generate") as engines:
+            return await engines["policy"].complete(request("Go on.", max_tokens=8))
+
+    monkeypatch.setattr(batch, "forward", spy)
+    assert asyncio.run(generate()).completion_tokens == models.generated_tokens() == 8
+    assert counts[0] == 0 < counts[1] <= counts[-1] < 8
 
 
 def test_a_finished_row_is_replaced_at_once(llama, steps):
