@@ -1,15 +1,17 @@
 """Does the data help? SmolLM2-360M after SFT on Corrigo's corpus, against three other arms.
 
 (a) the base model; SFT on (b) its own correct samples, (c) the corpus and (d) the references.
-(b) and (c) get equal generated tokens, and (b), (c) and (d) equal trained tokens. Each arm's
-learning rate is chosen on the validation split, and only that model sees SVAMP. Everything is
-kept under `--folder`, so a run that is cut short goes on where it was.
+A last arm, `paths`, is the corpus with its wrong steps and reflections cut out. (b) and (c) get
+equal generated tokens, and all trained arms equal trained tokens. Each arm's learning rate is
+chosen on the validation split, and only that model sees SVAMP. Everything is kept under `--folder`,
+so a run that is cut short goes on where it was. Once the corpus is built, `--arms` lets several
+processes share the work.
 """
 
 import json
 import random
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations, cycle
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -58,6 +60,15 @@ SELECT id, id AS problem_id, question AS prompt,
     replace(regexp_replace(reference, '<<[^>]*>>', '', 'g'), '#### ', 'The answer is ') AS text
 FROM problems JOIN placements ON problem_id = id WHERE split = 'train' ORDER BY id
 """
+# A restart has no use for the prefix either.
+_PATHS = """
+SELECT sft.* REPLACE (list_filter(sft.segments, lambda s:
+    s.kind NOT IN ('error', 'reflection')
+    AND NOT (s.kind = 'prefix' AND coalesce(json_exists(evidence, 'restart'), false))
+) AS segments)
+FROM sft LEFT JOIN corrections USING (id) WHERE split = 'train' ORDER BY id
+"""
+_ARMS = ("base", "own", "corpus", "references", "paths")
 
 
 def main() -> None:
@@ -68,6 +79,7 @@ def main() -> None:
     parser.add_argument("--rates", type=float, nargs="+", default=[1e-4, 4e-4])
     parser.add_argument("--test", type=int, default=1000, help="SVAMP problems")
     parser.add_argument("--dtype", default="auto", help="of the engine, for all sampling")
+    parser.add_argument("--arms", nargs="+", choices=_ARMS, default=_ARMS)
     args = parser.parse_args()
     svamp, folder = str(args.data / "svamp/SVAMP.json"), args.folder.absolute()
     fields: dict[str, Any] = {
@@ -96,45 +108,56 @@ def main() -> None:
     if "corrected" not in versions.tags(store):
         run_build(load_recipe(fields | {"tag": "corrected"}), corpus, progress)
     built = Draft(store, manifest := versions.resolve(store, "corrected"))
-    budget, sampled = built.value(_GENERATED), Draft(store, versions.latest(store))
-    while (spent := sampled.value("SELECT sum(completion_tokens) FROM attempts")) < budget:
-        samples = ceil(sampled.value("SELECT max(sample_index) + 1 FROM attempts") * budget / spent)
-        more = {"generate": fields["generate"] | {"samples": samples}, "correct": None}
-        sampled = Draft(store, run_build(load_recipe(fields | more), corpus, progress).manifest)
-    arms = {
-        "own": list(map(_as_example, sampled.rows(_OWN, budget=budget))),
-        "corpus": list(built.rows("FROM sft WHERE split = 'train' ORDER BY id")),
-        "references": list(map(_as_example, built.rows(_REFERENCES))),
+    budget = built.value(_GENERATED)
+    arms: dict[str, Callable[[], Iterable[Row]]] = {
+        "own": lambda: map(_as_example, _sampled(fields, corpus, budget).rows(_OWN, budget=budget)),
+        "corpus": lambda: built.rows("FROM sft WHERE split = 'train' ORDER BY id"),
+        "references": lambda: map(_as_example, built.rows(_REFERENCES)),
+        "paths": lambda: built.rows(_PATHS),
     }
 
     recipe = load_recipe(fields)
     validation = _evaluator(recipe, corpus, manifest)
-    chosen = {"base": (MODEL, 0.0)}
-    for name, examples in arms.items():
-        rows = pa.Table.from_pylist(list(_equal_share(examples, manifest, args.tokens)))
-        models = [(_fit(folder / f"{name}-{r}", rows, r, recipe), r) for r in args.rates]
+    evaluate = fields["evaluate"] | {"problems": svamp, "limit": args.test}
+    test = _evaluator(load_recipe(fields | {"evaluate": evaluate}), corpus, manifest)
+    runs, table = {}, []
+    for name in args.arms:
+        examples, models = [], [(MODEL, 0.0)]
+        if name in arms:
+            examples = list(arms[name]())
+            rows = pa.Table.from_pylist(list(_equal_share(examples, manifest, args.tokens)))
+            models = [(_fit(folder / f"{name}-{r}", rows, r, recipe), r) for r in args.rates]
         if len(models) > 1:
             models.sort(key=lambda m: -_pass_rate(validation, m[0]))
-        chosen[name] = models[0]
-
-    fields["evaluate"] |= {"problems": svamp, "limit": args.test}
-    test = _evaluator(load_recipe(fields), corpus, manifest)
-    runs = {name: test.evaluate(engine_for(recipe, model)) for name, (model, _) in chosen.items()}
+        model, learning_rate = models[0]
+        runs[name] = test.evaluate(engine_for(recipe, model))
+        measured = json.loads(runs[name].metrics)
+        table.append(
+            {"arm": name, "examples": len(examples), "learning rate": f"{learning_rate:g}"}
+            | {metric: rate(measured, metric) for metric in ("pass@1", "reflection")}
+        )
     print(f"{budget:,} generated tokens for own and corpus; {args.tokens:,} trained tokens each")
-    print_table(
-        [
-            {
-                "arm": name,
-                "examples": len(arms.get(name, ())),
-                "learning rate": f"{chosen[name][1]:g}",
-                "pass@1": rate(json.loads(run.metrics), "pass@1"),
-                "corpus against it": gain(
-                    metrics.compare(run.scores or (), runs["corpus"].scores or ())
-                ),
-            }
-            for name, run in runs.items()
-        ]
-    )
+    print_table(table)
+    scores = {name: run.scores or () for name, run in runs.items()}
+    if pairs := list(combinations(scores, 2)):
+        print_table(
+            [
+                {"arm": b, "against": a, "pass@1": gain(metrics.compare(scores[a], scores[b]))}
+                for a, b in pairs
+            ]
+        )
+
+
+def _sampled(fields: dict[str, Any], corpus: str, budget: int) -> Draft:
+    """A version whose attempts alone have cost the budget."""
+    store = open_store(corpus)
+    sampled = Draft(store, versions.latest(store))
+    while (spent := sampled.value("SELECT sum(completion_tokens) FROM attempts")) < budget:
+        samples = ceil(sampled.value("SELECT max(sample_index) + 1 FROM attempts") * budget / spent)
+        more = {"generate": fields["generate"] | {"samples": samples}, "correct": None}
+        outcome = run_build(load_recipe(fields | more), corpus, TerminalProgress())
+        sampled = Draft(store, outcome.manifest)
+    return sampled
 
 
 def _as_example(row: Row) -> Row:
