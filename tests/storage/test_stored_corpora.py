@@ -48,4 +48,7 @@ def test_it_passes_check_exports_and_takes_a_new_version(stored, builder):
     before = corrigo.open(stored).sql("FROM attempts ORDER BY id")
     builder.build({"problems": builder.write("new.jsonl", [{"question": "2 + 2?", "answer": 4}])})
     assert corrigo.open(stored).version == "v3"
-    assert corrigo.open(stored).sql("FROM attempts ORDER BY id").equals(before)
+    assert corrigo.open(stored, at="v2").sql("FROM attempts ORDER BY id").equals(before)
+    # A newer verifier checks the attempts again, and signs them.
+    after = corrigo.open(stored).sql("FROM attempts ORDER BY id")
+    assert after.drop("verifier").equals(before.drop("verifier"))
