@@ -11,6 +11,7 @@ import polars as pl
 
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
+from corrigo.storage.read_only import read_only_condition
 from corrigo.synth.plugins import load_function
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")
@@ -49,11 +50,10 @@ class Condition:
 
     def _by_sql(self, corpus: Draft, rated: pl.DataFrame) -> pl.DataFrame:
         try:
-            # This refuses anything but one expression, such as a second statement.
-            duckdb.SQLExpression(self.text)
-            query = f"SELECT id, (\n{self.text}\n) AS kept FROM ({self.rows}) AS candidate"
+            kept = read_only_condition(self.text)
+            query = f"SELECT id, {kept} AS kept FROM ({self.rows}) AS candidate"
             results = corpus.frame(query, rated=rated)
-        except duckdb.Error as error:
+        except (duckdb.Error, UserError) as error:
             columns = ", ".join(corpus.frame(f"FROM ({self.rows}) LIMIT 0", rated=rated).columns)
             cause = " ".join(str(error).split("\nLINE ")[0].split())
             raise UserError(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from corrigo.storage import sql, versions
 from corrigo.storage.errors import CorrigoError, UserError
@@ -20,6 +20,16 @@ def require_whole(store: Store, manifest: Manifest) -> None:
         if fault := _size_fault(shard, sizes):
             raise CorrigoError(
                 f"{manifest.name} is damaged: {store.url(shard.path)} {fault}. Restore the file "
+                "from a backup. `corrigo check` lists the versions that are still whole."
+            )
+
+
+def require_intact(store: Store, shards: Iterable[Shard]) -> None:
+    """Hash shards whose rows are about to be handed on."""
+    for shard in shards:
+        if fault := _fault(store, shard):
+            raise CorrigoError(
+                f"The corpus is damaged: {store.url(shard.path)} {fault}. Restore the file "
                 "from a backup. `corrigo check` lists the versions that are still whole."
             )
 
@@ -61,6 +71,13 @@ def _size_fault(shard: Shard, sizes: Mapping[str, int]) -> str | None:
     if sizes[shard.path] != shard.bytes:
         return f"has {sizes[shard.path]:,} bytes instead of {shard.bytes:,}"
     return None
+
+
+def _fault(store: Store, shard: Shard) -> str | None:
+    try:
+        return _hash_fault(store, shard)
+    except FileNotFoundError:
+        return "is missing"
 
 
 def _hash_fault(store: Store, shard: Shard) -> str | None:

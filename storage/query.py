@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 
 import duckdb
 
@@ -11,15 +10,13 @@ from corrigo.storage import sql, versions
 from corrigo.storage.errors import UserError
 from corrigo.storage.integrity import require_whole
 from corrigo.storage.manifest import Manifest, Shard, Shards
+from corrigo.storage.read_only import read_only_query
 from corrigo.storage.records import TABLES
 from corrigo.storage.store import Store
 
 _ABOUT_THE_CATALOGUE = re.compile(r"\b(show|duckdb_\w+|information_schema|descriptions)\b", re.I)
 _QUALIFIED = re.compile(r'(?:"([^"]+)"|(\w+))\s*\.\s*"?(\w+)')
 _NOT_CODE = re.compile(r"""("[^"]*")|'[^']*'|--.*|/\*[\s\S]*?\*/""")
-_EXPLAIN = re.compile(r"\s*explain(\s+analy[sz]e)?\s", re.I)
-_RUN_TEXT_AS_SQL = {"query", "json_execute_serialized_sql"}
-_ONLY_READS = "Queries can only read. To save a result, use --out; to change rows, `overrides:`."
 
 
 @contextmanager
@@ -40,7 +37,7 @@ def query_result(
                 for statement in sql.definitions(store, readable_shards(store, opened[-1]), query):
                     database.execute(statement)
             database.execute("USE main; SET lock_configuration = true")
-            yield database.sql(_read_only(database, query), params=parameters)
+            yield database.sql(read_only_query(query), params=parameters)
     except duckdb.Error as error:
         for version in opened:
             require_whole(store, version)
@@ -73,30 +70,3 @@ def _versions_named(store: Store, query: str) -> set[str]:
         if table.lower() in TABLES or table.lower() in sql.views()
         if (name := quoted or bare) in known or re.fullmatch(r"v\d+", name)
     }
-
-
-def _read_only(database: duckdb.DuckDBPyConnection, query: str) -> str:
-    """The query as a subquery, where DuckDB refuses a `WITH` clause that copies or inserts."""
-    explain = _EXPLAIN.match(query)
-    start = explain[0] if explain else ""
-    query = query[len(start) :]
-    kinds = [statement.type.name for statement in database.extract_statements(query)]
-    if len(kinds) != 1:
-        raise UserError(f"Give one query; this is {len(kinds)} statements. {_ONLY_READS}")
-    encoded = query.encode()
-    tokens = list(_tokens(encoded))
-    called = {name for (_, name), (_, after) in pairwise(tokens) if after == "("}
-    # MULTI is a PIVOT.
-    if kinds[0] not in ("SELECT", "MULTI") or called & _RUN_TEXT_AS_SQL:
-        raise UserError(f"This is not a plain SELECT. {_ONLY_READS}")
-    first = next(offset for offset, text in tokens if text != ";")
-    end = next((offset for offset, text in tokens if text == ";" and offset > first), None)
-    return f"{start}FROM ({encoded[first:end].decode()}\n)"
-
-
-def _tokens(query: bytes) -> Iterator[tuple[int, str]]:
-    """Each token's offset, and its text in lower case without quotes. Comments are left out."""
-    tokens = [*duckdb.tokenize(query.decode()), (len(query), None)]
-    for (offset, kind), (end, _) in pairwise(tokens):
-        if kind != duckdb.token_type.comment:
-            yield offset, query[offset:end].decode().strip().strip('"').lower()

@@ -1,6 +1,7 @@
 """DuckDB, in memory, over the shards that a manifest names."""
 
 import functools
+import glob
 import re
 import tempfile
 import uuid
@@ -57,7 +58,7 @@ def scan(store: Store, table: Table, shards: Sequence[Shard], *, filename: bool 
         f'"{c.name}"::JSON AS "{c.name}"' if c.kind is Json else f'"{c.name}"'
         for c in table.columns
     ]
-    files = ", ".join(literal(store.url(shard.path)) for shard in shards)
+    files = ", ".join(literal(_pattern(store.url(shard.path))) for shard in shards)
     return (
         f"SELECT {', '.join(columns)}{', filename' * filename} "
         f"FROM read_parquet([{files}], hive_partitioning = false)"
@@ -72,6 +73,11 @@ def definitions(store: Store, shards: Shards, needed_by: str | None = None) -> I
             yield f'CREATE VIEW "{name}" AS {scan(store, TABLES[name], shards.get(name, ()))}'
         else:
             yield f'CREATE VIEW "{name}" AS {views()[name].query}\n'
+
+
+def tables_read(query: str) -> list[str]:
+    """The tables that a query may read, itself or through a view."""
+    return [name for name in _in_order(query, set()) if name in TABLES]
 
 
 def comments() -> Iterator[str]:
@@ -114,6 +120,11 @@ def connect(
     for statement in definitions(store, shards, needed_by):
         database.execute(statement)
     return database
+
+
+def _pattern(path: str) -> str:
+    """DuckDB globs a path. With a backslash it matches nothing, and is read as it is."""
+    return path if "\\" in path else glob.escape(path)
 
 
 def _in_order(query: str, seen: set[str]) -> Iterator[str]:

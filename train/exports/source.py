@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from corrigo.storage import sql
 from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.integrity import require_intact
 from corrigo.storage.manifest import Manifest
+from corrigo.storage.read_only import read_only_condition
 from corrigo.storage.store import Store
 from corrigo.train.exports.options import Options
 from corrigo.train.exports.shuffle import KEY, Shuffled
@@ -70,14 +72,14 @@ def open_source(
     store: Store, manifest: Manifest, view: str, options: Options, *, rungs: bool
 ) -> Iterator[Source]:
     """With `rungs`, each row of `rl` comes once for each `rung` of its ladder that is asked for."""
+    require_intact(store, manifest.shards())
     try:
         with sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection:
             connection.execute(_SETTINGS)
             rows = connection.table(view)
             try:
-                # As an expression, the condition cannot be or carry a statement of its own.
                 if options.where is not None:
-                    rows = rows.filter(duckdb.SQLExpression(options.where))
+                    rows = rows.filter(duckdb.SQLExpression(read_only_condition(options.where)))
                 if "split" not in rows.columns:
                     rows = rows.project("*, 'train' AS split")
                 if rungs:
