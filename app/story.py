@@ -52,15 +52,16 @@ class _Story:
             "bold",
         )
         diagnoses = self._lineage.where("diagnoses", attempt_id=attempt["id"])
-        wrong = {diagnosis["first_error_step"] for diagnosis in diagnoses}
+        marks = {
+            d["first_error_step"]: "guess" if d["trusted"] is False else "wrong" for d in diagnoses
+        }
         steps = Table.grid(padding=(0, 2))
         steps.add_column(justify="right", no_wrap=True)
         steps.add_column(overflow="fold")
         for index, step in enumerate(attempt["steps"]):
-            label = f"wrong > {index}" if index in wrong else f"{index:>9}"
-            steps.add_row(
-                Text(label), Text(printable(step).strip()), style="red" * (index in wrong)
-            )
+            label = f"{marks[index]} > {index}" if index in marks else f"{index:>9}"
+            style = "red" * (marks.get(index) == "wrong")
+            steps.add_row(Text(label), Text(printable(step).strip()), style=style)
         self._out.print(steps)
         for found in diagnoses:
             self._say(

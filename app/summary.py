@@ -3,17 +3,17 @@
 from rich.console import Console
 
 from corrigo.next_steps import print_next_steps
+from corrigo.pipelines.diagnosing.coverage import trust_in
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.segment_text import show_segments
 from corrigo.storage import sql
 from corrigo.terminal import printable
 
-# A short reflection on a sure diagnosis shows best what a correction is.
+# A short correction of a surely located error shows best what one is.
 _EXAMPLE = """
-SELECT sft.id, sft.method, sft.prompt, sft.segments
-FROM sft LEFT JOIN diagnoses USING (attempt_id)
-WHERE sft.method <> 'plain'
-ORDER BY sft.family <> 'reflection', round(confidence, 1) DESC, len(sft.segments::VARCHAR), sft.id
+SELECT id, method, prompt, segments, replaced
+FROM sft JOIN (SELECT id, replaced FROM corrections) USING (id)
+ORDER BY replaced IS NULL, NOT finished, family <> 'reflection', len(segments::VARCHAR), id
 LIMIT 1
 """
 
@@ -34,6 +34,8 @@ def print_summary(out: Console, outcome: Outcome, corpus: str) -> None:
         f"{usage['calls']:,} model calls, {usage['completion_tokens']:,} tokens generated{cost}; "
         f"{usage['reused_calls']:,} calls reused from the journal."
     )
+    if trust := trust_in(outcome.store, outcome.manifest):
+        out.print(trust)
     if failed:
         out.print(
             f"{failed:,} requests failed, and the next build will retry them (see the table "
@@ -44,10 +46,12 @@ def print_summary(out: Console, outcome: Outcome, corpus: str) -> None:
         out.print(f"Stopped early: {outcome.stopped}", style="yellow")
 
     commands = ["report", 'sql "SELECT verdict, count(*) FROM attempts GROUP BY ALL"']
-    for row_id, method, prompt, segments in examples:
+    for row_id, method, prompt, segments, replaced in examples:
         out.print(f"\nOne correction ({method})", style="bold")
         out.print(printable(prompt))
         out.print(show_segments(segments))
+        if replaced and all(segment["kind"] != "error" for segment in segments):
+            out.print(f"  in place of: {printable(replaced).strip()}", style="red")
         commands.append(f"show {row_id}")
     tokenizer = "" if outcome.manifest.recipe.get("policy") else " --tokenizer MODEL"
     commands.append(f"export trl-sft --out sft.jsonl{tokenizer}")

@@ -1,19 +1,35 @@
-"""Fit the `reference` locator's weights on the tuning half of MR-GSM8K, and print them."""
+"""Fit the locators' weights and calibration on the tuning halves of the labelled sets."""
 
-from collections.abc import Sequence
-from typing import Any
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, cast
+from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks.harness import arguments
-from benchmarks.labelled_steps import mr_gsm8k, restyled
-from corrigo.synth.diagnosis.hazard import first_error_chances
+from benchmarks.labelled_steps import (
+    Labelled,
+    bigbench_mistake,
+    mr_ben,
+    mr_gsm8k,
+    restyled,
+    with_siblings,
+    without_reference,
+)
+from corrigo.storage.ids import digest
+from corrigo.synth.diagnosis import arithmetic, reference
+from corrigo.synth.diagnosis.calibration import RECORD, TRUSTED
+from corrigo.synth.diagnosis.hazard import WEIGHTS, first_error_chances
 from corrigo.synth.diagnosis.reference import examine
+from corrigo.synth.kit import Kit
 
 Example = tuple[list[set[str]], int]
 _PENALTY = 2.0
-_FOLDS = 5
+_FOLDS = 40
 
 
 def fit(examples: Sequence[Example]) -> dict[str, float]:
@@ -36,22 +52,62 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
     return {name: round(float(weight), 2) for name, weight in zip(names, best, strict=True)}
 
 
+def record(data: Path, folds: Sequence[dict[str, float]]) -> dict[str, tuple[int, int]]:
+    """How each kind of evidence fares, under weights that were fitted without the problem.
+
+    `reference` is counted only where `arithmetic` is unsure, since a build asks it only there. A
+    solution that is tried with several guides counts once for a kind.
+    """
+    plain = _tuning(mr_gsm8k(data))
+    others = [*_tuning(mr_ben(data)), *_tuning(bigbench_mistake(data))]
+    others += _tuning(mr_ben(data, values_as_golds=True))
+    guided = [*plain, *with_siblings(data, plain)]
+    guided += [*map(without_reference, plain), *map(restyled, guided)]
+    hits: dict[str, dict[str, bool]] = defaultdict(dict)
+
+    def count(locator: Any, row: Labelled) -> None:
+        if finding := asyncio.run(locator.locate(cast(Kit, None), row.case)):
+            kind = finding.evidence["kind"]
+            hits[kind].setdefault(row.origin or row.case.attempt.id, finding.step == row.step)
+
+    def counted() -> dict[str, tuple[int, int]]:
+        return {kind: (sum(of.values()), len(of)) for kind, of in sorted(hits.items())}
+
+    for row in (*plain, *others):
+        count(arithmetic, row)
+    with mock.patch.dict(RECORD, counted(), clear=True):
+        for row in (*guided, *others):
+            slip = asyncio.run(arithmetic.locate(cast(Kit, None), row.case))
+            if not slip or slip.confidence < TRUSTED:
+                with mock.patch.dict(WEIGHTS, folds[_fold(row)], clear=True):
+                    count(reference, row)
+    return counted()
+
+
+def _tuning(rows: Iterable[Labelled]) -> list[Labelled]:
+    return [row for row in rows if row.for_tuning and row.step is not None]
+
+
+def _fold(row: Labelled) -> int:
+    return int(digest(row.case.question), 16) % _FOLDS
+
+
 def main() -> None:
     data = arguments(__doc__).parse_args().data
-    plain = [row for row in mr_gsm8k(data) if row.for_tuning and row.step is not None]
-    styles = {
-        style: [([c.signs for c in examine(row.case)[2]], row.step or 0) for row in rows]
-        for style, rows in {"plain": plain, "restyled": list(map(restyled, plain))}.items()
-    }
-    hits = dict.fromkeys(styles, 0)
-    for fold in range(_FOLDS):
-        weights = fit([e for s in styles.values() for i, e in enumerate(s) if i % _FOLDS != fold])
-        for style, examples in styles.items():
-            for signs, label in examples[fold::_FOLDS]:
-                hits[style] += int(np.argmax(first_error_chances(signs, weights)) == label)
-    print("# Cross-validated:", {style: round(n / len(plain), 3) for style, n in hits.items()})
-    weights = fit([example for examples in styles.values() for example in examples])
-    print("WEIGHTS =", dict(sorted(weights.items(), key=lambda item: -item[1])))
+    plain = _tuning(mr_gsm8k(data))
+    rows = [*plain, *map(restyled, plain)]
+    examples = [([c.signs for c in examine(row.case)[2]], row.step or 0) for row in rows]
+    folds = [
+        fit([example for row, example in zip(rows, examples, strict=True) if _fold(row) != fold])
+        for fold in range(_FOLDS)
+    ]
+    hits = sum(
+        np.argmax(first_error_chances(signs, folds[_fold(row)])) == label
+        for row, (signs, label) in zip(plain, examples, strict=False)
+    )
+    print(f"# Cross-validated: {hits / len(plain):.1%}")
+    print("WEIGHTS =", dict(sorted(fit(examples).items(), key=lambda item: -item[1])))
+    print("RECORD =", record(data, folds))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import hashlib
 import json
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,17 @@ from corrigo.synth.diagnosis.case import Case
 from corrigo.synth.equations import equations
 from corrigo.synth.verifier import final_answer
 
+_CHOICE = re.compile(r"Solution: Choice[_ ]([A-D])\b")
+_OPTION = re.compile(r"^([A-D]): (.*)", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Labelled:
     case: Case
     step: int | None
     """None for a correct solution."""
+    origin: str | None = None
+    """The same for all forms of one solution, if it has several."""
 
     @property
     def for_tuning(self) -> bool:
@@ -61,6 +68,26 @@ def mr_gsm8k(data: Path) -> Iterator[Labelled]:
             yield Labelled(case, row["label"] if row["label"] >= 0 else None)
 
 
+def mr_ben(data: Path, *, values_as_golds: bool = False) -> Iterator[Labelled]:
+    """Multiple choice, with no references. The chosen letter is put in a box.
+
+    With `values_as_golds`, each option's text stands for its letter, as in an open question.
+    """
+    problems = json.loads((data / "mr_ben/math.json").read_text("utf-8"))
+    for row in chain.from_iterable(problems.values()):
+        asked = f"{row['Question']}\n{row['Options']}"
+        answers = {letter: letter for letter in "ABCD"}
+        if values_as_golds:
+            answers |= {letter: text.strip() for letter, text in _OPTION.findall(row["Options"])}
+        *steps, last = row["Model_Solution_Steps"]
+        if choice := _CHOICE.match(last):
+            last = f"Solution: \\boxed{{{answers[choice[1]]}}}{last[choice.end() :]}"
+        gold = answers[row["Ground_Truth_Answer_Modified"]]
+        label = row["Model_Solution_First_Error_Step"]
+        step = int(label) - 1 if label.isdigit() else None
+        yield Labelled(make_case(asked, gold, None, [*steps, last]), step, digest(asked, steps))
+
+
 def bigbench_mistake(data: Path) -> Iterator[Labelled]:
     for row in read_lines(data / "bigbench_mistake/multistep_arithmetic.jsonl"):
         case = make_case(row["input"], row["target"], None, row["steps"])
@@ -88,7 +115,18 @@ def restyled(labelled: Labelled) -> Labelled:
     steps.append(f"Therefore, the final answer is \\(\\boxed{{{case.attempt.answer}}}\\).")
     moved += [len(steps) - 1] * (len(lines) - body)
     step = None if labelled.step is None else moved[labelled.step]
-    return Labelled(make_case(case.question, case.gold, case.reference, steps), step)
+    made = make_case(case.question, case.gold, case.reference, steps)
+    return Labelled(replace(made, siblings=case.siblings), step, case.attempt.id)
+
+
+def with_siblings(data: Path, rows: Sequence[Labelled]) -> list[Labelled]:
+    """The rows that GPT-3 also solved, with its solutions in place of the reference."""
+    siblings: dict[str, list[str]] = defaultdict(list)
+    for row in read_lines(data / "gsm8k_model_solutions/example_model_solutions.jsonl"):
+        models = (value for value in row.values() if isinstance(value, dict))
+        siblings[row["question"]] += [m["solution"] for m in models if m["is_correct"]][:3]
+    solved = (row for row in rows if siblings[row.case.question])
+    return [without_reference(row, tuple(siblings[row.case.question])) for row in solved]
 
 
 def without_reference(labelled: Labelled, siblings: tuple[str, ...] = ()) -> Labelled:

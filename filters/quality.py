@@ -3,9 +3,12 @@
 They read only what is trained on. A masked wrong step may be as bad as it likes.
 """
 
+from itertools import chain
+
 import polars as pl
 
-from corrigo.filters.settings import SelectSettings
+from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
+from corrigo.storage.batches import runs
 from corrigo.storage.draft import Draft
 
 _HESITATION = (
@@ -15,47 +18,85 @@ _HESITATION = (
 _WORDS_PER_ALLOWANCE = 500
 # A short text repeats its few phrases by nature.
 _SHORTEST_LOOP = 40
-# Fewer words than this state an answer without working it out.
-_SHORTEST_SOLUTION = 8
+# A long thought comes back to its phrases too, so repeats are counted within stretches.
+_STRETCH = 1000
+# Splitting text into words takes some fifty times its size.
+_BYTES_AT_ONCE = 4 << 20
 
-_EXAMPLES = rf"""
+_CANDIDATES = "SELECT id, attempt_id, family, method, finished, system, prompt, segments FROM sft"
+_MEASURES = rf"""
 WITH parts AS (
     SELECT
-        id, problem_id, attempt_id, family, finished,
-        md5(json_array(system, prompt, segments)) AS form,
+        *,
         array_to_string([s.text FOR s IN segments IF s.role = 'assistant'], '') AS whole,
-        length(concat(system, prompt)) + list_sum([length(s.text) FOR s IN segments]) AS characters,
         [s FOR s IN segments IF s.train] AS trained,
         [list_filter(string_split(replace(s.text, chr(10), ' '), ' '), lambda w: w <> '')
             FOR s IN trained] AS split_up
-    FROM sft
+    FROM candidates
 )
 SELECT
-    id, parts.problem_id, attempt_id, family, error_type, form, characters::BIGINT AS characters,
+    id, attempt_id, family, method, finished,
+    md5(json_array(
+        system, prompt, finished, trim(array_to_string([s.text FOR s IN segments], ''), E' \n')
+    )) AS form,
+    hash(list_sort(list_distinct(regexp_extract_all(whole, '\d+')))) AS working,
+    (length(concat(system, prompt)) + list_sum([length(s.text) FOR s IN segments]))::BIGINT
+        AS characters,
     coalesce(list_sum([len(w) FOR w IN split_up]), 0)::BIGINT AS words,
     list_max([len(w) FOR w IN split_up]) AS longest,
     list_sum([len(regexp_extract_all(s.text, $hesitation))
         FOR s IN trained IF s.kind <> 'reflection'])::BIGINT AS hesitations,
     list_max([
         1 - list_unique([hash(t) FOR t IN list_zip(w, w[2:], w[3:], true)]) / (len(w) - 2)
-        FOR w IN split_up IF len(w) >= {_SHORTEST_LOOP}
+        FOR w IN flatten([
+            [all_words[i + 1 : i + {_STRETCH}] FOR i IN range(0, len(all_words), {_STRETCH})]
+            FOR all_words IN split_up
+        ]) IF len(w) >= {_SHORTEST_LOOP}
     ]) AS repetition,
+    contains(whole, '<think>') OR contains(whole, '</think>') AS thinks,
     finished AND contains(whole, '<think>') AND NOT contains(whole, '</think>') AS open_thought,
     regexp_matches(whole, '<\|(im_start|im_end|endoftext|eot_id|start_header_id)\|>')
-        AS leaks_tokens
-FROM parts LEFT JOIN diagnoses USING (attempt_id)
-ORDER BY id
+        AS leaks_tokens,
+    list_has_any([s.origin FOR s IN segments], ['reference', 'template']) AS borrows,
+    list_has_all(['policy'], [s.origin FOR s IN trained]) AS by_policy,
+    list_contains([s.kind = 'prefix' AND NOT s.train FOR s IN segments], true) AS masks
+FROM parts
+"""
+_WITH_ORIGINS = """
+SELECT
+    measured.*, attempts.problem_id, error_type, verdict = 'correct' AS was_right,
+    family <> 'plain' AND trusted IS false AS from_guess,
+    measured.id IN (
+        SELECT id FROM corrections
+        WHERE (evidence ->> 'sibling_id') IS NOT NULL
+          AND (evidence ->> 'fix') IS DISTINCT FROM 'written'
+    ) AS spliced,
+    EXISTS (
+        FROM samplers WHERE preference = 1 AND samplers.model = attempts.model
+            AND samplers.revision IS NOT DISTINCT FROM attempts.revision
+    ) AS own
+FROM measured
+JOIN attempts ON attempts.id = measured.attempt_id
+LEFT JOIN diagnoses USING (attempt_id)
+ORDER BY measured.id
 """
 
 
-def measure_examples(corpus: Draft) -> pl.DataFrame:
+def measure_examples(corpus: Draft, samplers: pl.DataFrame) -> pl.DataFrame:
     """A row for each candidate example, with measures in place of its text."""
-    return corpus.frame(_EXAMPLES, hesitation=_HESITATION)
+    parts = chain(
+        [corpus.arrow(f"{_CANDIDATES} LIMIT 0")],
+        runs(corpus.batches(32, _CANDIDATES), _BYTES_AT_ONCE),
+    )
+    measured = pl.concat(
+        corpus.frame(_MEASURES, candidates=part, hesitation=_HESITATION) for part in parts
+    )
+    return corpus.frame(_WITH_ORIGINS, measured=measured, samplers=samplers)
 
 
 def drops(
     examples: pl.DataFrame,
-    name: str,
+    name: str | pl.Expr,
     reason: str | pl.Expr,
     *,
     score: pl.Expr | None = None,
@@ -66,7 +107,7 @@ def drops(
         "problem_id",
         "attempt_id",
         subject_id="id",
-        filter=pl.lit(name),
+        filter=pl.lit(name) if isinstance(name, str) else name,
         kept=pl.lit(False),
         reason=pl.lit(reason) if isinstance(reason, str) else reason,
         match_id=pl.lit(None, pl.String) if match is None else match,
@@ -95,6 +136,8 @@ def too_long(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
 def hesitant(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
     rate = pl.col("hesitations") / (pl.col("words") / _WORDS_PER_ALLOWANCE).clip(1)
     limit = settings.max_hesitations
+    if limit == DEFAULT_HESITATIONS:
+        examples = examples.filter(~pl.col("thinks"))  # Doubt is how a thought finds its slips.
     found = examples.filter(False if limit is None else rate > limit)
     return drops(found, "hesitation", "It hesitates too often.", score=rate)
 
@@ -105,26 +148,4 @@ def repetitive(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame
     return drops(found, "repetition", "A segment keeps repeating itself.", score=share)
 
 
-def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
-    first = examples.with_columns(first=pl.col("id").min().over("problem_id", "family", "form"))
-    found = first.filter(pl.col("id") != pl.col("first"))
-    return drops(found, "same_example", "Another example is the same.", match=pl.col("first"))
-
-
-def uneconomical(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
-    """Plain solutions beyond a problem's shortest. A bare answer comes last, short as it is."""
-    plain = examples.filter(family="plain")
-    ranked = plain.sort(pl.col("words") < _SHORTEST_SOLUTION, "characters", "id").with_columns(
-        place=pl.int_range(pl.len()).over("problem_id"),
-        best=pl.col("id").first().over("problem_id"),
-    )
-    return drops(
-        ranked.filter(pl.col("place") >= settings.per_problem),
-        "per_problem",
-        f"A problem keeps its shortest plain solutions, and at most {settings.per_problem}.",
-        score=pl.col("words"),
-        match=pl.col("best") if settings.per_problem else None,
-    )
-
-
-RULES = (malformed, too_long, hesitant, repetitive, repeated, uneconomical)
+RULES = (malformed, too_long, hesitant, repetitive)

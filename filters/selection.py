@@ -1,12 +1,12 @@
 """Choose what is trained on: filter, share out between SFT and RL, then fit the budget."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import polars as pl
 
-from corrigo.filters import difficulty, quality
+from corrigo.filters import difficulty, quality, variety
 from corrigo.filters.conditions import EXAMPLE_ROWS, PROBLEM_ROWS, Condition
 from corrigo.filters.quality import drops
 from corrigo.filters.quotas import over_budget
@@ -34,8 +34,12 @@ def select(
     samplers: pl.DataFrame,
     placed: pl.DataFrame,
     encode: Encode,
+    named: Collection[str] = (),
 ) -> Selection:
-    """`corpus` holds nothing of an earlier selection. `placed` has the families that it found."""
+    """`corpus` holds nothing of an earlier selection. `placed` has the families that it found.
+
+    `named` are the methods that the recipe asks for by name.
+    """
     rated = difficulty.rate_problems(corpus, settings, samplers)
     rated = rated.join(split_problems(corpus, rated, placed, settings), on="problem_id")
     warnings: list[str] = []
@@ -44,9 +48,9 @@ def select(
         "problem_id", "filter", "reason", subject_id="problem_id", kept=True, score="pass_rate"
     )
 
-    candidates = examples = quality.measure_examples(corpus)
+    candidates = examples = quality.measure_examples(corpus, samplers)
     decisions = []
-    for rule in _rules(corpus, routed, settings, encode):
+    for rule in _rules(corpus, routed, settings, encode, named):
         decisions.append(rule(examples))
         examples = examples.join(decisions[-1], left_on="id", right_on="subject_id", how="anti")
     dropped = pl.concat(decisions)
@@ -98,7 +102,11 @@ def _route(
 
 
 def _rules(
-    corpus: Draft, routed: pl.DataFrame, settings: SelectSettings, encode: Encode
+    corpus: Draft,
+    routed: pl.DataFrame,
+    settings: SelectSettings,
+    encode: Encode,
+    named: Collection[str],
 ) -> list[Rule]:
     def own(condition: Condition, examples: pl.DataFrame) -> pl.DataFrame:
         refused = examples.join(condition.refused(corpus, routed), on="id")
@@ -119,15 +127,17 @@ def _rules(
     return [
         *([functools.partial(own, condition)] if condition else []),
         saved_for_rl,
-        *(functools.partial(rule, settings=settings) for rule in quality.RULES),
+        lambda examples: variety.borrowed(examples, settings, named),
+        *(functools.partial(rule, settings=settings) for rule in (*quality.RULES, *variety.RULES)),
         too_easy,
         lambda examples: over_budget(corpus, examples, routed, settings, encode),
     ]
 
 
 def _losses(candidates: pl.DataFrame, dropped: pl.DataFrame) -> list[str]:
-    """Warn of each family of examples of which none is left."""
+    """Warn of each family of examples of which none is left, other than by design."""
     fates = candidates.join(dropped, left_on="id", right_on="subject_id", how="left")
+    fates = fates.filter(~pl.col("filter").is_in(["borrowed", variety.SURPLUS]).fill_null(False))
     wiped = fates.filter(pl.col("filter").is_not_null().all().over("family"))
     causes = wiped.group_by("family").agg(pl.col("filter").unique().sort()).sort("family")
     return [

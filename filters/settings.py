@@ -1,12 +1,14 @@
 """Settings of the screen and select stages."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from corrigo.storage.settings import Location, Settings
 
 DEFAULT_BAND = (0.05, 0.95)
+DEFAULT_HESITATIONS = 5
+Render = Literal["path", "reflection"]
 
 
 def _listed(value: Any) -> Any:
@@ -33,6 +35,9 @@ class ScreenSettings(Settings):
 class SelectSettings(Settings):
     """What is trained on. It is chosen afresh over the whole corpus in each build."""
 
+    render: Render = "path"
+    """`path` shows a correction without its wrong step and reflection. `reflection` shows those
+    too, and keeps every correction, with any reference or template text."""
     size: int | None = Field(None, ge=1)
     """The most rows that `sft` may hold, validation rows included."""
     tokens: int | None = Field(None, ge=1)
@@ -48,12 +53,15 @@ class SelectSettings(Settings):
     sft_from: float | None = Field(None, ge=0, le=1)
     """DeReason's split: problems with this pass rate or more go only to `sft`, and harder ones in
     `rl` go only there. Without it a problem can be in both."""
-    easy_share: float = Field(0.2, ge=0, le=1)
-    """The share of always-solved problems that keep their plain solutions."""
-    per_problem: int = Field(1, ge=0)
-    """Plain solutions to keep for a problem, shortest first. Corrections are not counted."""
-    max_hesitations: int | None = Field(5, ge=0)
-    """Words such as "wait" that an example may have in each 500. Reflections are exempt."""
+    easy_share: float = Field(1.0, ge=0, le=1)
+    """The share of always-solved problems that keep their plain solutions. SimpleDeepSearcher
+    keeps 0.2."""
+    per_problem: int = Field(4, ge=0)
+    """Plain solutions to keep for a problem, as varied as they come. Corrections fill the places
+    that they leave. With 0, all corrections are kept and nothing else."""
+    max_hesitations: int | None = Field(DEFAULT_HESITATIONS, ge=0)
+    """Words such as "wait" that an example may have in each 500. Reflections are exempt, and
+    unless you change this, so is a model that thinks."""
     max_repetition: float = Field(0.6, ge=0, le=1)
     """The share of a segment's word triples that may be repeats."""
     max_words: int | None = Field(None, ge=1)

@@ -8,6 +8,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.logging import get_run_logger
 
 from corrigo.flows.connection import is_watched
+from corrigo.pipelines.diagnosing.coverage import trust_in
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.storage.ids import digest
 
@@ -40,6 +41,8 @@ def summary_markdown(outcome: Outcome) -> str:
         parts.append(f"**Stopped early:** {_text(outcome.stopped)}")
     if failed:
         parts.append(f"**{failed:,} requests failed.** The commonest cause: {_text(cause)}")
+    if trust := trust_in(outcome.store, outcome.manifest):
+        parts.append(trust)
     if outcome.findings:
         rows = ((f.check, "passed" if f.passed else "FAILED", f.detail) for f in outcome.findings)
         parts.append(_table(("Check", "Result", "Detail"), rows))

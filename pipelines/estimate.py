@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from corrigo.pipelines.build import Build
+from corrigo.pipelines.diagnosing.coverage import warn_if_no_locator_fits
 from corrigo.pipelines.stages.generate import next_round
 from corrigo.pipelines.workload import later_work, templates
 from corrigo.storage.errors import UserError
@@ -56,6 +57,7 @@ class Estimate:
 
 
 def dry_run(build: Build) -> Estimate:
+    warn_if_no_locator_fits(build)
     recipe, draft = build.recipe, build.draft
     settings = recipe.generate or GenerateSettings()
     (so_far,) = draft.rows(_SO_FAR, model=recipe.policy.model if recipe.policy else "")

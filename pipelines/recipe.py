@@ -1,10 +1,10 @@
 """The recipe: each stage's settings, composed."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from corrigo.filters.settings import ScreenSettings, SelectSettings
+from corrigo.filters.settings import Render, ScreenSettings, SelectSettings
 from corrigo.pipelines.checks import Checks
 from corrigo.pipelines.importing.settings import ImportSettings, Sources
 from corrigo.pipelines.ray_settings import RaySettings
@@ -84,6 +84,19 @@ class Recipe(Settings):
         """What the recipe has of the things that a correction method can need."""
         roles = [role for role in ("policy", "teacher") if getattr(self, role)]
         return [*roles, "tools"] if self.policy and self.task.tools else roles
+
+    def render(self) -> Render:
+        if self.select:
+            return self.select.render
+        return "reflection" if self.correct and self.correct.train_on_error else "path"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shows_an_error_that_is_trained(cls, fields: Any) -> Any:
+        match fields:
+            case {"correct": {"train_on_error": True}, "select": dict(select)}:
+                return {**fields, "select": {"render": "reflection", **select}}
+        return fields
 
     @model_validator(mode="after")
     def _has_what_its_stages_need(self, info: ValidationInfo) -> Self:

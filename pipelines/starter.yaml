@@ -9,7 +9,7 @@ limit: 20  # remove this once a first build looks right
 # attempts: rollouts.jsonl
 
 # The model whose mistakes become data. This one runs on a CPU.
-policy: {engine: transformers, model: HuggingFaceTB/SmolLM2-360M-Instruct}
+policy: {engine: transformers, model: ibm-granite/granite-4.0-350m}
 # On a GPU host:  {engine: vllm, model: Qwen/Qwen3-4B}
 # On any server:  {engine: openai, model: NAME, base_url: "http://127.0.0.1:8000/v1", revision: step-0}
 
@@ -26,12 +26,11 @@ screen:
 generate: {samples: 4, temperature: 0.7, max_tokens: 512}
 
 diagnose:
-  locate: [arithmetic, reference]  # these two need no model; also judge, rollout and prm
+  locate: [arithmetic, reference]  # for word problems, with no model. For others, add rollout
 
-# Most of a build's tokens go here, and these settings are for a CPU. A small model seldom writes a
-# good step, so of the interventions only `step_patch` is tried. With a GPU, write `correct: {}`.
+# Most of a build's tokens go here, and these settings are for a CPU. With a GPU, write `correct: {}`.
 correct:
-  methods: [reflection, step_patch, rollback]
+  methods: [reflection, intervention, rollback]
   per_problem: 1
   tries: 2
   rollouts: 2
@@ -43,6 +42,7 @@ reformulate:
 
 select:
   validation: 0.2  # the default, 0.05, suits thousands of problems
+  # render: reflection  # train on the wrong step's reflection too, not only on the clean path
   # size: 20000  # a cap on the training examples
 
 # For `corrigo train`. A key that is not Corrigo's goes to TRL.

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from corrigo.storage.errors import CorrigoError, UserError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Frozen(BaseModel):

@@ -59,10 +59,13 @@ def scan(store: Store, table: Table, shards: Sequence[Shard], *, filename: bool 
         for c in table.columns
     ]
     files = ", ".join(literal(_pattern(store.url(shard.path))) for shard in shards)
-    return (
-        f"SELECT {', '.join(columns)}{', filename' * filename} "
-        f"FROM read_parquet([{files}], hive_partitioning = false)"
-    )
+    rows = f"read_parquet([{files}], hive_partitioning = false)"
+    if any(column.is_added for column in table.columns):
+        rows = (
+            f"({scan(store, table, ())} UNION ALL BY NAME SELECT *{', filename' * filename} "
+            f"FROM read_parquet([{files}], hive_partitioning = false, union_by_name = true))"
+        )
+    return f"SELECT {', '.join(columns)}{', filename' * filename} FROM {rows}"
 
 
 def definitions(store: Store, shards: Shards, needed_by: str | None = None) -> Iterator[str]:

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any, Self
 
 from corrigo.storage.records.segments import Role
+from corrigo.synth.thoughts import END_THINK, THINK, missing_opening
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,18 @@ class Turn:
     def text(self) -> str:
         return text_of(self.runs)
 
+    @property
+    def thinks(self) -> bool:
+        text = self.text
+        return self.role is Role.ASSISTANT and (
+            END_THINK in text or text.lstrip().startswith(THINK)
+        )
+
+    def opened(self) -> "Turn":
+        """With the opening tag of its thought, if the prompt that it answered had written that."""
+        opening = missing_opening(self.text) if self.role is Role.ASSISTANT else ""
+        return Turn(self.role, joined([Run(opening, self.runs[0].train), *self.runs]))
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -50,6 +63,10 @@ class Example:
             for role, of in groupby(segments, key=itemgetter("role"))
         )
         return cls(row["system"], row["prompt"], turns, row["finished"])
+
+    @property
+    def thinks(self) -> bool:
+        return any(turn.thinks for turn in self.turns)
 
     def fault(self) -> LeftOut | None:
         """What makes the example useless in any format."""

@@ -17,12 +17,13 @@ from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import render_prompt
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.task import chat
+from corrigo.synth.thoughts import END_THINK, THINK
 from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-THINK, END_THINK = "<think>", "</think>"
+_EMPTY_THOUGHT = re.compile(rf"{THINK}\s*{END_THINK}\s*\Z")
 _PLACEHOLDER = "CorrigoReplyPlaceholder"
 
 
@@ -55,16 +56,18 @@ class Layout:
         self.control = re.compile("|".join(map(re.escape, sorted(controls))))
         """Text that the tokenizer would take for the start or the end of a turn."""
 
-    def render(self, messages: Sequence[Message]) -> str:
-        """The conversation, up to where the assistant's next turn starts."""
-        return render_prompt(
-            self.tokenizer, tuple(messages), thinking=self._thinking, tools=self._tools
-        )
+    def render(self, messages: Sequence[Message], *, thinks: bool = False) -> str:
+        """The conversation, up to where the assistant's next turn starts.
+
+        A reply that `thinks` is asked for in thinking mode, whatever the task says.
+        """
+        thinking = self._thinking or thinks
+        return render_prompt(self.tokenizer, tuple(messages), thinking=thinking, tools=self._tools)
 
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""
         history = list(chat(example.prompt, example.system))
-        prompt = ""
+        prompt, thinks = "", example.thinks
         runs: list[Run] = []
         cuts: list[int] = []
         for turn in example.turns:
@@ -72,17 +75,20 @@ class Layout:
                 history.append(Message(turn.role, turn.text))
                 continue
             if not runs:
-                before = self.render(history)
+                before = self.render(history, thinks=thinks)
                 lead, reply = _share_thought(before, turn)
                 prompt = lead
-            elif between := self._between_replies(history):
+            elif between := self._between_replies(history, thinks):
                 end, before = between
                 lead, reply = _share_thought(before, turn)
                 runs += [Run(end, runs[-1].train), Run(lead, False)]
             else:
                 return LeftOut("the chat template cannot show one of the turns")
             start = len(text_of(runs))
-            cuts.append(start + len(before) - len(lead))
+            if before.rstrip().endswith(THINK):
+                cuts.append(start + len(before) - len(lead))
+            else:
+                cuts.append(start)
             # A control token that a reply merely spells out is cut in two, and so stays text.
             cuts += [start + match.start() + 1 for match in self.control.finditer(text_of(reply))]
             runs += reply
@@ -91,11 +97,14 @@ class Layout:
             runs.append(Run(self.end_of_turn, runs[-1].train))
         return Laid(prompt, joined(runs), tuple(cut for cut in cuts if cut))
 
-    def _between_replies(self, history: Sequence[Message]) -> tuple[str, str] | None:
+    def _between_replies(self, history: Sequence[Message], thinks: bool) -> tuple[str, str] | None:
         """What ends the last reply, and what stands between that and the next."""
         emptied = [*history[:-1], Message(history[-1].role, "")]
         try:
-            between, bare = (self.render(m).rpartition(_PLACEHOLDER)[2] for m in (history, emptied))
+            between, bare = (
+                self.render(m, thinks=thinks).rpartition(_PLACEHOLDER)[2]
+                for m in (history, emptied)
+            )
         except (UserError, TypeError):
             return None
         if between == bare:  # Some templates pass over a role that they do not know.
@@ -133,9 +142,11 @@ class Layout:
 
 def _share_thought(before: str, turn: Turn) -> tuple[str, tuple[Run, ...]]:
     """Join a reply to a template that may itself open a thought, so that it is opened once."""
+    if turn.thinks:
+        before = _EMPTY_THOUGHT.sub("", before)
     lead, tag, space = before.rpartition(THINK)
     if not tag or space.strip():
-        return before, turn.runs
+        return before, turn.opened().runs
     if turn.text.startswith(tag + space):
         return lead, turn.runs
     first, *rest = turn.runs
@@ -143,7 +154,7 @@ def _share_thought(before: str, turn: Turn) -> tuple[str, tuple[Run, ...]]:
         thought = first.text.lstrip().removeprefix(tag)
         opening = [Run(tag, first.train), Run(space, False), Run(thought, first.train)]
         return lead, (*opening, *rest)
-    if END_THINK in turn.text:
+    if turn.thinks:
         return before, turn.runs
     # A reply without thinking would otherwise teach the model to answer inside its thought.
     return before, (Run(f"\n{END_THINK}\n\n", False), *turn.runs)

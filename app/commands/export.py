@@ -61,6 +61,14 @@ def export(
             "hf and RL formats: recovery_prompts.",
         ),
     ] = None,
+    render: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORM",
+            help="Corrections as a clean path, or with the wrong step and its reflection: "
+            "path or reflection. By default, as the recipe chose.",
+        ),
+    ] = None,
     push: Annotated[
         str | None,
         typer.Option(metavar="OWNER/NAME", help="hf: upload to the Hub. A new dataset is private."),
@@ -87,6 +95,7 @@ def export(
         shard_rows=shard_rows,
         rungs=rungs,
         view=view,
+        render=render,
     )
     if push is not None:
         if format != "hf" or Path(out).suffix.lower() in SUFFIXES:

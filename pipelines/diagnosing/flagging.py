@@ -5,14 +5,35 @@ from corrigo.pipelines.derive import Derivation, Work, derive
 from corrigo.pipelines.diagnosing.subjects import REVISION, TABLES
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.draft import Row
+from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.diagnosis.flags import MIN_AGREEING, Dissent, Doubt, doubt_gold, doubt_working
+from corrigo.synth.corrections.grounding import sign_of_luck
+from corrigo.synth.diagnosis.flags import (
+    MIN_AGREEING,
+    Dissent,
+    Doubt,
+    doubt_choice,
+    doubt_gold,
+    doubt_working,
+)
 from corrigo.synth.kit import Kit
 
 _CORRECT = f"""{TABLES}
 SELECT id AS subject_id, problem_id, response FROM tried WHERE verdict = 'correct'
+"""
+# Only the problems that can show luck: those with a reference, or with a letter for a gold.
+_PERHAPS_LUCKY = f"""{TABLES},
+tallies AS (
+    SELECT problem_id, count(*) AS samples, count(*) FILTER (verdict = 'correct') AS successes
+    FROM tried WHERE verdict <> 'truncated' GROUP BY ALL
+)
+SELECT attempt.id AS subject_id, attempt.problem_id, attempt, problem, samples, successes
+FROM tried AS attempt
+JOIN scope AS problem ON problem.id = attempt.problem_id
+JOIN tallies ON tallies.problem_id = attempt.problem_id
+WHERE verdict = 'correct' AND (reference IS NOT NULL OR regexp_matches(problem.answer, '[A-J]'))
 """
 # The other locators measure against the gold, so they find an error whenever it is the gold's.
 _DISPUTED = f"""{TABLES},
@@ -37,7 +58,12 @@ FROM tallies JOIN dissents USING (problem_id) JOIN scope AS problem ON id = prob
 
 
 def flag_working(build: Build) -> None:
-    _flag(build, "false_equation", _CORRECT, _check_working, "response")
+    _flag(build, "false_equation", _CORRECT, _check_working, "md5(response)")
+    inputs = (
+        "md5(attempt.response), problem.answer, problem.reference, "
+        "if(regexp_matches(problem.answer, '[A-J]'), [samples, successes], NULL)"
+    )
+    _flag(build, "lucky_answer", _PERHAPS_LUCKY, _check_luck, inputs)
 
 
 def flag_golds(build: Build) -> None:
@@ -71,6 +97,14 @@ def _flag(build: Build, name: str, subjects: str, work: Work, inputs: str) -> No
 async def _check_working(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     doubt = doubt_working(row["response"])
     return _decisions(recipe, row, "false_equation", doubt, row["subject_id"])
+
+
+async def _check_luck(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
+    problem = load(Problem, row["problem"])
+    doubt = doubt_choice(problem, row["successes"], row["samples"])
+    if sign := sign_of_luck(problem, load(Attempt, row["attempt"])):
+        doubt = Doubt(f"The answer is right, but {sign}.")
+    return _decisions(recipe, row, "lucky_answer", doubt, row["subject_id"])
 
 
 async def _check_gold(kit: Kit, recipe: Recipe, row: Row) -> list[object]:

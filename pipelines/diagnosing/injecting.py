@@ -2,6 +2,7 @@
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
+from corrigo.pipelines.diagnosing.locating import locators_basis
 from corrigo.pipelines.diagnosing.subjects import REVISION, TABLES, siblings
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.draft import Row
@@ -49,7 +50,8 @@ def inject_mistakes(build: Build) -> None:
     if not settings and not build.draft.value("SELECT 1 FROM ledger WHERE stage = 'inject'"):
         return
     written = bool(settings and settings.written)
-    teacher = [build.models.fingerprint("teacher"), build.prompts.sources("diagnose_inject")]
+    prompts = build.prompts.sources("diagnose_inject")
+    teacher = [build.models.fingerprint("teacher"), prompts, locators_basis(build)]
     task = [recipe.task.system, recipe.task.prompt(""), build.verifier.name]
     derive(
         build,
@@ -72,7 +74,8 @@ def inject_mistakes(build: Build) -> None:
 
 
 async def _inject(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
-    assert recipe.diagnose is not None and recipe.diagnose.inject is not None
+    settings = recipe.diagnose
+    assert settings is not None and settings.inject is not None
     observed = {entry["type"]: entry["weight"] for entry in row["types"] or ()}
     problem = load(Problem, row["problem"])
-    return await inject(kit, recipe.diagnose.inject, problem, row["siblings"] or (), observed)
+    return await inject(kit, settings.inject, problem, row["siblings"] or (), observed, settings)

@@ -31,7 +31,7 @@ def locate_errors(build: Build) -> None:
                 stage="diagnose",
                 subjects=_WRONG,
                 work=_diagnose,
-                settings=_basis(build),
+                settings=locators_basis(build),
                 inputs="gold, reference, siblings, answer, steps",
                 owns={"diagnoses": "attempt_id", "error_members": "attempt_id"},
             ),
@@ -40,7 +40,7 @@ def locate_errors(build: Build) -> None:
         prm.release()
 
 
-def _basis(build: Build) -> object:
+def locators_basis(build: Build) -> object:
     """Only what the chosen locators depend on: a new policy leaves `arithmetic` rows alone."""
     recipe, settings = build.recipe, build.recipe.diagnose
     assert settings is not None

@@ -1,7 +1,7 @@
 """The tables that the parts of the diagnose stage draw their subjects from."""
 
 # Raise it when a change to the locators should redo the rows that corpora already hold.
-REVISION = 2
+REVISION = 3
 
 # A sibling is a correct attempt with no false equation. The shortest have the fewest stray numbers.
 TABLES = """

@@ -5,16 +5,15 @@ problems: {generator: word_problems, count: 16, seed: 0}
 
 policy:
   engine: transformers
-  model: HuggingFaceTB/SmolLM2-360M-Instruct
+  model: ibm-granite/granite-4.0-350m
 
 task:
-  answer_format: free  # this model rarely boxes an answer, even when asked
+  answer_format: free  # this model seldom boxes an answer, even when asked
 
 screen: {dedup: true}
-generate: {samples: 4, temperature: 0.7, max_tokens: 200}
+generate: {samples: 4, temperature: 0.7, max_tokens: 256}
 diagnose: {locate: [arithmetic, reference], taxonomy: {}}
-# Of the interventions, only the one whose step needs no model: this one seldom writes a good step.
-correct: {methods: [reflection, step_patch, rollback], per_problem: 1, tries: 2, rollouts: 2}
+correct: {per_problem: 1, tries: 2, rollouts: 2}
 reformulate: {formats: [choice4, choice10, cloze], samples: 2}
 select: {validation: 0.2}
 

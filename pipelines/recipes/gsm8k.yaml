@@ -21,7 +21,7 @@ screen:
   decontaminate: ["hf://openai/gsm8k:main"]  # an evaluation set's test split is the one read
 
 generate: {samples: 8, temperature: 0.7, top_p: 0.8, max_tokens: 1024}
-diagnose: {locate: [arithmetic, reference, judge], taxonomy: {}}
+diagnose: {locate: [arithmetic, reference, rollout], taxonomy: {}}
 correct: {methods: [reflection, intervention, rollback]}
 reformulate: {formats: [choice4, choice10, cloze]}
 select: {size: 20000}

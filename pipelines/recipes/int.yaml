@@ -4,13 +4,15 @@
 problems: {source: "hf://nlile/hendrycks-MATH-benchmark", split: train}
 
 policy: {engine: vllm, model: Qwen/Qwen3-4B-Instruct-2507, max_model_len: 12288}
+# As in InT, the policy finds its own first error, with the reference in view.
+teacher: {engine: vllm, model: Qwen/Qwen3-4B-Instruct-2507, max_model_len: 12288}
 
 screen:
   dedup: true
   decontaminate: ["hf://HuggingFaceH4/MATH-500"]
 
 generate: {samples: 16, max_tokens: 4096, adaptive: {min_samples: 4, max_samples: 16}}
-diagnose: {locate: [arithmetic, reference, rollout]}
+diagnose: {locate: [arithmetic, reference, judge]}
 correct: {methods: [self_intervention], per_problem: 1, tries: 4, rollouts: 32}
 select: {}
 

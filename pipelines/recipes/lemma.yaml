@@ -11,9 +11,10 @@ screen:
   decontaminate: ["hf://HuggingFaceH4/MATH-500"]
 
 generate: {samples: 8, temperature: 0.7, max_tokens: 2048}
-diagnose: {locate: [arithmetic, reference, judge], inject: {}, taxonomy: {}}
+# The judge names a step and words the mistake. Rollouts must confirm it before it is reflected on.
+diagnose: {locate: [arithmetic, reference, judge, rollout], inject: {}, taxonomy: {}}
 correct: {methods: [fix_and_continue, fresh_restart], per_problem: 2}
-select: {}
+select: {render: reflection}
 
 train:
   sft: {num_train_epochs: 3, max_length: 4096}

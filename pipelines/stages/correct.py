@@ -6,6 +6,7 @@ from itertools import chain
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Row
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.attempts import Attempt
@@ -24,7 +25,7 @@ from corrigo.synth.plugins import function_version
 from corrigo.synth.tools.sandbox import obstacle
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
-_REVISION = 2
+_REVISION = 3
 _SIBLINGS = 4
 _OURS = f"CASE WHEN method <> '{guiding.METHOD}' THEN problem_id END"
 
@@ -125,6 +126,7 @@ def run(build: Build) -> None:
             },
         ),
     )
+    record_rendering(build)
 
 
 def _warn_if_no_traces(build: Build, entry: str) -> None:

@@ -1,6 +1,7 @@
 """Diagnose: find and name the first error of each wrong attempt, and doubt what passed as right."""
 
 from corrigo.pipelines.build import Build
+from corrigo.pipelines.diagnosing.coverage import warn_if_no_locator_fits
 from corrigo.pipelines.diagnosing.flagging import flag_golds, flag_working
 from corrigo.pipelines.diagnosing.injecting import inject_mistakes
 from corrigo.pipelines.diagnosing.locating import locate_errors
@@ -34,6 +35,8 @@ def check(recipe: Recipe) -> None:
 
 def run(build: Build) -> None:
     assert build.recipe.diagnose is not None
+    if build.recipe.generate is None:  # That stage has said it, before its first token.
+        warn_if_no_locator_fits(build)
     flag_working(build)
     locate_errors(build)
     flag_golds(build)

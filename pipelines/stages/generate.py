@@ -4,6 +4,7 @@ import asyncio
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
+from corrigo.pipelines.diagnosing.coverage import warn_if_no_locator_fits
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.draft import Row
 from corrigo.synth.generation import sample_attempt, sampling_key
@@ -45,6 +46,7 @@ SELECT count(*) >= 10 AND bool_and(alike) FROM (
 def run(build: Build) -> None:
     settings = build.recipe.generate
     assert settings is not None
+    warn_if_no_locator_fits(build)
     work, generated = next_round(build), build.models.generated_tokens()
     for _ in set(settings.rounds()):
         derive(build, work)

@@ -7,10 +7,11 @@ import polars as pl
 
 from corrigo.filters.difficulty import rank_samplers, rate_problems
 from corrigo.filters.selection import conditions, select
-from corrigo.filters.settings import SelectSettings
+from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.embedding import with_progress
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Draft
 from corrigo.storage.store import open_store
 from corrigo.synth.embeddings import Embedder
@@ -31,16 +32,21 @@ def check(recipe: Recipe) -> None:
 def run(build: Build) -> None:
     recipe, draft = build.recipe, build.draft
     assert recipe.select is not None
+    record_rendering(build)
+    settings = recipe.select
+    if recipe.task.thinking and settings.max_hesitations == DEFAULT_HESITATIONS:
+        settings = settings.model_copy(update={"max_hesitations": None})
     # The views of this copy show every candidate, and the draft's own shards stay as they are.
     corpus = copy.copy(draft)
     corpus.shards = {name: shards for name, shards in draft.shards.items() if name != "placements"}
     corpus.remove("decisions", _OURS)
     selection = select(
         corpus,
-        recipe.select,
-        _samplers(build, corpus, recipe.select),
+        settings,
+        _samplers(build, corpus, settings),
         draft.frame("SELECT problem_id, family_id FROM placements"),
         with_progress(Embedder(recipe.embeddings, draft.store), build.progress, "select"),
+        recipe.correct.methods if recipe.correct else (),
     )
     draft.replace("placements", "true", "FROM chosen", chosen=selection.placements)
     rulings = "SELECT *, 'select' AS stage FROM rulings"

@@ -29,9 +29,10 @@ class Correction:
     segments: Annotated[tuple[Segment, ...], "What follows the prompt"]
     finished: Annotated[bool, "Whether the turn ends here. If not, no end token is trained"]
     error_step: Annotated[int | None, "The step of the attempt at which it was cut"] = None
-    replaced: Annotated[str | None, "The text of that step"] = None
+    replaced: Annotated[str | None, "The text of that step, if a trusted finding names it"] = None
     steps: Annotated[
-        tuple[str, ...], "The solution without its error, in steps. Empty if the prefix is unsound"
+        tuple[str, ...],
+        "The solution without its error, in steps. Empty if its prefix is not shown sound",
     ] = ()
     gates: Annotated[tuple[str, ...], "The checks that it passed"] = ()
     successes: Annotated[int | None, "Continuations from the fix that reached the gold"] = None

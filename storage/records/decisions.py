@@ -22,6 +22,14 @@ class Decision:
     score: Annotated[float | None, "The similarity or measure behind the ruling"] = None
 
 
+@table("rendering")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rendering:
+    """How the view `sft` shows corrections. With no row, it shows them as they are stored."""
+
+    render: Annotated[str, "path, or reflection"]
+
+
 @table("placements", key="problem_id")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Placement:

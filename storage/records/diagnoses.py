@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from corrigo.storage.records.table import Json, table
+from corrigo.storage.records.table import Json, added, table
 
 # Any element of a stored list may be null, so the schema needs only the plain type.
 if TYPE_CHECKING:
@@ -22,6 +22,11 @@ class Diagnosis:
     first_error_step: Annotated[int, "Index into the attempt's `steps`, from 0"]
     locator: Annotated[str, "The locator whose finding won"]
     confidence: Annotated[float, "The estimated chance that the step is the right one"]
+    trusted: Annotated[
+        bool | None,
+        "Whether its evidence is right four times in five, or rollouts confirm it. If false, it "
+        "only says where to try again from. Null in rows of corpus format 1",
+    ] = added()
     error_type: Annotated[str, "One of LEMMA's twelve types, or unknown"]
     explanation: Annotated[str, "The evidence in words"]
     description: Annotated[

@@ -21,6 +21,8 @@ class Column:
     name: str
     kind: Any
     comment: str
+    is_added: bool = False
+    """Whether shards of an earlier format lack it."""
 
     @property
     def sql_type(self) -> str:
@@ -60,6 +62,11 @@ def table(name: str, *, key: str | None = None, bookkeeping: bool = False) -> Ca
     return register
 
 
+def added() -> Any:
+    """The default of a column that older shards lack. It reads as null from those."""
+    return dataclasses.field(default=None, metadata={"added": True})
+
+
 def table_of(record: type) -> Table:
     return _BY_RECORD[record]
 
@@ -77,7 +84,7 @@ _COLUMNS: dict[type, tuple[Column, ...]] = {}
 
 def columns_of(record: type) -> tuple[Column, ...]:
     if record not in _COLUMNS:
-        _COLUMNS[record] = tuple(_column(f.name, f.type) for f in dataclasses.fields(record))
+        _COLUMNS[record] = tuple(map(_column, dataclasses.fields(record)))
     return _COLUMNS[record]
 
 
@@ -91,13 +98,14 @@ def scalar_of(kind: Any) -> type:
     return str if kind is Json else next(t for t in _SQL_SCALARS if issubclass(kind, t))
 
 
-def _column(name: str, hint: Any) -> Column:
+def _column(field: "dataclasses.Field[Any]") -> Column:
+    name, hint = field.name, field.type
     if typing.get_origin(hint) is not Annotated:
         raise TypeError(f"column `{name}` needs a description: Annotated[type, '...']")
     kind, comment = typing.get_args(hint)
     if typing.get_origin(kind) in (typing.Union, types.UnionType):
         (kind,) = (option for option in typing.get_args(kind) if option is not types.NoneType)
-    return Column(name, kind, comment)
+    return Column(name, kind, comment, "added" in field.metadata)
 
 
 def _sql_type(kind: Any) -> str:

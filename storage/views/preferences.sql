@@ -1,5 +1,5 @@
--- A right and a wrong continuation of one prefix, which part at the wrong step. If `finished`, both
--- run to the end of the turn; if not, each is one step. The reflection is in neither.
+-- A right and a wrong continuation of one prefix, which part at a trusted wrong step. If `finished`,
+-- both run to the end of the turn; if not, each is one step. The reflection is in neither.
 -- id: The correction
 -- problem_id: Its problem
 -- attempt_id: The wrong attempt
@@ -13,21 +13,18 @@
 -- split: train or validation
 WITH pairs AS (
     SELECT
-        corrections.id, corrections.problem_id, attempt_id, method, corrections.system, corrections.prompt,
-        coalesce(array_to_string([s.text FOR s IN segments IF s.kind = 'prefix'], ''), '') AS prefix,
-        array_to_string([s.text FOR s IN segments IF s.kind IN ('fix', 'continuation')], '') AS mended,
-        -- After a reflection the fix lacks the opening tag, which the wrong step has already written.
-        CASE WHEN NOT contains(mended, '<think>') THEN regexp_extract(replaced, '^\s*<think>\s*') ELSE '' END
-            || mended AS chosen,
+        paths.id, paths.problem_id, attempt_id, method, paths.system, paths.prompt,
+        coalesce(array_to_string([s.text FOR s IN path IF s.kind = 'prefix'], ''), '') AS prefix,
+        array_to_string([s.text FOR s IN path IF s.kind IN ('fix', 'continuation')], '') AS chosen,
         CASE WHEN finished THEN substr(response, length(prefix) + 1) ELSE replaced END AS rejected,
         finished
-    FROM corrections JOIN attempts ON attempts.id = attempt_id
-    WHERE replaced IS NOT NULL AND turns IS NULL AND (evidence ->> 'restart') IS NULL
-      AND corrections.id NOT IN (FROM dropped)
+    FROM paths JOIN attempts ON attempts.id = attempt_id
+    WHERE replaced IS NOT NULL AND turns IS NULL AND NOT restart
+      AND paths.id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND filter <> 'surplus')
       AND attempt_id NOT IN (FROM dropped)
-      AND corrections.problem_id NOT IN (FROM dropped)
+      AND paths.problem_id NOT IN (FROM dropped)
 )
-SELECT pairs.* EXCLUDE (mended), coalesce(placements.split, 'train') AS split
+SELECT pairs.*, coalesce(placements.split, 'train') AS split
 FROM pairs LEFT JOIN placements USING (problem_id)
 WHERE trim(chosen, E' \n') <> trim(rejected, E' \n')
 QUALIFY id = min(id) OVER (PARTITION BY attempt_id, chosen)

@@ -1,4 +1,5 @@
--- Training examples as segments: the corrections, and the plain attempts that were correct.
+-- Training examples as segments: the plain attempts that were correct, and the corrections as the
+-- table `rendering` says.
 -- id: The correction or attempt
 -- problem_id: Its problem
 -- attempt_id: The attempt that it corrects, or is
@@ -10,8 +11,10 @@
 -- finished: Whether the turn ends here
 -- split: train or validation
 WITH examples AS (
-    SELECT id, problem_id, attempt_id, family, method, system, prompt, segments, finished
-    FROM corrections
+    SELECT
+        id, problem_id, attempt_id, family, method, system, prompt,
+        if('path' IN (FROM rendering), path, segments) AS segments, finished
+    FROM paths
     UNION ALL
     SELECT
         id, problem_id, id, 'plain', 'plain', system, prompt,

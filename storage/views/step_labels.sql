@@ -1,5 +1,5 @@
--- Steps labelled right or wrong, for process reward models: wrong attempts up to their first error,
--- correct attempts, and corrections without their error.
+-- Steps labelled right or wrong, for process reward models: wrong attempts up to a trusted first
+-- error, correct attempts, and corrections without their error.
 -- id: The attempt or correction
 -- problem_id: Its problem
 -- system: The system message
@@ -14,6 +14,7 @@ WITH labelled AS (
         [step < first_error_step FOR step IN range(first_error_step + 1)] AS labels, confidence
     FROM attempts JOIN diagnoses ON attempt_id = id
     WHERE verdict = 'wrong' AND purpose IN ('plain', 'injected') AND turns IS NULL
+      AND trusted IS NOT false
     UNION ALL
     SELECT id, problem_id, id, system, prompt, steps, [true FOR step IN steps], NULL
     FROM attempts
@@ -28,7 +29,7 @@ SELECT
     coalesce(placements.split, 'train') AS split, confidence
 FROM labelled LEFT JOIN placements USING (problem_id)
 WHERE len(steps) > 0
-  AND id NOT IN (FROM dropped)
+  AND id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND filter <> 'surplus')
   AND attempt_id NOT IN (FROM dropped)
   AND problem_id NOT IN (FROM dropped)
 QUALIFY id = min(id) OVER (PARTITION BY problem_id, steps, labels)

@@ -11,10 +11,12 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
-from corrigo.synth.corrections.style import END_THINK
+from corrigo.synth.corrections.style import is_thinking
+from corrigo.synth.diagnosis.calibration import TRUSTED
+from corrigo.synth.diagnosis.problem_types import ALGEBRA
 from corrigo.synth.equations import Equation, equations, numbers
+from corrigo.synth.thoughts import END_THINK
 
-_ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
 _PLANS_OR_INFERS = re.compile(
     r"=|\b(?:add|subtract|multipl|divid|convert|formula|equivalent|assum|sum\b|so\b|means|since)",
     re.IGNORECASE,
@@ -30,6 +32,20 @@ class Case:
     siblings: tuple[Attempt, ...] = ()
     """Correct attempts at the same problem, shortest first."""
     settings: CorrectSettings = field(default_factory=CorrectSettings)
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the diagnosis only says where to try again from. The step may well be sound."""
+        if (diagnosis := self.diagnosis) is None:
+            return False
+        return (
+            diagnosis.confidence < TRUSTED if diagnosis.trusted is None else not diagnosis.trusted
+        )
+
+    @cached_property
+    def in_thought(self) -> bool:
+        """Whether the wrong step is part of the attempt's thinking."""
+        return is_thinking(self.attempt, self.prefix + self.wrong_step)
 
     @cached_property
     def cut(self) -> int | None:
@@ -88,7 +104,7 @@ class Case:
     @cached_property
     def is_arithmetic(self) -> bool:
         """Whether plain calculations lead from the question's numbers to the gold."""
-        if self.gold is None or not self.given or _ALGEBRA.search(self.problem.question):
+        if self.gold is None or not self.given or ALGEBRA.search(self.problem.question):
             return False
         if self.routes:
             return self.gold in self.routes[0].results
@@ -106,7 +122,7 @@ class Case:
         return "\n"
 
     def kept(self, *, train: bool = True) -> tuple[Segment, ...]:
-        """The prefix as a segment, if there is any. One that proves unsound is masked later."""
+        """The prefix as a segment, if there is any. It is masked later unless shown sound."""
         if not self.prefix:
             return ()
         return (Segment(text=self.prefix, kind=Kind.PREFIX, origin=self._author, train=train),)

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
-from corrigo.storage.records.corrections import Correction, Rejection
+from corrigo.storage.records.corrections import Correction, Family, Rejection
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.segments import Kind, Segment
 from corrigo.storage.records.table import Json
 from corrigo.synth.corrections import gates
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.prefixes import is_vouched_for
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
+from corrigo.synth.diagnosis.problem_types import count_options
 from corrigo.synth.engines.protocol import BudgetSpent, Completion, Engine, Request, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
@@ -26,6 +28,8 @@ Record = Correction | Rejection | Decision | RequestFailed | BudgetSpent
 
 async def correct(kit: Kit, case: Case, entries: Sequence[Sequence[Method]]) -> list[Record]:
     """At most one correction for each entry, from the first of its methods that holds."""
+    if case.is_guess and count_options(case.problem.question, case.problem.answer):
+        return []  # A few retries from anywhere would hit the right option by chance.
     if case.settings.stop_at_first:
         entries = [[method for entry in entries for method in entry]]
     results = await asyncio.gather(*(_until_one_holds(kit, case, entry) for entry in entries))
@@ -35,7 +39,8 @@ async def correct(kit: Kit, case: Case, entries: Sequence[Sequence[Method]]) -> 
 def without_duplicates(records: Iterable[Record]) -> Iterator[Record]:
     """Two attempts that are cut at the same place can get the same correction. One stays."""
     first: dict[tuple[str, str], Correction] = {}
-    for record in dict.fromkeys(records):
+    # One that names its wrong step also gives a pair, so it goes before a guess.
+    for record in sorted(dict.fromkeys(records), key=lambda r: not getattr(r, "replaced", True)):
         if not isinstance(record, Correction):
             yield record
             continue
@@ -59,6 +64,8 @@ def without_duplicates(records: Iterable[Record]) -> Iterator[Record]:
 async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> list[Record]:
     records: list[Record] = []
     for method in methods:
+        if case.is_guess and method.family is Family.REFLECTION:
+            continue
         for retry in range(case.settings.tries):
             try:
                 result = await _try(kit, case, method, retry)
@@ -124,7 +131,7 @@ async def _try(
 
 async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Correction | Rejected:
     proposal = replace(proposal, segments=tuple(s for s in proposal.segments if s.text))
-    sound = not gates.prefix_flaws(case, proposal)
+    sound = is_vouched_for(case, proposal) and not gates.prefix_flaws(case, proposal)
     if not sound:
         proposal = proposal.with_prefix_masked()
     passed = await gates.check(kit, case, proposal)
@@ -146,14 +153,12 @@ async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Co
         segments=proposal.segments,
         finished=proposal.finished,
         error_step=case.cut if is_cut else None,
-        replaced=case.wrong_step if is_cut else None,
+        replaced=case.wrong_step if is_cut and not case.is_guess else None,
         steps=_steps(proposal) if sound or proposal.restart else (),
         gates=passed,
     )
     probe = proposal.probe if proposal.finished else joined(proposal.sound_path())
-    if probe is not None and kit.policy is None:
-        evidence["unchecked"] = "with no policy, nothing was sampled from this step"
-    elif probe is not None:
+    if probe is not None:
         rescued = await _rescue(kit, case, probe, row)
         if isinstance(rescued, Rejected):
             return rescued
@@ -165,6 +170,8 @@ async def _rescue(
     kit: Kit, case: Case, start: str, row: Correction
 ) -> tuple[Correction, list[str]] | Rejected:
     """InT's test of a step, with a control that InT lacks. A step that fails needs no control."""
+    if kit.policy is None:
+        return Rejected("rescue", "with no policy, no rollout can test it", row.segments)
     rollouts = case.settings.rollouts
     prefix = joined(s for s in row.segments if s.kind is Kind.PREFIX)
     reached = await successes(kit, case, prefix, start[len(prefix) :])

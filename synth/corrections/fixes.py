@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.carrying import carried
 from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.gates import repeats_wrong_step
 from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.routes import Route
 from corrigo.synth.corrections.style import (
-    END_THINK,
     answer_line,
-    is_thinking,
     opening_of,
     wants_box,
     without_annotations,
@@ -47,11 +46,12 @@ def lender(route: Route) -> dict[str, object]:
 async def fixes(kit: Kit, case: Case, *, longer: bool = False) -> list[Fix]:
     """The steps that could stand in the wrong one's place without giving the answer, best first.
 
-    With `longer`, fixes of two and more borrowed steps follow.
+    With `longer`, fixes of two and more borrowed steps follow. A thought gets none.
     """
     found: dict[str, Fix] = {}
-    for fix in _candidates(kit, case, longer):
-        if fix.text not in found and not await leaks(kit, case, fix.text):
+    for fix in () if case.in_thought else _candidates(kit, case, longer):
+        is_new = fix.text not in found and not repeats_wrong_step(case, fix.text, alone=True)
+        if is_new and not await leaks(kit, case, fix.text):
             found[fix.text] = fix
     return list(found.values())
 
@@ -63,13 +63,11 @@ def can_join(case: Case, route: Route) -> bool:
     return not case.cut or route.after(case.prefix) != route.steps
 
 
-def borrowed(case: Case, route: Route, steps: tuple[str, ...], before: str) -> list[Segment]:
-    """A route's steps as the end of a solution that reads `before` so far."""
+def borrowed(case: Case, route: Route, steps: tuple[str, ...]) -> list[Segment]:
+    """A route's steps as the end of a solution."""
     text = case.gap.join(steps)
     ending = ""
-    if is_thinking(case.attempt, before):
-        ending = f"\n{END_THINK}\n\n{answer_line(case.attempt, case.problem.answer)}"
-    elif not steps or not _concludes(case, steps[-1]):
+    if not steps or not _concludes(case, steps[-1]):
         ending = case.gap * bool(steps) + answer_line(case.attempt, case.problem.answer)
     return [
         trained(text, Kind.CONTINUATION, route.origin),

@@ -1,25 +1,28 @@
 """The checks that stand between a proposal and the corpus. None of them asks a model."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from fractions import Fraction
+from itertools import accumulate
 
 from corrigo.storage.records.attempts import Verdict
-from corrigo.storage.records.segments import Kind, Role, Segment
+from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.grounding import Flaw, flaws
 from corrigo.synth.corrections.leaks import echo_of_prompt, leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
-    END_THINK,
-    THINK,
+    MARKER,
     after_thinking,
     is_thinking,
+    without_annotations,
 )
-from corrigo.synth.equations import Equation, false_equations
+from corrigo.synth.equations import Equation, equations, false_equations, standing_slips
 from corrigo.synth.kit import Kit
+from corrigo.synth.thoughts import END_THINK, THINK
 from corrigo.synth.tools.calls import calls_in, without_calls
 from corrigo.synth.tools.traces import exchanges_of, own_words
 
@@ -36,7 +39,9 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
     gates: dict[str, Gate | None] = {
         "truncation": _truncation,
         "prefix": _prefix,
+        "guess": _guess if case.is_guess else None,
         "format": _format,
+        "thought": _thought if is_thinking(case.attempt, "") or THINK in proposal.text else None,
         "loop": _loop,
         "mention": _mention,
         "leak": _leak,
@@ -53,11 +58,27 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
 def prefix_flaws(case: Case, proposal: Proposal) -> list[Flaw]:
     """What the diagnosis missed: signs that the attempt went wrong before its wrong step."""
     prefix = proposal.prefix
-    found = [Flaw(e.start, f"{e.plain} is not {e.stated}") for e in false_equations(prefix)]
-    if prefix and _follows_numbers(case, proposal):
-        path = prefix if proposal.restart else joined(proposal.sound_path())
+    if not prefix:
+        return []
+    path = prefix if proposal.restart else joined(proposal.sound_path())
+    found = [Flaw(e.stated_span[0], f"{e.plain} is not {e.stated}") for e in standing_slips(path)]
+    if _follows_numbers(case, proposal):
         found += flaws(case, path, finished=proposal.finished and not proposal.restart)
     return [flaw for flaw in found if flaw.position < len(prefix)]
+
+
+def repeats_wrong_step(case: Case, text: str, *, alone: bool) -> bool:
+    """Whether `text` starts with the wrong step's words.
+
+    A step that stands `alone` is no fix either if it only makes the same calculations.
+    """
+    new, old = (
+        MARKER.sub("", without_annotations(t).replace(THINK, "")) for t in (text, case.wrong_step)
+    )
+    if (words := old.split()) and new.split()[: len(words)] == words:
+        return True
+    made, remade = ([(e.plain, e.stated_value) for e in equations(t)] for t in (old, new))
+    return alone and bool(made) and remade == made
 
 
 def _follows_numbers(case: Case, proposal: Proposal) -> bool:
@@ -87,11 +108,29 @@ async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return None
     if len(proposal.prefix.rstrip()) > len(case.prefix):
         return "its prefix runs into the wrong step"
-    # A calculation that is not used is only masked, if something shows that it does no harm.
-    shown_harmless = proposal.finished or kit.policy is not None
+    # A calculation that is not used is only masked: the answer or the rollouts show it harmless.
     for flaw in prefix_flaws(case, proposal):
-        if not (flaw.is_idle and shown_harmless):
+        if not flaw.is_idle:
             return f"it would leave an earlier mistake standing: {flaw.reason}"
+    return None
+
+
+async def _guess(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    blames = any(s.kind in (Kind.ERROR, Kind.REFLECTION) for s in proposal.segments)
+    return (
+        "it blames a step that is not known to be wrong"
+        if blames and not case.attempt.turns
+        else None
+    )
+
+
+async def _thought(kit: Kit, case: Case, proposal: Proposal) -> str | None:
+    before = ""
+    for segment in proposal.segments:
+        lent = segment.origin in (Origin.REFERENCE, Origin.TEMPLATE) and segment.kind not in _OWN
+        if lent and (is_thinking(case.attempt, before) or THINK in segment.text):
+            return f"it puts {segment.origin} text inside a thought"
+        before += segment.text
     return None
 
 
@@ -105,7 +144,8 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return "it calls a tool, and the call was never run"
     if text.count(END_THINK) > 1 or THINK in text.lstrip()[1:]:
         return "it opens or closes a thinking block twice"
-    if proposal.finished and is_thinking(case.attempt, text) and text.lstrip().startswith(THINK):
+    opened = proposal.prefix or text.lstrip().startswith(THINK)
+    if proposal.finished and opened and is_thinking(case.attempt, text):
         return "it never closes its thinking block"
     if "<<" in new and "<<" not in case.attempt.response and re.search(r"<<.*=.*>>", new):
         return "it holds a calculator annotation"
@@ -116,6 +156,15 @@ async def _loop(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     text = joined(_new(proposal))
     if case.attempt.turns:
         text = without_calls(text)  # Sound programs repeat their imports and definitions.
+    # A whole retry from a guess may take the same step again, and so show that it was sound.
+    elif (
+        case.diagnosis
+        and proposal.prefix == case.prefix
+        and not (case.is_guess and proposal.finished)
+    ):
+        fix = joined(s for s in _new(proposal) if s.kind is not Kind.REFLECTION)
+        if repeats_wrong_step(case, fix, alone=not proposal.finished):
+            return "it repeats the wrong step"
     for run in _REPEATED_CHARACTERS.finditer(text):
         if re.search(r"[^\W\d_]|\d\D", run[1]):
             return f"it repeats `{run[1].strip()}` over and over"
@@ -161,22 +210,17 @@ async def _equations(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     quotable = {
         _key(e) for s in proposal.segments if s.kind in _OWN for e in false_equations(s.text)
     }
-    for segment, equation in _false_equations(proposal):
-        quoted = segment.kind is Kind.REFLECTION and _key(equation) in quotable
-        if segment.train and segment.kind is not Kind.ERROR and not quoted:
+    for segment in proposal.segments:
+        for equation in false_equations(segment.text) if segment.kind is Kind.REFLECTION else ():
+            if _key(equation) not in quotable:
+                return f"{equation.plain} is not {equation.stated}"
+    path = proposal.sound_path()
+    ends = list(accumulate(len(segment.text) for segment in path))
+    for equation in standing_slips(joined(path)):
+        # An equation may start in the segment before the one that states its value.
+        if path[bisect_right(ends, equation.stated_span[0])].train:
             return f"{equation.plain} is not {equation.stated}"
     return None
-
-
-def _false_equations(proposal: Proposal) -> Iterator[tuple[Segment, Equation]]:
-    """Each with the segment that states its value: an equation may start in the one before."""
-    for equation in false_equations(proposal.text):
-        end = 0
-        for segment in proposal.segments:
-            end += len(segment.text)
-            if equation.stated_span[0] < end:
-                yield segment, equation
-                break
 
 
 def _key(equation: Equation) -> tuple[Fraction, Fraction]:

@@ -6,10 +6,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
 
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.operations import circular
-from corrigo.synth.corrections.style import END_THINK, MARKER
+from corrigo.synth.corrections.style import MARKER
 from corrigo.synth.equations import Equation, equations, numbers
+from corrigo.synth.equations.retractions import retracts
+from corrigo.synth.equations.trees import nodes
+from corrigo.synth.thoughts import END_THINK
 
 # Counts that a text can use unannounced, and the factors between everyday units.
 _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
@@ -26,7 +31,10 @@ class Flaw:
 
 
 def operands(equation: Equation) -> list[Fraction]:
-    return [number.value for number in numbers(equation.expression)]
+    """Its numbers, and the fractions that they make."""
+    inner = (node for node in nodes(equation.tree) if node is not equation.tree)
+    fractions = [node.value for node in inner if node.operator == "/"]
+    return [*(number.value for number in numbers(equation.expression)), *fractions]
 
 
 def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
@@ -38,22 +46,39 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
     found = equations(text)
     on_route = {value for route in case.routes[:1] for value in route.values}
     # Thinking may try things and drop them.
-    thought = text.find(END_THINK) if finished or END_THINK in text else -1
-    yield from (f for f in _unsourced(case, text, found, on_route - {gold}) if f.position > thought)
+    thought = text.find(END_THINK)
+    if thought < 0 and case.in_thought and not finished:
+        return
+    yield from _unsourced(case, text, found, on_route - {gold}, thought)
+    last_use = {value: index for index, e in enumerate(found) for value in operands(e)}
+    needed = {gold, *on_route, *case.given}
     for index, equation in enumerate(found):
-        used = any(abs(equation.value) in operands(later) for later in found[index + 1 :])
-        needed = equation.value in {gold, *on_route, *case.given}
-        if not used and not needed and equation.start > thought and (finished or on_route):
+        used = last_use.get(abs(equation.value), 0) > index or equation.value in needed
+        # A false one is a slip or was taken back, and either way is no detour.
+        if not used and equation.holds and equation.start > thought and (finished or on_route):
             yield Flaw(equation.start, f"{equation.plain} leads nowhere", is_idle=True)
     circle = circular(found, gold)
     if circle and not any(circular(route.equations, gold) for route in case.routes):
         yield Flaw(circle.start, f"{circle.plain} only undoes a step that assumed the answer")
     solved_for = re.search(rf"\b[A-Za-z]\s*=\s*\$?{re.escape(str(gold))}\b", text)
     # One that met the answer's value by chance, on the way to something else, does not count.
-    values = [equation.value for equation in found]
-    last = max((i for i, v in enumerate(values) if v not in {*case.given, *values[:i]}), default=0)
+    firsts = {e.value: index for index, e in reversed(list(enumerate(found)))}
+    last = max((index for value, index in firsts.items() if value not in case.given), default=0)
     if finished and not solved_for and not any(_gives(e, gold) for e in found[last:]):
         yield Flaw(len(text), "the working does not end in the answer")
+
+
+def sign_of_luck(problem: Problem, attempt: Attempt) -> str | None:
+    """What shows that a right answer to a word problem does not come from its working.
+
+    It takes a reference to tell a detour from another route. A solution that thinks, calls tools
+    or corrects itself may drop what it likes.
+    """
+    text = attempt.response
+    if not problem.reference or attempt.turns or END_THINK in text or retracts(text):
+        return None
+    found = flaws(Case(problem=problem, attempt=attempt), text, finished=True)
+    return next((f.reason for f in found if not f.number), None) if equations(text) else None
 
 
 def _gives(equation: Equation, value: Fraction) -> bool:
@@ -61,18 +86,23 @@ def _gives(equation: Equation, value: Fraction) -> bool:
 
 
 def _unsourced(
-    case: Case, text: str, found: list[Equation], on_route: set[Fraction]
+    case: Case, text: str, found: list[Equation], on_route: set[Fraction], thought: int
 ) -> Iterator[Flaw]:
+    """What the thought, which ends at `thought`, has worked out is known after it."""
     known = set(case.given)
+    results = {value for e in found if e.holds for value in (e.value, e.stated_value)}
+    stating = {at: e for e in found for at in range(*e.stated_span)}
+    inside = {at for e in found for at in range(e.start, e.end)}
     for number in numbers(text):
-        for equation in found:
-            if equation.stated_span[0] <= number.start < equation.stated_span[1]:
-                known |= {number.value, abs(equation.value)}
+        if equation := stating.get(number.start):
+            known |= {number.value, abs(equation.value)}
         value = abs(number.value)
         # A value may be named just before the calculation that gives it.
-        in_prose = not any(equation.start <= number.start < equation.end for equation in found)
-        announced = in_prose and any(_gives(equation, number.value) for equation in found)
-        if value in known or value in on_route or value in _COMMON or announced:
+        in_prose = number.start not in inside
+        announced = in_prose and number.value in results
+        if number.start < thought or announced:
+            continue
+        if value in known or value in on_route or value in _COMMON:
             continue
         if value in _rescaled(known) or (not on_route and value in one_step_from(known)):
             known.add(value)

@@ -14,8 +14,6 @@ from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.style import MARKER, without_annotations, without_thinking_tags
 from corrigo.synth.equations import Equation, equations, numbers
 
-# Below this the step is as likely as not to be sound, and calling it wrong could teach a lie.
-_SURE_ENOUGH = 0.5
 _LONGEST_QUOTE = 160
 _CONCLUDES = re.compile(r"answer|\\boxed|####", re.IGNORECASE)
 _ONLOOKER = re.compile(r"\b(?:student|solver|solution|model|author|step \d)", re.IGNORECASE)
@@ -38,7 +36,7 @@ def mistakes(case: Case) -> Iterator[Mistake]:
     astray = [e for e in found if not any(e.value in route.values for route in case.routes)]
     answer = _answer_in(case, step)
     # A step that gives the wrong answer is wrong, however unsure the diagnosis is that it is first.
-    sure = answer is not None or case.diagnosis.confidence >= _SURE_ENOUGH
+    sure = answer is not None or not case.is_guess
     if routed and astray:
         yield from _near_misses(case, astray[0], sure)
     for equation in found:

@@ -10,11 +10,11 @@ from corrigo.synth.corrections.mistakes import Mistake, mistakes
 from corrigo.synth.corrections.operations import operation_of
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rewordings import keeps_the_facts
-from corrigo.synth.corrections.style import THINK
 from corrigo.synth.corrections.teaching import ask_teacher
 from corrigo.synth.corrections.wording import worded
 from corrigo.synth.equations import equations, numbers
 from corrigo.synth.kit import Kit
+from corrigo.synth.thoughts import THINK
 
 _LONGEST_REFLECTION = 400
 
@@ -31,6 +31,10 @@ async def reflect(
 
     `then` is the text that will follow. The reflection may announce its first calculation.
     """
+    if case.is_guess:
+        return Rejected("guess", "the step is not known to be wrong")
+    if case.in_thought and not kit.teacher:
+        return Rejected("thought", "with no teacher, a template would word it inside a thought")
     # What the wrong step had right is no advice.
     done = {equation.value for equation in equations(case.wrong_step) if equation.holds}
     first = next((operation_of(e) for e in equations(then)[:1] if e.value not in done), None)

@@ -22,16 +22,16 @@ from corrigo.synth.corrections.methods.teacher_repair import teacher_repair
 from corrigo.synth.plugins import load_function
 
 # A family tries its methods in this order: cheapest first, but a restart only after the methods
-# that keep the attempt's own work.
+# that keep the attempt's own work, and a model's step before one that is made by rule.
 METHODS: tuple[Method, ...] = (
     exact_fix,
     sibling_splice,
     fix_and_continue,
     fresh_restart,
     reflect_retry,
-    step_patch,
-    self_intervention,
     teacher_repair,
+    self_intervention,
+    step_patch,
     self_explanation,
     resample,
     purify,

@@ -10,9 +10,10 @@ from corrigo.synth.corrections.grounding import flaws
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.style import answering_once
 from corrigo.synth.engines.protocol import Completion, Finish
-from corrigo.synth.equations import false_equations
+from corrigo.synth.equations import standing_slips
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
+from corrigo.synth.thoughts import THINK, missing_opening
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ async def go_on(
     assert kit.policy is not None
     # Tokenizers attach a space to the word after it, so a model cannot go on well from one.
     trimmed = start.rstrip(" ")
+    opening = missing_opening(case.attempt.response) if trimmed and THINK not in trimmed else ""
     request = replace(
-        kit.request("", purpose="correct", prefix=trimmed, sample=sample),
+        kit.request("", purpose="correct", prefix=opening + trimmed, sample=sample),
         messages=chat(guidance or case.attempt.prompt, case.attempt.system),
         sampling=replace(kit.sampling, max_tokens=max_tokens or kit.sampling.max_tokens),
     )
@@ -70,6 +72,6 @@ async def successes(kit: Kit, case: Case, prefix: str, step: str = "") -> list[s
 
 def is_sound(case: Case, solution: str, start: int) -> bool:
     """Whether the working holds from `start` on, as far as code can follow it."""
-    faults = [equation.start for equation in false_equations(solution)]
+    faults = [equation.start for equation in standing_slips(solution)]
     faults += [flaw.position for flaw in flaws(case, solution, finished=True)]
     return all(position < start for position in faults)

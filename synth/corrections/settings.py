@@ -21,4 +21,5 @@ class CorrectSettings(Settings):
     rollouts: int = Field(4, ge=1)
     """Continuations that test a lone replacement step, and as many again for its control."""
     train_on_error: bool = False
-    """Give the wrong step a loss too, as the LEMMA paper does."""
+    """Give the wrong step a loss too, as the LEMMA paper does. `select.render` then defaults to
+    `reflection`, which shows that step."""

@@ -6,11 +6,12 @@ from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.rollouts import Rollout, rollout_of
-from corrigo.synth.corrections.style import END_THINK, after_thinking, answer_line, is_thinking
+from corrigo.synth.corrections.style import after_thinking, answer_line
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.task import chat
+from corrigo.synth.thoughts import END_THINK
 
 
 def briefing(case: Case) -> dict[str, object]:
@@ -45,7 +46,7 @@ async def teacher_ending(
     """The teacher's text up to the answer, from the wrong step's place or from the start."""
     reply = await ask_teacher(kit, case, template, retry, None, **values)
     text = reply.text if restart else reply.text.removeprefix(case.prefix.strip()).lstrip()
-    if is_thinking(case.attempt, case.prefix + case.wrong_step):
+    if case.in_thought:
         working, _, last = text.rpartition("\n")
         text = f"{working.rstrip() or last}\n{END_THINK}\n\n{last}"
     return replace(reply, text=text)

@@ -1,45 +1,39 @@
-"""The `arithmetic` locator: the first equation that is false."""
+"""The `arithmetic` locator: the first false equation that is never taken back."""
 
+from dataclasses import replace
 from fractions import Fraction
 
+from corrigo.synth.diagnosis.calibration import confidence_of
 from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.diagnosis.error_types import ErrorType
-from corrigo.synth.diagnosis.working import Working, value_of
+from corrigo.synth.diagnosis.problem_types import is_calculation, is_word_problem
+from corrigo.synth.diagnosis.working import value_of
 from corrigo.synth.equations import Equation
 from corrigo.synth.equations.trees import Node, leaves, nodes
 from corrigo.synth.kit import Kit
-
-# How often the first false equation was the first error, on the tuning half of MR-GSM8K.
-_IF_MENDING_IT_IS_ENOUGH = 0.95
-_IF_NOTHING_CAME_BEFORE = 0.9
-_OTHERWISE = 0.4
 
 _OPERATIONS = {"+": "addition", "-": "subtraction", "*": "multiplication", "/": "division"}
 
 
 async def locate(kit: Kit, case: Case) -> Finding | None:
-    working = case.working
-    if not (slip := first_slip(working)):
+    if not case.working.slip:
         return None
-    step, equation = slip
+    kind = _kind(case, *case.working.slip)
+    return replace(slip_finding(*case.working.slip, confidence_of(kind)), evidence={"kind": kind})
+
+
+def _kind(case: Case, step: int, equation: Equation) -> str:
+    """A false equation is surely an error. What is in doubt is whether it is the first."""
     if _mending_reaches_gold(case, step, equation):
-        confidence = _IF_MENDING_IT_IS_ENOUGH
-    elif all(working.givens.issuperset(numbers) for numbers in working.mentions[:step]):
-        confidence = _IF_NOTHING_CAME_BEFORE
-    else:
-        confidence = _OTHERWISE
-    return slip_finding(step, equation, confidence)
-
-
-def first_slip(working: Working) -> tuple[int, Equation] | None:
-    """The first false equation that the solution does not itself put right later."""
-    for index, (step, equation) in enumerate(working.equations):
-        if not equation.holds and not any(
-            later.holds and later_step > step and later.plain == equation.plain
-            for later_step, later in working.equations[index + 1 :]
-        ):
-            return step, equation
-    return None
+        return "slip whose mending gives the gold"
+    if is_calculation(case.question):
+        return "slip in a bare calculation"
+    if not is_word_problem(case.question, case.gold):
+        return "slip in other mathematics"
+    working = case.working
+    if all(working.givens.issuperset(numbers) for numbers in working.mentions[:step]):
+        return "slip in a word problem's first calculation"
+    return "later slip in a word problem"
 
 
 def slip_finding(step: int, equation: Equation, confidence: float) -> Finding:

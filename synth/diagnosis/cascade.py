@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,7 @@ from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.table import Json
 from corrigo.synth.diagnosis import arithmetic, judge, prm, reference, rollout
+from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.case import Case, Finding, Locator
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.kit import Kit
@@ -24,15 +26,21 @@ _LOCATORS: dict[str, Locator] = {
 }
 
 
-async def diagnose(kit: Kit, case: Case) -> Diagnosis | None:
+async def diagnose(
+    kit: Kit, case: Case, known: Mapping[str, Finding] | None = None
+) -> Diagnosis | None:
+    """`known` are findings that were made elsewhere, by name. They compete with the rest."""
     if not case.steps:
         return None
-    findings: dict[str, Finding] = {}
+    findings = dict(known or {})
     for name in case.settings.locate:
+        if findings:
+            surest = max(findings.values(), key=lambda finding: finding.confidence)
+            if surest.confidence >= case.settings.confidence:
+                break
+            case = replace(case, suspect=surest.step)
         if finding := await (_LOCATORS.get(name) or partial(_call_own, name))(kit, case):
             findings[name] = finding
-            if finding.confidence >= case.settings.confidence:
-                break
     if not findings:
         return None
     name, finding = _combine(findings)
@@ -50,6 +58,7 @@ def as_diagnosis(attempt: Attempt, locator: str, finding: Finding) -> Diagnosis:
         first_error_step=finding.step,
         locator=locator,
         confidence=round(finding.confidence, 4),
+        trusted=finding.confidence >= TRUSTED,
         error_type=finding.error_type,
         explanation=finding.explanation,
         description=finding.description,

@@ -22,6 +22,8 @@ class Case:
     siblings: tuple[str, ...] = ()
     """Correct attempts at the same problem, where it has no reference."""
     settings: DiagnoseSettings = field(default_factory=DiagnoseSettings)
+    suspect: int | None = None
+    """The step that the surest of the earlier locators names."""
 
     @property
     def steps(self) -> tuple[str, ...]:

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import comb
 
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.diagnosis.problem_types import count_options
 from corrigo.synth.diagnosis.routes import guess_solution, spelled_out
 from corrigo.synth.diagnosis.working import common_knowledge, read_working, value_of
-from corrigo.synth.equations import false_equations, numbers
+from corrigo.synth.equations import numbers, standing_slips
 
 MIN_AGREEING = 3
+_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +34,23 @@ class Doubt:
 
 
 def doubt_working(response: str) -> Doubt | None:
-    false = false_equations(response)
+    false = standing_slips(response)
     return Doubt(f"The answer is right, but {false[0].correction}") if false else None
+
+
+def doubt_choice(problem: Problem, successes: int, samples: int) -> Doubt | None:
+    """Whether the samples that pick the right option are no more than guessing would give."""
+    options = count_options(problem.question, problem.answer)
+    if options is None or successes == samples:
+        return None
+    ways = sum(
+        comb(samples, right) * (options - 1) ** (samples - right)
+        for right in range(successes, samples + 1)
+    )
+    if (chance := ways / options**samples) <= _SIGNIFICANT:
+        return None
+    reason = f"Only {successes} of {samples} samples pick the right option, as guessing might."
+    return Doubt(reason, score=round(chance, 3))
 
 
 def doubt_gold(
@@ -78,7 +96,7 @@ def _as_vote(answer: str) -> object:
 
 
 def _is_sound(dissent: Dissent) -> bool:
-    return not dissent.faulted and not false_equations(dissent.response)
+    return not dissent.faulted and not standing_slips(dissent.response)
 
 
 def _uses_every_number(question: str, dissent: Dissent) -> bool:

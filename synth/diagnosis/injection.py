@@ -12,12 +12,13 @@ from pydantic import BaseModel, Field
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.diagnosis.arithmetic import first_slip, slip_finding
-from corrigo.synth.diagnosis.cascade import as_diagnosis
-from corrigo.synth.diagnosis.case import Finding
+from corrigo.synth.diagnosis.arithmetic import slip_finding
+from corrigo.synth.diagnosis.calibration import UNMEASURED
+from corrigo.synth.diagnosis.cascade import as_diagnosis, diagnose
+from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.diagnosis.error_types import AUGMENTED, MEANINGS, ErrorType
 from corrigo.synth.diagnosis.routes import spelled_out
-from corrigo.synth.diagnosis.settings import InjectSettings
+from corrigo.synth.diagnosis.settings import DiagnoseSettings, InjectSettings
 from corrigo.synth.diagnosis.slips import slipped
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.diagnosis.working import read_working
@@ -26,8 +27,6 @@ from corrigo.synth.steps import split_steps
 
 LOCATOR = "injected"
 _SPARE_TRIES = 8
-# The teacher says where it went wrong. Only its arithmetic and its answer can be checked.
-_TEACHERS_WORD = 0.7
 _GIVES_ITSELF_AWAY = re.compile(
     r"\b(?:mistak|incorrect|wrong|erroneous|error|deliberate|intentional|forg[eo]t|the student)",
     re.IGNORECASE,
@@ -54,6 +53,7 @@ async def inject(
     problem: Problem,
     siblings: Sequence[str],
     observed: Mapping[str, float],
+    locating: DiagnoseSettings | None = None,
 ) -> list[object]:
     """Attempts and their diagnoses. `observed` weighs the error types to imitate."""
     rng = random.Random(problem.id)
@@ -65,7 +65,8 @@ async def inject(
             if len(made) >= settings.slips:
                 break
             draft = _Draft("rule", steps, slip_finding(step, equation, 1.0))
-            await _keep_if_wrong(kit, problem, draft, made)
+            if attempt := await _if_wrong(kit, problem, draft, made):
+                made[attempt.response] = [attempt, as_diagnosis(attempt, LOCATOR, draft.finding)]
     weights = [observed.get(kind, 0) for kind in AUGMENTED]
     kinds = random.Random(problem.id).choices(
         AUGMENTED, weights if any(weights) else None, k=settings.written
@@ -73,8 +74,20 @@ async def inject(
     solution = problem.reference or next(iter(siblings), "")
     writing = (_write(kit, problem, solution, kind, index) for index, kind in enumerate(kinds))
     for written in await asyncio.gather(*writing):
-        if written:
-            await _keep_if_wrong(kit, problem, written, made)
+        if written and (attempt := await _if_wrong(kit, problem, written, made)):
+            # Where it went wrong is only the teacher's word, until a locator bears that out.
+            case = Case(
+                attempt=attempt,
+                question=problem.question,
+                gold=problem.answer,
+                reference=problem.reference,
+                siblings=tuple(siblings),
+                settings=locating or DiagnoseSettings(),
+            )
+            found = await diagnose(kit, case, {LOCATOR: written.finding})
+            if found is None or not found.trusted:
+                found = as_diagnosis(attempt, LOCATOR, written.finding)
+            made[attempt.response] = [attempt, replace(found, locator=LOCATOR)]
     return [record for records in made.values() for record in records]
 
 
@@ -103,28 +116,28 @@ async def _write(
     steps = (*(f"{step.strip()}\n" for step in reply.steps[:-1]), reply.steps[-1].strip())
     finding = Finding(
         step=reply.wrong_step - 1,
-        confidence=_TEACHERS_WORD,
+        confidence=UNMEASURED,
         explanation=reply.explanation.strip(),
         error_type=kind,
         description=reply.description.strip() or None,
     )
-    slip = first_slip(read_working(problem.question, steps))
+    slip = read_working(problem.question, steps).slip
     if slip and slip[0] <= finding.step:
-        finding = slip_finding(*slip, 0.9)
+        finding = slip_finding(*slip, UNMEASURED)
     elif kind is ErrorType.CALCULATION:
         finding = replace(finding, error_type=ErrorType.UNKNOWN)
     return _Draft(kit.teacher.model, steps, finding)
 
 
-async def _keep_if_wrong(
-    kit: Kit, problem: Problem, draft: _Draft, made: dict[str, list[object]]
-) -> None:
+async def _if_wrong(
+    kit: Kit, problem: Problem, draft: _Draft, made: Mapping[str, object]
+) -> Attempt | None:
     response = "".join(draft.steps)
     ruling = await kit.verifier.acheck(problem.answer, response)
     if ruling.verdict != Verdict.WRONG or response in made:
-        return
+        return None
     prompt = kit.task.prompt(problem.question)
-    attempt = Attempt(
+    return Attempt(
         id=digest("injected", problem.id, kit.task.system, prompt, response),
         problem_id=problem.id,
         model=draft.model,
@@ -139,4 +152,3 @@ async def _keep_if_wrong(
         verifier=kit.verifier.name,
         ruled_by=ruling.by,
     )
-    made[response] = [attempt, as_diagnosis(attempt, LOCATOR, draft.finding)]

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
+from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.diagnosis.error_types import MEANINGS, ErrorType
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
 
 _FINDS_NO_ERROR = 0
-# Votes of one model share its blind spots, so even a unanimous few fall short of certainty.
-_DOUBT = 0.5
 
 
 class _Vote(BaseModel):
@@ -36,7 +35,8 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     error_type, spokesman = _type_of(agreeing)
     return Finding(
         step=step - 1,
-        confidence=len(agreeing) / (asked + _DOUBT),
+        # Votes of one model share its blind spots, so their agreement is no record of being right.
+        confidence=UNMEASURED * len(agreeing) / asked,
         explanation=spokesman.explanation.strip(),
         error_type=error_type,
         description=spokesman.description.strip() or None,

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from corrigo.storage.ids import digest
+from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.diagnosis.settings import RewardModelSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
@@ -38,7 +39,7 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     step = max(range(len(chances)), key=chances.__getitem__)
     return Finding(
         step=step,
-        confidence=chances[step],
+        confidence=UNMEASURED * chances[step],
         explanation=f"The reward model gives this step a {scores[step]:.0%} chance of being right.",
         step_values=(*scores, *[None] * (len(case.steps) - len(scores))),
     )

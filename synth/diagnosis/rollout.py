@@ -5,20 +5,24 @@ This is Math-Shepherd's step label (arXiv 2312.08935), found in log n prefixes.
 
 import asyncio
 from dataclasses import replace
+from math import comb
 
 from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.engines.protocol import Finish, Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.task import chat
+from corrigo.synth.thoughts import missing_opening
 from corrigo.synth.tools.rollout import Rollout
 from corrigo.synth.tools.traces import Exchange, as_turns, exchanges_of, own_words, resume_point
 
 # A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
 # the last good one counts as a failure too.
 _COLLAPSE = 0.25
-# A policy can also fail from a sound prefix that merely takes a harder route.
-_BEST_CONFIDENCE = 0.85
+_SIGNIFICANT = 0.05
+# Below the surest rules, since a policy can also fail from a sound step that takes a harder route.
+_CONFIRMED = 0.85
 
 
 async def locate(kit: Kit, case: Case) -> Finding | None:
@@ -27,9 +31,10 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     count, tries = len(case.steps), case.settings.rollouts
     # Keyed by the number of steps kept. The whole attempt is known to be wrong.
     successes = {0: await _successes(kit, case, 0), count: 0}
+    suspected = () if case.suspect is None else (case.suspect, case.suspect + 1)
     good, bad = 0, count
     while bad - good > 1:
-        middle = (good + bad) // 2
+        middle = next((kept for kept in suspected if good < kept < bad), (good + bad) // 2)
         successes[middle] = await _successes(kit, case, middle)
         if successes[middle] > _COLLAPSE * successes[good]:
             good = middle
@@ -38,23 +43,41 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     before, after = successes[good], successes[bad]
     if not before:
         return None  # A policy that never succeeds says nothing about any step.
-    by_chance = (1 - (before - after) / tries) ** tries
+    confidence = UNMEASURED * (before - after) / tries
+    evidence: dict[str, object] = {"rollouts": tries, "success_from_start": successes[0] / tries}
+    # The search ends on some fall even where there is only noise, so new samples must show it too.
+    if _is_a_fall(before, after, tries):
+        again = [await _successes(kit, case, good, tries), 0]
+        if bad < count:
+            again[1] = await _successes(kit, case, bad, tries)
+        evidence["second_test"] = again
+        if _is_a_fall(again[0], again[1], tries):
+            confidence = _CONFIRMED
     outcome = f"{after} of {tries} do" if bad < count else "the answer is wrong"
     return Finding(
         step=good,
-        confidence=_BEST_CONFIDENCE * (1 - by_chance) * (1 + before / tries) / 2,
+        confidence=confidence,
         explanation=f"Before this step, {before} of {tries} continuations reach the right answer. "
         f"After it, {outcome}.",
         step_values=tuple(
             successes[kept] / tries if kept in successes else None for kept in range(1, count + 1)
         ),
-        evidence={"rollouts": tries, "success_from_start": successes[0] / tries},
+        evidence=evidence,
     )
 
 
-async def _successes(kit: Kit, case: Case, kept: int) -> int:
+def _is_a_fall(before: int, after: int, tries: int) -> bool:
+    """By Fisher's exact test, one-sided."""
+    total = before + after
+    as_uneven = sum(comb(tries, n) * comb(tries, total - n) for n in range(before, total + 1))
+    return as_uneven / comb(2 * tries, total) <= _SIGNIFICANT
+
+
+async def _successes(kit: Kit, case: Case, kept: int, first_sample: int = 0) -> int:
     attempt = case.attempt
     prefix = attempt.before(kept) if kept else ""
+    if prefix and not attempt.turns:
+        prefix = missing_opening(attempt.response) + prefix
 
     async def succeeds(sample: int) -> bool:
         request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)
@@ -64,7 +87,8 @@ async def _successes(kit: Kit, case: Case, kept: int) -> int:
             return False
         return (await kit.verifier.acheck(case.gold, text)).verdict == Verdict.CORRECT
 
-    return sum(await asyncio.gather(*map(succeeds, range(case.settings.rollouts))))
+    samples = range(first_sample, first_sample + case.settings.rollouts)
+    return sum(await asyncio.gather(*map(succeeds, samples)))
 
 
 async def _finished(kit: Kit, attempt: Attempt, request: Request) -> str | None:

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from corrigo.storage.errors import did_you_mean
 from corrigo.storage.settings import ModelName, Settings
+from corrigo.synth.diagnosis.calibration import TRUSTED
 
 # Cheapest first. None stands for a user's own.
 _BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
@@ -50,8 +51,9 @@ class DiagnoseSettings(Settings):
     locate: tuple[str, ...] = Field(("arithmetic", "reference"), min_length=1)
     """Any of `arithmetic`, `reference`, `prm`, `judge`, `rollout` and your own `module:function`.
     They run cheapest first, with your own after `reference`."""
-    confidence: float = Field(0.75, ge=0, le=1)
-    """An attempt goes on to the next locator until a finding is this sure. The surest wins."""
+    confidence: float = Field(TRUSTED, ge=0, le=1)
+    """An attempt goes on to the next locator until a finding is this sure. The surest wins.
+    It does not change what is trusted."""
     votes: int = Field(3, ge=1)
     """How many times `judge` asks the teacher, at most."""
     rollouts: int = Field(8, ge=1)
@@ -59,8 +61,8 @@ class DiagnoseSettings(Settings):
     prm: RewardModelSettings | None = None
     """The model of the `prm` locator."""
     drop_flagged: bool = True
-    """Keep correct attempts with a false equation, and problems whose gold looks wrong, out of
-    training. If false they are only noted in `decisions`."""
+    """Keep correct attempts that hold a false equation or look lucky, and problems whose gold looks
+    wrong, out of training. If false they are only noted in `decisions`."""
     inject: InjectSettings | None = None
     """Add mistakes made on purpose."""
     taxonomy: TaxonomySettings | None = None

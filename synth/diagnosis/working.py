@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate
 
-from corrigo.synth.equations import Equation, equations, numbers
+from corrigo.synth.equations import Equation, equations, numbers, standing_slips
 from corrigo.synth.equations.trees import Leaf, Tree, leaves, nodes
 
 # What numbers a step or an item, and so is no quantity.
@@ -81,6 +81,8 @@ class Working:
     calculations: list[Calculation]
     mentions: list[list[float]]
     """Every number in each step."""
+    slip: tuple[int, Equation] | None
+    """The first false equation that the solution does not take back, with its step."""
 
     @property
     def operands(self) -> set[float]:
@@ -115,6 +117,12 @@ class Working:
 
 
 def read_working(question: str, steps: Sequence[str]) -> Working:
+    return _read_working(question, tuple(steps))
+
+
+# Each locator reads the same attempt.
+@lru_cache(maxsize=8)
+def _read_working(question: str, steps: tuple[str, ...]) -> Working:
     text = _without_labels("\n".join(steps))
     ends = list(accumulate(len(step) + 1 for step in steps))
     blanked = tuple(
@@ -129,7 +137,8 @@ def read_working(question: str, steps: Sequence[str]) -> Working:
         step, above, below = bisect_right(ends, ratio.start()), int(ratio[1]), int(ratio[2])
         if above < below and step not in calculating:
             mentions[step].append(round(above / below, 6))
-    return Working(blanked, quantities(question), found, _link(found), mentions)
+    slip = next(((bisect_right(ends, e.stated_span[0]), e) for e in standing_slips(text)), None)
+    return Working(blanked, quantities(question), found, _link(found), mentions, slip)
 
 
 @lru_cache(maxsize=1024)

@@ -2,5 +2,14 @@
 
 from corrigo.synth.equations.numerals import Number, numbers, show
 from corrigo.synth.equations.reader import Equation, equations, false_equations
+from corrigo.synth.equations.retractions import standing_slips
 
-__all__ = ["Equation", "Number", "equations", "false_equations", "numbers", "show"]
+__all__ = [
+    "Equation",
+    "Number",
+    "equations",
+    "false_equations",
+    "numbers",
+    "show",
+    "standing_slips",
+]

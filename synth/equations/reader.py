@@ -279,7 +279,9 @@ def _in_doubt(text: str, tokens: list[Token], left: Side, right: Side) -> bool:
         return True
     if _WORKS_ON_IT.search(text[max(0, left.start - 30) : left.start]):
         return True
-    if _GOES_ON.match(text, right.end) or _MODULAR.search(text):
+    if _GOES_ON.match(text, right.end) or _is_modular(text):
+        return True
+    if readings.is_range(text, left.tree, right.tree, said=tokens[left.stop].kind != t.EQUALS):
         return True
     on_left = leaves(left.tree)
     if any(word in ("of", "more", "less") for word in on_left[-1].words[:1]):
@@ -292,6 +294,11 @@ def _in_doubt(text: str, tokens: list[Token], left: Side, right: Side) -> bool:
     if tokens[left.stop].kind == t.IS and (on_left[-1].words or not _is_number(right.tree)):
         return True
     return readings.counts_things(left.tree, right.tree)
+
+
+@lru_cache(maxsize=1)
+def _is_modular(text: str) -> bool:
+    return _MODULAR.search(text) is not None
 
 
 def is_fragment(tokens: list[Token], side: Side) -> bool:

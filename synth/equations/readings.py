@@ -18,6 +18,12 @@ _REMAINDER = re.compile(
     re.IGNORECASE,
 )
 _RECURRING = re.compile(r"\.\d*(?:33|66|67|83)$|\.\d{3,}$|^3\.14$")
+_SPAN = re.compile(r"(?<![\d.,])(\d+)[-–—]\$?(\d+)(?![.,]?\d)")
+_COUNTS_OFF = re.compile(
+    r"\b(?:pages?|pp\.|years?|days?|ages?|numbers|lines|rows|chapters|seats|range|interval)"
+    r"(?: of| is| are|:)? [$(\\ ]*$",
+    re.IGNORECASE,
+)
 
 
 def agree(text: str, left: Tree, right: Tree, *, roughly: bool) -> bool:
@@ -60,6 +66,32 @@ def remainder(text: str, left: Tree, right: Tree) -> tuple[bool, int] | None:
         return None
     dividend, divisor = (operand.value for operand in left.operands)
     return right.value * divisor + int(match[1] or match[2]) == dividend, match.end()
+
+
+def is_range(text: str, left: Tree, right: Tree, *, said: bool) -> bool:
+    """Whether a dash may mean "to", as in `120-128, which is 9 pages`.
+
+    `said`: words join the two sides, and no equals sign.
+    """
+    on_left, on_right = leaves(left), leaves(right)
+    written, stated = (text[side[0].start : side[-1].end] for side in (on_left, on_right))
+    if _rises(written) and _rises(stated):
+        return True  # As in `2-3 hours * 5 = 10-15 hours`.
+    if len(on_left) != 2 or not isinstance(left, Node) or left.operator != "-" or right.value <= 0:
+        return False
+    first, last = (operand.value for operand in left.operands)
+    if first > last:  # As in `9-5 is 8 hours`.
+        return first <= 12 and right.value == last + 12 - first and "hours" in on_right[-1].words
+    if right.value == last - first + 1:
+        return True
+    named = _COUNTS_OFF.search(text[max(0, on_left[0].start - 20) : on_left[0].start])
+    family = (_unit(on_right[-1]) or ONE).family
+    timed = right.value == last - first and family in ("time", "calendar")
+    return bool(named) or (_rises(written) and (said or timed))
+
+
+def _rises(text: str) -> bool:
+    return any(float(low) < float(high) for low, high in _SPAN.findall(text))
 
 
 def counts_things(left: Tree, right: Tree) -> bool:

@@ -1,5 +1,6 @@
 """A corpus of each format that was ever released still opens whole."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -40,6 +41,24 @@ def test_every_row_of_every_version_is_read(stored):
         assert Recipe.model_validate(manifest["recipe"]).policy
     heights = {name: corpus.sql(f'FROM "{name}"').height for name in sql.views()}
     assert all(heights[name] for name in ("sft", "rl", "preferences", "difficulty", "rounds"))
+
+
+@pytest.mark.parametrize(
+    ("view", "released"),
+    [("sft", "ef13b2c04a86"), ("preferences", "9a796325d1ac"), ("step_labels", "383fec1e0faf")],
+)
+def test_a_version_of_format_1_keeps_the_rows_that_its_own_release_gave(view, released):
+    rows = corrigo.open(CORPORA / "format-1", at="v2").sql(f"FROM {view} ORDER BY ALL").to_dicts()
+    assert hashlib.sha256(json.dumps(rows).encode()).hexdigest().startswith(released)
+
+
+def test_a_version_of_format_1_can_be_exported_as_paths():
+    corpus = corrigo.open(CORPORA / "format-1")
+    stored, paths = (
+        {s["kind"] for row in corpus.dataset("hf", **options) for s in row["segments"]}
+        for options in ({}, {"render": "path"})
+    )
+    assert stored - paths == {"error", "reflection"}
 
 
 def test_it_passes_check_exports_and_takes_a_new_version(stored, builder):

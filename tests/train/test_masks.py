@@ -73,7 +73,8 @@ def test_trained_tokens_are_the_train_segments_after_the_sampled_prompt(
     assert trained_text(tokenizer, tokens.labels) == wanted
     assert tokens.labels.count(tokenizer.convert_tokens_to_ids(END)) == ends
     assert all(b in (a, -100) for a, b in zip(tokens.input_ids, tokens.labels, strict=True))
-    prompt = render_prompt(tokenizer, chat("How many?", "Be brief."), thinking=MODELS[model][1])
+    thinking = MODELS[model][1] or bool(opening)
+    prompt = render_prompt(tokenizer, chat("How many?", "Be brief."), thinking=thinking)
     sampled = tokenizer(prompt, add_special_tokens=False)["input_ids"]
     assert tokens.input_ids[: len(sampled)] == sampled
     if model != "r1":
@@ -149,3 +150,13 @@ def test_native_tools_are_declared_as_they_were_in_sampling():
     laid = layout.lay(Example(None, "?", (Turn(Role.ASSISTANT, (Run("7", True),)),), True))
     assert "Run Python" in laid.prompt
     assert laid.prompt == render_prompt(layout.tokenizer, chat("?"), thinking=False, tools=tools)
+
+
+@pytest.mark.parametrize("model", ["plain", "qwen3", "qwen3-thinking", "r1"])
+@pytest.mark.parametrize("opening", ["<think>\n", ""])
+@pytest.mark.parametrize("train", [True, False])
+def test_a_reply_that_thinks_has_one_whole_thought(model, opening, train):
+    tokenizer, tokens = tokens_of(model, (f"{opening}Hm, ", train), ("7.\n</think>\n\n7.", True))
+    text = tokenizer.decode(tokens.input_ids)
+    assert text.count("think>") == 2 and "<think>\nHm, 7.\n</think>" in text
+    assert ("Hm" in trained_text(tokenizer, tokens.labels)) == train

@@ -29,6 +29,7 @@ class Conversion:
         self._source, self._options = source, options
         self._read: set[str] = set()
         self._longest = 0
+        self._reflects = False
         self.counts_tokens = bool(options.max_length or (format.templated and target.name))
         self.left_out: Counter[str] = Counter()
         self.left_out_ids: dict[str, list[str]] = defaultdict(list)
@@ -53,6 +54,7 @@ class Conversion:
                 if outcome.change:
                     self.changed[outcome.change] += 1
                 self._longest = max(self._longest, outcome.length)
+                self._reflects |= any(s["kind"] == "reflection" for s in row.get("segments", ()))
                 yield outcome.row
 
     def notes(self) -> list[str]:
@@ -71,6 +73,11 @@ class Conversion:
             notes.append(
                 f"The longest row has {self._longest:,} tokens, and TRL cuts rows at "
                 f"{_TRL_MAX_LENGTH:,} by default. Train with `max_length=None`."
+            )
+        if self._options.render == "reflection" and not self._reflects:
+            notes.append(
+                "None of these rows has a reflection. To select those that have one, build with "
+                "`--set select.render=reflection`."
             )
         if self.format.advice:
             notes.append(self.format.advice.format(thinking=self.target.task.thinking))

@@ -9,9 +9,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corrigo.storage.batches import runs
 from corrigo.storage.results import write_csv
 from corrigo.train.exports.formats.format import Row, Written
-from corrigo.train.exports.shuffle import runs
 
 SUFFIXES = (".parquet", ".jsonl", ".csv")
 _BATCH_ROWS = 128

@@ -9,6 +9,7 @@ from corrigo.storage.errors import UserError, did_you_mean
 SPLITS = ("train", "validation")
 _CHOICES = {
     "split": SPLITS,
+    "render": ("path", "reflection"),
     "rungs": ("start", "open", "all"),
     "view": ("sft", "rl", "preferences", "step_labels", "recovery_prompts"),
 }
@@ -32,6 +33,8 @@ class Options:
     """For RL formats: the rung on which a problem starts (the default), the open one, or all."""
     view: str | None = None
     """For `hf`: the view to publish (by default `sft`). For RL formats: `recovery_prompts`."""
+    render: str | None = None
+    """For the view `sft`: corrections as `path` or `reflection`, whatever the recipe chose."""
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

@@ -5,11 +5,13 @@ DuckDB's own sort spills too, but runs out of a bounded memory when rows are as 
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from corrigo.storage.batches import runs
 
 KEY = "shuffle_key"
 """The column to sort by: an evenly spread hash in hexadecimal."""
@@ -35,19 +37,6 @@ class Shuffled:
         for _, numbers in sorted(self._buckets.items()):
             bucket = pa.Table.from_batches([self._file.get_batch(number) for number in numbers])
             yield from bucket.sort_by(KEY).drop_columns(KEY).to_batches(128)
-
-
-def runs(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
-    """The batches, gathered into tables of about so many bytes."""
-    gathered, held = [], 0
-    for batch in batches:
-        gathered.append(batch)
-        held += batch.nbytes
-        if held >= size:
-            yield pa.Table.from_batches(gathered)
-            gathered, held = [], 0
-    if gathered:
-        yield pa.Table.from_batches(gathered)
 
 
 def _dealt(run: pa.Table, digits: int) -> Iterator[tuple[str, pa.RecordBatch]]:

@@ -76,6 +76,9 @@ def open_source(
     try:
         with sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection:
             connection.execute(_SETTINGS)
+            if options.render:
+                chosen = f"SELECT {sql.literal(options.render)} AS render"
+                connection.execute(f"CREATE OR REPLACE VIEW rendering AS {chosen}")
             rows = connection.table(view)
             try:
                 if options.where is not None:

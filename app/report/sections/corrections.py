@@ -28,8 +28,11 @@ rulings AS (
     WHERE NOT kept GROUP BY id
 )
 SELECT
-    drawn.*, question, answer, error_type, explanation, locator, confidence, split, reason
+    drawn.*, question, answer, error_type, explanation, locator, confidence, trusted,
+    split, reason, coalesce('path' IN (FROM rendering), false) AS as_path,
+    [s.kind FOR s IN path] AS kinds_in_path
 FROM drawn
+JOIN (SELECT id, path FROM paths WHERE id IN (SELECT unnest($ids))) USING (id)
 JOIN problems ON problems.id = drawn.problem_id
 LEFT JOIN diagnoses ON diagnoses.attempt_id = drawn.attempt_id
 LEFT JOIN sft ON sft.id = drawn.id
@@ -73,6 +76,10 @@ def _gold(answer: str) -> Markup:
 def _with_wrong_step(row: Row) -> list[Row]:
     segments = [segment for segment in row["segments"] if segment["text"].strip()]
     kinds = [segment["kind"] for segment in segments]
+    if row["as_path"]:
+        segments = [
+            s if s["kind"] in row["kinds_in_path"] else {**s, "train": None} for s in segments
+        ]
     if row["replaced"] and "error" not in kinds:
         # The example leaves the wrong step out, but a reader needs it to judge the fix.
         place = next((i for i, kind in enumerate(kinds) if kind != "prefix"), len(kinds))

@@ -7,8 +7,8 @@ SELECT error_type, sum(errors)::BIGINT AS count FROM error_mix
 GROUP BY error_type ORDER BY count DESC, error_type LIMIT 30
 """
 _LOCATORS = """
-SELECT locator, count(*) AS count, avg(confidence) AS confidence FROM diagnoses
-GROUP BY locator ORDER BY count DESC, locator LIMIT 12
+SELECT locator, count(*) AS count, sum(trusted::INT) AS trusted, avg(confidence) AS confidence
+FROM diagnoses GROUP BY locator ORDER BY count DESC, locator LIMIT 12
 """
 _CLUSTERS = """
 WITH sizes AS (SELECT cluster_id AS id, sum(errors)::BIGINT AS count FROM error_taxonomy GROUP BY 1)

@@ -1,5 +1,6 @@
 """How many rows reach each point of the build, and why the others did not."""
 
+from corrigo.pipelines.diagnosing.coverage import trust_in
 from corrigo.report.version import Row, Version
 
 # Reasons name numbers and questions, so rulings are grouped by filter, with the commonest reason.
@@ -27,6 +28,7 @@ def gather(version: Version) -> Row | None:
     return {
         "steps": [step for step in steps if step["count"]],
         "counts": {step["step"]: step["count"] for step in steps},
+        "trust": trust_in(version.store, version.manifest),
         "verdicts": version.rows(_VERDICTS),
         "losses": version.rows(_LOSSES),
     }

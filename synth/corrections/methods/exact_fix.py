@@ -17,7 +17,7 @@ from corrigo.synth.kit import Kit
 async def exact_fix(kit: Kit, case: Case, retry: int) -> Outcome:
     """Put the right value in, and carry it through the attempt's own later steps."""
     step = without_annotations(case.wrong_step)
-    if not (false := false_equations(step)):
+    if case.in_thought or not (false := false_equations(step)):
         return None
     rest = without_annotations(case.attempt.response[len(case.prefix) :]).rstrip()
     rest = answering_once(rest)

@@ -51,5 +51,5 @@ async def _from_the_reference(kit: Kit, case: Case) -> Outcome:
     reflection = await reflect(kit, case, then="\n".join(steps))
     if isinstance(reflection, Rejected):
         return reflection
-    ending = borrowed(case, route, steps, case.prefix + case.wrong_step)
+    ending = borrowed(case, route, steps)
     return reflected(case, reflection, ending, evidence=lender(route))

@@ -22,7 +22,7 @@ async def fresh_restart(kit: Kit, case: Case, retry: int) -> Outcome:
         return None if retry else reflection
     if not kit.teacher:
         route = routes[retry]
-        ending = borrowed(case, route, route.steps, case.prefix + case.wrong_step)
+        ending = borrowed(case, route, route.steps)
         return reflected(case, reflection, ending, restart=True, evidence=lender(route))
     aim = "\n".join(routes[retry % len(routes)].steps) if routes else None
     again = await teacher_ending(kit, case, "correct_restart", retry, restart=True, solution=aim)

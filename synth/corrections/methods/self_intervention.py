@@ -36,8 +36,6 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     text = "".join(steps[:count]).rstrip()
     origin = origin_of(text, case.routes, Origin.POLICY)
     segments = (*case.kept(), trained(text + case.gap, Kind.FIX, origin))
-    if text.split() == case.wrong_step.split():
-        return Rejected("loop", "it repeats the wrong step", segments)
     truncated = written.truncated and count == len(steps)
     if not truncated and not _has_substance(case, text):
         return Rejected("format", "it neither calculates nor says what to calculate", segments)

@@ -14,7 +14,7 @@ from corrigo.synth.kit import Kit
 async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
     """The sibling is taken from where the two part: what the prefix has worked out is skipped."""
     routes = [route for route in case.routes if route.sibling_id]
-    if retry >= len(routes):
+    if retry >= len(routes) or case.in_thought:
         return None
     route = routes[retry]
     # A sibling that passes over none of the prefix's calculations starts from the beginning.
@@ -24,5 +24,5 @@ async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
     reflection = await reflect(kit, case, then="\n".join(steps), restart=restart)
     if isinstance(reflection, Rejected):
         return None if retry else reflection
-    ending = borrowed(case, route, steps, case.prefix + case.wrong_step)
+    ending = borrowed(case, route, steps)
     return reflected(case, reflection, ending, restart=restart, evidence=lender(route))

@@ -11,7 +11,7 @@ from corrigo.synth.kit import Kit
 @method(Family.INTERVENTION)
 async def step_patch(kit: Kit, case: Case, retry: int) -> Outcome:
     """The step with its arithmetic mended, or the next one of the reference or a sibling."""
-    candidates = await fixes(kit, case)
+    candidates = [] if case.is_guess else await fixes(kit, case)
     if retry >= len(candidates):
         return None
     fix = candidates[retry]

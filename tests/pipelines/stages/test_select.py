@@ -106,7 +106,7 @@ def test_a_never_solved_problem_is_in_rl_if_it_has_a_ladder(builder, plant):
 def test_the_default_band_gives_way_but_a_chosen_one_stands(builder):
     rows = [*tries(0, 0), *tries(1, 4)]
     build(builder, rows)
-    assert (numbers(builder, "rl"), numbers(builder, "sft")) == ([0, 1], [1])
+    assert (numbers(builder, "rl"), numbers(builder, "sft")) == ([0, 1], [1] * 4)
     assert "rl_band" in builder.messages.warnings[-1]
     build(builder, rows, rl_band=[0.2, 0.6])
     assert numbers(builder, "rl") == []
@@ -114,7 +114,7 @@ def test_the_default_band_gives_way_but_a_chosen_one_stands(builder):
 
 def test_the_split_by_difficulty_puts_no_problem_in_both(builder):
     build(builder, [*tries(1, 1), *tries(2, 2), *tries(3, 3)], sft_from=0.5)
-    assert (numbers(builder, "rl"), numbers(builder, "sft")) == ([1], [2, 3])
+    assert (numbers(builder, "rl"), numbers(builder, "sft")) == ([1], [2, 2, 3, 3, 3])
 
 
 def test_pass_rates_of_two_models_are_never_pooled(builder):
@@ -133,12 +133,62 @@ def test_pass_rates_of_two_models_are_never_pooled(builder):
         build(builder, rows, model="strnog")
 
 
-def test_the_shortest_worked_solution_stays_and_most_easy_problems_go(builder):
+def test_a_problem_keeps_several_solutions_and_every_way_of_working_before_a_second(builder):
+    alike = tries(0, 12, 12)
+    others = [tries(0, 1, 1, f"{WORKING * 3} So {a} + {7 - a} is it.")[0] for a in (1, 2, 3)]
+    build(builder, [*alike, *others, *tries(0, 1, 1, working="")])
+    assert drops(builder) == {"per_problem": 11, "bare_answer": 1}
+    texts = {row["text"] for row in builder.sql("SELECT segments[1].text AS text FROM sft")}
+    assert len(texts) == 4 and texts > {row["response"] for row in others}
+
+
+def test_a_bare_answer_stays_where_no_example_shows_any_working(builder):
+    build(builder, tries(0, 1, 1, working=""))
+    assert numbers(builder, "sft") == [0]
+
+
+def test_the_chosen_model_s_solutions_go_before_another_s(builder):
+    rows = [*tries(0, 8, 8, model="other"), *tries(0, 2, 2, f"Well. {WORKING}", model="own")]
+    build(builder, rows, model="own", per_problem=2)
+    assert builder.sql("SELECT model FROM sft JOIN attempts USING (id)") == [{"model": "own"}] * 2
+
+
+def test_only_a_share_of_the_easy_problems_stays_if_asked(builder):
     rows = [row for number in range(10) for row in tries(number, 4)]
-    build(builder, [*rows, *tries(10, 3), *tries(10, 1, 1, working="")])
-    assert drops(builder) == {"per_problem": 33, "always_solved": 8}
-    texts = builder.sql("SELECT DISTINCT segments[1].text AS text FROM sft")
-    assert texts == [{"text": WORKING + "\n\\boxed{7}"}]
+    build(builder, [*rows, *tries(10, 3)], easy_share=0.2, per_problem=1)
+    assert drops(builder) == {"per_problem": 32, "always_solved": 8}
+
+
+def test_corrections_fill_only_the_places_that_right_samples_leave(builder, plant):
+    def corrected(attempt):
+        if attempt["verdict"] == "wrong":
+            yield correction(attempt, "rollback")
+
+    plant(corrected)
+    build(builder, [*tries(0, 0, 8), *tries(1, 3, 8), *tries(2, 5, 8)])
+    assert numbers(builder, "(FROM sft WHERE family = 'plain')") == [1] * 3 + [2] * 4
+    assert numbers(builder, "(FROM sft WHERE family <> 'plain')") == [0] * 4 + [1]
+
+
+@pytest.mark.parametrize(
+    ("working", "thinking", "select", "kept"),
+    [
+        (DOUBTS, True, {}, 1),
+        (f"{DOUBTS}</think>", False, {}, 1),
+        (f"{DOUBTS}</think>", True, {"max_hesitations": 3}, 0),
+    ],
+)
+def test_doubt_in_a_thought_is_no_hesitation(builder, working, thinking, select, kept):
+    attempts = builder.write("a.jsonl", tries(0, 1, 1, working))
+    builder.build({"attempts": attempts, "task": {"thinking": thinking}, "select": select})
+    assert builder.value("SELECT count(*) FROM sft") == kept
+
+
+def test_a_long_thought_may_come_back_to_its_phrases_but_not_loop(builder):
+    stretch = " ".join(f"w{n}" for n in range(1000))
+    looping = f"{stretch} {'and so it goes on ' * 400}"
+    build(builder, [*tries(0, 1, 1, f"{stretch} " * 5), *tries(1, 1, 1, looping)])
+    assert numbers(builder, "sft") == [0]
 
 
 def test_faulty_responses_are_dropped_with_their_reasons(builder):
@@ -152,7 +202,7 @@ def test_faulty_responses_are_dropped_with_their_reasons(builder):
 
 def test_reflections_and_masked_errors_may_hesitate(builder, plant):
     plant(lambda attempt: [correction(attempt, "reflection", DOUBTS, DOUBTS + "again " * 90)])
-    build(builder, tries(0, 2))
+    build(builder, tries(0, 2), render="reflection", per_problem=1)
     # Of the two correct attempts one is surplus, which is no reason to drop its correction.
     assert builder.value("SELECT count(*) FROM sft WHERE family = 'reflection'") == 4
 
@@ -176,7 +226,7 @@ def test_a_budget_is_shared_equally_and_leaves_no_family_out(builder, plant):
 
     plant(corrected)
     rows = [r for n in range(40) for r in tries(n, 1, subject="ab"[n < 10])]
-    build(builder, rows, size=25)
+    build(builder, rows, size=25, render="reflection")
     kept = builder.sql(
         "SELECT family, error_type, meta ->> 'subject' AS subject FROM sft "
         "LEFT JOIN diagnoses USING (attempt_id) JOIN attempts a ON a.id = sft.attempt_id"
@@ -185,7 +235,7 @@ def test_a_budget_is_shared_equally_and_leaves_no_family_out(builder, plant):
     types = Counter(row["error_type"] for row in kept if row["family"] == "reflection")
     assert min(types["counting"], types["calculation"]) >= 5
     assert builder.value("SELECT count(match_id) FROM decisions WHERE filter = 'budget'") == 136
-    build(builder, rows, size=3)
+    build(builder, rows, size=3, render="reflection")
     assert builder.value("SELECT count(DISTINCT family) FROM sft") == 3
 
 
@@ -234,7 +284,7 @@ def test_a_split_never_parts_a_family_as_it_grows(builder):
 def test_conditions_filter_examples_and_rl_problems(builder):
     rows = [row for n in range(3) for row in tries(n, 2, level=n or None)]
     build(builder, rows, where="(meta ->> 'level')::INT = 1 -- $x", rl_where="question LIKE '% 2?'")
-    assert (numbers(builder, "sft"), numbers(builder, "rl")) == ([1], [2])
+    assert (numbers(builder, "sft"), numbers(builder, "rl")) == ([1, 1], [2])
     assert drops(builder)["where"] == 4
 
 

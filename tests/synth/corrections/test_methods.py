@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from corrigo.synth.corrections.fixes import fixes
 from corrigo.synth.corrections.registry import METHODS
 from corrigo.synth.engines.protocol import Completion, Finish
 from tests.support.cases import (
@@ -15,6 +16,7 @@ from tests.support.cases import (
     make_case,
     run,
 )
+from tests.support.scripted import make_kit
 
 CUT_OFF = Completion(text=SECOND, finish=Finish.LENGTH, prompt_tokens=1, completion_tokens=9)
 LUCKY = "There are 84 + 15 = 99 rolls.\nThe answer is 58."
@@ -206,21 +208,24 @@ async def test_a_lone_step_is_unfinished_and_stores_both_rates():
     )
 
 
-async def test_a_lone_step_with_no_policy_says_that_it_was_not_tried():
-    row = (await run("step_patch", make_case())).row
-    assert row.successes is None and not {"rescue", "control", "answer"} & set(row.gates)
-    assert "unchecked" in json.loads(row.evidence)
+async def test_a_lone_step_that_no_policy_can_test_is_rejected():
+    result = await run("step_patch", make_case())
+    assert result.rows == [] and set(result.failed_gates) == {"rescue"}
+
+
+async def test_a_fix_that_makes_the_wrong_step_s_calculation_again_is_not_offered():
+    assert await fixes(make_kit(), make_case(FIRST + "So 84 + 15 = 99 are left.")) == []
 
 
 async def test_a_last_step_is_replaced_by_a_plan_that_stops_short_of_the_answer():
     case = make_case(FIRST + SECOND + "That leaves 99 + 41 = 140 rolls.", 2)
-    fix = (await run("step_patch", case)).text("fix")
+    fix = (await run("step_patch", case, policy=says(LAST))).text("fix")
     assert "subtract 41 from 99" in fix and "58" not in fix
 
 
 async def test_a_replacement_takes_the_number_of_the_step_that_it_replaces():
     response = f"1. {FIRST}2. Then 84 - 15 = 69 rolls.\n3. So 69 - 41 = 28."
-    fix = (await run("step_patch", make_case(response))).text("fix")
+    fix = (await run("step_patch", make_case(response), policy=finisher)).text("fix")
     assert fix == "2. With the extra ones there are 84+15 = 99 rolls.\n"
 
 
@@ -288,13 +293,10 @@ async def test_a_recipe_can_stop_at_the_first_entry_that_holds(stop, kept):
     assert [row.method for row in result.rows] == ["step_patch", "fresh_restart"][:kept]
 
 
-@pytest.mark.parametrize("name", ["exact_fix", "sibling_splice", "fresh_restart", "teacher_repair"])
 @pytest.mark.parametrize("step", [0, 1])
-async def test_a_correction_inside_thinking_opens_and_closes_it_once(name, step):
+async def test_a_correction_inside_thinking_opens_and_closes_it_once(step):
     thought = SLIP if step else SLIP.replace("= 84", "= 74").replace("84 +", "74 +")
     response = f"<think>\n{thought}\n</think>\n\nThe answer is 48."
-    sibling = f"<think>\n{RIGHT}\n</think>\n\nThe answer is 58."
-    teacher = says(RIGHT) if name == "teacher_repair" else None
-    text = (await run(name, make_case(response, step, siblings=[sibling]), teacher=teacher)).text()
+    text = (await run("teacher_repair", make_case(response, step), teacher=says(RIGHT))).text()
     assert text.startswith("<think>\n") and text.endswith("</think>\n\nThe answer is 58.")
     assert (text.count("<think>"), text.count("</think>")) == (1, 1)

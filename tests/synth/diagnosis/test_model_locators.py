@@ -22,8 +22,9 @@ async def test_rollouts_bisect_to_the_step_that_ends_success(wrong):
     kit = make_kit(policy=policy)
     steps = ["Go astray." if index == wrong else "Think on." for index in range(16)]
     found = await diagnose(kit, make_case(*steps, locate="rollout", rollouts=4))
-    assert found.first_error_step == wrong and found.confidence > 0.8
-    assert len(kit.policy.requests) == 4 * (1 + 4)
+    assert found.first_error_step == wrong and found.trusted
+    searching = [request for request in kit.policy.requests if request.sample < 4]
+    assert len(searching) == 4 * (1 + 4)
     assert found.step_values[wrong] == 0 and None in found.step_values
 
 
@@ -40,7 +41,7 @@ async def test_votes_stop_at_a_majority_and_dissent_lowers_confidence():
     ]
     assert (sure.first_error_step, sure.error_type) == (1, "concept_confusion")
     assert (len(agreed.teacher.requests), len(split.teacher.requests)) == (2, 3)
-    assert unsure.first_error_step == 1 and unsure.confidence < 0.75 <= sure.confidence
+    assert unsure.first_error_step == 1 and unsure.confidence < sure.confidence
 
 
 @pytest.mark.parametrize(

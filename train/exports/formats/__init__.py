@@ -37,6 +37,9 @@ def choose(name: str, options: Options) -> Format:
         f"--mix needs rows that have a method, and those of the view `{chosen.view}` have none": (
             options.mix and chosen.view not in ("sft", "preferences")
         ),
+        f"--render reflection is for the view `sft`, and this format reads `{chosen.view}`": (
+            options.render == "reflection" and chosen.view != "sft"
+        ),
         f"--max-length is not for `{name}`, which holds no trainer's text": (
             options.max_length and chosen.length is None
         ),

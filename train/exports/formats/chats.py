@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.segments import Role
-from corrigo.train.examples import Example, LeftOut, text_of
+from corrigo.synth.thoughts import END_THINK, THINK
+from corrigo.train.examples import Example, LeftOut, Turn, text_of
 from corrigo.train.exports.formats.format import (
     MESSAGES,
     ORIGIN,
@@ -25,7 +26,6 @@ from corrigo.train.exports.formats.format import (
 )
 from corrigo.train.exports.formats.text import MASKED_END, UNFINISHED
 from corrigo.train.exports.target import Target
-from corrigo.train.layout import END_THINK, THINK
 
 _QUOTED = "the masked start of the reply is quoted in the user's message"
 _SPEAKERS = {"user": "human", "assistant": "gpt", "tool": "observation"}
@@ -47,7 +47,7 @@ def _chat(
         if example.system is not None:
             messages.insert(0, {"role": "system", "content": example.system})
         change = None
-        for turn in example.turns:
+        for turn in map(Turn.opened, example.turns):
             *earlier, last = turn.runs
             message: Row = {"role": turn.role.value, "content": last.text}
             if turn.role is Role.ASSISTANT and not last.train:
@@ -76,7 +76,8 @@ def _quote(prompt: str, so_far: str, rest: str, target: Target) -> tuple[str, st
 
 
 def _verl(row: Row, messages: list[Row], target: Target) -> Row:
-    return {"messages": messages, "enable_thinking": target.task.thinking, **origin(row)}
+    thinking = target.task.thinking or Example.from_row(row).thinks
+    return {"messages": messages, "enable_thinking": thinking, **origin(row)}
 
 
 def _sharegpt(row: Row, messages: list[Row], _: Target) -> Row | LeftOut:

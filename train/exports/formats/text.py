@@ -78,7 +78,7 @@ def _split(example: Example, target: Target) -> tuple[str, str] | LeftOut:
 
 
 def _spaced(turn: Turn) -> Turn:
-    return replace(turn, runs=(Run("\n\n", False), *turn.runs))
+    return replace(turn, runs=(Run("\n\n", False), *turn.opened().runs))
 
 
 def _at_token_border(prompt: str, endings: list[str], target: Target) -> tuple[str, list[str]]:

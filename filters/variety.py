@@ -1,0 +1,88 @@
+"""Which of a problem's sound examples are trained on.
+
+The policy's own right samples come first, since text in another's style can harm a small model.
+Corrections fill the places that those leave.
+"""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from corrigo.filters.quality import drops
+from corrigo.filters.settings import SelectSettings
+
+SURPLUS = "surplus"
+"""The filter for a sound correction that `sft` has no need of. It still gives a pair."""
+# Fewer words than this state an answer without working it out.
+_SHORTEST_SOLUTION = 8
+_PLAIN = pl.col("family") == "plain"
+_PLACE = pl.int_range(pl.len())
+
+
+def borrowed(
+    examples: pl.DataFrame, settings: SelectSettings, named: Collection[str]
+) -> pl.DataFrame:
+    """Corrections with text that no model wrote for its place, unless the recipe asks for them."""
+    asked = pl.col("method").is_in(list(named)) | (settings.render == "reflection")
+    return drops(
+        examples.filter((pl.col("borrows") | pl.col("spliced")) & ~asked),
+        "borrowed",
+        "It holds text from a reference, a template or another sample. To train on that, name its "
+        "method in `correct.methods`, or set `select.render: reflection`.",
+    )
+
+
+def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
+    """Of examples that read alike, a plain one stays, or else the one that trains most."""
+    ranked = examples.sort(~_PLAIN, -pl.col("words"), "id").with_columns(
+        first=pl.col("id").first().over("problem_id", "form")
+    )
+    found = ranked.filter(pl.col("id") != pl.col("first"))
+    name = pl.when(_PLAIN).then(pl.lit("same_example")).otherwise(pl.lit(SURPLUS))
+    return drops(found, name, "Another example is the same.", match=pl.col("first"))
+
+
+def unworked(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
+    """A bare answer may be a lucky guess. It stays only where no example shows any working."""
+    bare = pl.col("words") < _SHORTEST_SOLUTION
+    found = examples.filter(_PLAIN & bare & (~bare).any().over("problem_id"))
+    return drops(found, "bare_answer", "It gives the answer with no working.")
+
+
+def beyond_the_cap(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
+    """Each way of working has a turn before any has a second. Length plays no part."""
+    ranked = (
+        examples.filter(_PLAIN)
+        .sort(~pl.col("own"), "id")
+        .sort(~pl.col("own"), _PLACE.over("problem_id", "working"), "id")
+    )
+    return drops(
+        ranked.filter(_PLACE.over("problem_id") >= settings.per_problem),
+        "per_problem",
+        f"A problem keeps at most {settings.per_problem} plain solutions.",
+    )
+
+
+def surplus(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
+    """Paths beyond the places that a problem's plain solutions leave.
+
+    A reflection teaches what no plain solution does, and so does a right trace made cleaner. A
+    retry from a guess may go on from a flawed prefix, so any right sample is enough to displace it.
+    """
+    if settings.render == "reflection" or not settings.per_problem:
+        examples = examples.clear()
+    order = ~_PLAIN, ~pl.col("finished"), pl.col("from_guess"), ~pl.col("by_policy")
+    ranked = (
+        examples.filter(_PLAIN | ~pl.col("was_right"))
+        .sort("masks", "id")
+        .sort(*order, _PLACE.over("problem_id", "working"), maintain_order=True)
+    )
+    displaced = pl.col("from_guess") & _PLAIN.any().over("problem_id")
+    return drops(
+        ranked.filter(~_PLAIN & (displaced | (_PLACE.over("problem_id") >= settings.per_problem))),
+        SURPLUS,
+        "Its problem has enough examples that are surer.",
+    )
+
+
+RULES = (repeated, unworked, beyond_the_cap, surplus)

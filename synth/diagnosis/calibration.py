@@ -1,0 +1,41 @@
+"""How often each kind of evidence names the first wrong step, and so what may be trusted.
+
+A locator's own score is not comparable with another's. So it says what kind of evidence it has,
+and its confidence is that kind's record on solutions that people have labelled.
+"""
+
+TRUSTED = 0.8
+"""A finding that is right less often than this is a guess."""
+UNMEASURED = 0.5
+"""The most confidence that evidence with no record can have."""
+_FEWEST = 10
+
+# For each kind, the findings that were right and all that were made, on the tuning halves of the
+# labelled sets. `python -m benchmarks.diagnosis_fit` prints this table.
+RECORD = {
+    "clear departure from a right sample, set out": (14, 14),
+    "clear departure from a right sample, terse": (12, 16),
+    "clear departure from the reference, set out": (28, 29),
+    "clear departure from the reference, terse": (32, 40),
+    "faint departure from a right sample, set out": (8, 21),
+    "faint departure from a right sample, terse": (16, 45),
+    "faint departure from the reference, set out": (25, 55),
+    "faint departure from the reference, terse": (50, 122),
+    "faint departure, with no worked solution": (52, 191),
+    "later slip in a word problem": (23, 69),
+    "likely departure from a right sample, set out": (46, 67),
+    "likely departure from a right sample, terse": (23, 41),
+    "likely departure from the reference, set out": (119, 183),
+    "likely departure from the reference, terse": (63, 113),
+    "likely departure, with no worked solution": (69, 224),
+    "slip in a bare calculation": (62, 63),
+    "slip in a word problem's first calculation": (11, 13),
+    "slip in other mathematics": (14, 78),
+    "slip whose mending gives the gold": (103, 110),
+}
+
+
+def confidence_of(kind: str) -> float:
+    """Its share of right findings. A record with no miss is taken to have one."""
+    right, made = RECORD.get(kind, (0, 0))
+    return min(right, made - 1) / made if made >= _FEWEST else UNMEASURED
