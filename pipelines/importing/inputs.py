@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from corrigo.pipelines.importing.settings import Source
 from corrigo.storage.readers.locations import Part, find_parts, in_split
@@ -41,6 +42,10 @@ class NamedInput:
     @property
     def name(self) -> str:
         return storable(self.part.name)
+
+    @cached_property
+    def sha256(self) -> str | None:
+        return self.part.sha256()
 
 
 def find_inputs(sources: tuple[Source, ...] | None, *, attempts: bool) -> list[NamedInput]:

@@ -1,7 +1,6 @@
 """Stream inputs into staged records, which `merging` then sets against the corpus."""
 
 import functools
-import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -30,6 +29,7 @@ SELECT id, question, id IN (
     SELECT problem_id FROM ledger WHERE stage = 'import' AND list_contains($bases, basis)
 ) AS named
 FROM problems
+WHERE named OR id NOT IN (SELECT subject_id FROM decisions WHERE stage = 'import' AND NOT kept)
 """
 # The rows of one problem mostly come together, so its id is seldom worked out twice.
 _problem_id = functools.lru_cache(maxsize=256)(problem_id)
@@ -53,8 +53,8 @@ class Intake:
         limit = self._build.recipe.limit
         return limit is not None and len(self._taken) >= limit
 
-    def read(self, named: NamedInput, basis: str) -> str:
-        """Stage an input's records. Gives a hash of the problems, for inputs that are not files."""
+    def read(self, named: NamedInput, basis: str) -> list[str]:
+        """Stage an input's records. Gives the problems that it names."""
         progress = self._build.progress
         tally = Tally(named.name, self._build.recipe.importing.max_bad_share)
         self.sources.append(named.name)
@@ -64,7 +64,7 @@ class Intake:
             if isinstance(first, BadRow):
                 raise UserError(f"{named.name} has no readable row. Line {first[0]}: {first[1]}.")
             progress.warn(f"{named.name} has no rows.")
-            return digest()
+            return []
         layout = choose_layout(sample, named.source, named.name, attempts=named.holds_attempts)
         progress.start("import", None)
         try:
@@ -75,7 +75,7 @@ class Intake:
         tally.check()
         tally.report(progress, layout.describe())
         self.writer.add(_accounts(tally, basis, named.holds_attempts))
-        return hashlib.sha256("".join(tally.problems).encode()).hexdigest()
+        return list(tally.problems)
 
     def _records(
         self, rows: Iterable[Row | BadRow], layout: Layout, attempts: bool, tally: Tally

@@ -1,4 +1,4 @@
-"""Set staged records against the corpus. What it already holds stays as it is."""
+"""Add the staged records that are new to the corpus."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,16 @@ from corrigo.storage.manifest import Shards
 from corrigo.storage.records import TABLES
 
 # A problem is staged twice if its reference came with a later row than its first.
-_NEW_PROBLEMS = """
-WITH fresh AS NOT MATERIALIZED (FROM ({staged}) ANTI JOIN problems USING (id))
-FROM fresh WHERE reference IS NULL OR id NOT IN (SELECT id FROM fresh WHERE reference IS NULL)
+_FIRST_ROWS = """
+FROM staged WHERE reference IS NULL OR id NOT IN (SELECT id FROM staged WHERE reference IS NULL)
 """
-_PROBLEMS_THAT_GAIN_A_REFERENCE = """
-SELECT problems.* REPLACE (staged.reference AS reference)
-FROM problems JOIN ({staged}) AS staged USING (id)
-WHERE problems.reference IS NULL AND staged.reference IS NOT NULL
+_STAGED_PROBLEMS = f"""
+WITH staged AS NOT MATERIALIZED ({{rows}})
+SELECT first.* REPLACE (coalesce(first.reference, later.reference) AS reference)
+FROM ({_FIRST_ROWS}) AS first LEFT JOIN (
+    FROM staged
+    WHERE reference IS NOT NULL AND id IN (SELECT id FROM staged WHERE reference IS NULL)
+) AS later USING (id)
 """
 # Only these narrow columns are sorted. The texts stream past them in the second query.
 _PLACES_OF_NEW_ATTEMPTS = """
@@ -47,17 +49,20 @@ ORDER BY subject_id, score DESC
 """
 
 
-def merge_staged(draft: Draft, staged: Shards, sources: Sequence[str]) -> None:
+def staged_rows(draft: Draft, staged: Shards, name: str) -> str:
+    """A query for a table's staged rows, with each problem once."""
+    rows = sql.scan(draft.store, TABLES[name], staged.get(name, ()))
+    return _STAGED_PROBLEMS.replace("{rows}", rows) if name == "problems" else rows
+
+
+def add_problems(draft: Draft, staged: Shards, sources: Sequence[str]) -> None:
+    """With them comes the account of what was read: the ledger, repeats and bad rows."""
+
     def scan(name: str) -> str:
-        return sql.scan(draft.store, TABLES[name], staged.get(name, ()))
+        return staged_rows(draft, staged, name)
 
     if "problems" in staged:
-        draft.insert("problems", _NEW_PROBLEMS.format(staged=scan("problems")))
-        draft.insert("problems", _PROBLEMS_THAT_GAIN_A_REFERENCE.format(staged=scan("problems")))
-    if "attempts" in staged:
-        places = draft.arrow(_PLACES_OF_NEW_ATTEMPTS.format(staged=scan("attempts")))
-        if places.num_rows:
-            draft.insert("attempts", _NEW_ATTEMPTS.format(staged=scan("attempts")), places=places)
+        draft.insert("problems", f"FROM ({scan('problems')}) ANTI JOIN problems USING (id)")
     if "decisions" in staged:
         repeats = draft.arrow(_MORE_REPEATS.format(staged=scan("decisions")))
         outdated = "stage = 'import' AND subject_id IN (SELECT subject_id FROM repeats)"
@@ -68,3 +73,12 @@ def merge_staged(draft: Draft, staged: Shards, sources: Sequence[str]) -> None:
         draft.remove("set_aside", "source IN (FROM just_read)", just_read=read)
         draft.insert("set_aside", f"SELECT DISTINCT * FROM ({scan('set_aside')})")
     draft.merge({"ledger": staged.get("ledger", ())})
+
+
+def add_attempts(draft: Draft, staged: Shards) -> None:
+    if "attempts" not in staged:
+        return
+    rows = staged_rows(draft, staged, "attempts")
+    places = draft.arrow(_PLACES_OF_NEW_ATTEMPTS.format(staged=rows))
+    if places.num_rows:
+        draft.insert("attempts", _NEW_ATTEMPTS.format(staged=rows), places=places)

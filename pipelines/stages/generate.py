@@ -4,13 +4,17 @@ import asyncio
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
+from corrigo.pipelines.importing.tally import counted
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.overrides import apply_to_samples
+from corrigo.pipelines.stale.derived_rows import remove_attempts
 from corrigo.storage.draft import Row
 from corrigo.synth.generation import sample_attempt, sampling_key
 from corrigo.synth.kit import Kit
 
+_OURS = "purpose = 'plain' AND sampling = $sampling AND variant_id IS NULL"
 # An attempt that a lower limit cut off counts as missing. Its successor takes over its id.
-_PROBLEMS_SHORT_OF_SAMPLES = """
+_WANTED = f"""
 WITH held AS (
     SELECT problem_id, list(sample_index) AS indexes,
            count_if(sample_index < $fewest) AS first,
@@ -18,20 +22,24 @@ WITH held AS (
            count_if(sample_index < $usual) AS usual,
            count_if(sample_index < $usual AND verdict = 'correct') AS usual_solved
     FROM attempts
-    WHERE purpose = 'plain' AND sampling = $sampling AND variant_id IS NULL
-      AND NOT (finish_reason = 'length' AND max_tokens < $max_tokens)
+    WHERE {_OURS} AND NOT (finish_reason = 'length' AND max_tokens < $max_tokens)
     GROUP BY problem_id
 )
-SELECT id AS subject_id, id AS problem_id, question, answer,
-       list_filter(
-           range(CASE WHEN coalesce(first, 0) < $fewest OR first_solved = $fewest THEN $fewest
-                      WHEN usual < $usual OR usual_solved = 0 THEN $usual
-                      ELSE $most END),
-           lambda i: NOT list_contains(coalesce(indexes, []), i)
-       ) AS missing
+SELECT scope.*, coalesce(indexes, []) AS indexes,
+       CASE WHEN coalesce(first, 0) < $fewest OR first_solved = $fewest THEN $fewest
+            WHEN usual < $usual OR usual_solved = 0 THEN $usual
+            ELSE $most END AS wanted
 FROM scope LEFT JOIN held ON held.problem_id = scope.id
-WHERE len(missing) > 0
+"""
+_PROBLEMS_SHORT_OF_SAMPLES = f"""
+SELECT id AS subject_id, id AS problem_id, question, answer,
+       list_filter(range(wanted), lambda i: NOT list_contains(indexes, i)) AS missing
+FROM ({_WANTED}) WHERE len(missing) > 0
 ORDER BY source, line, id
+"""
+_SURPLUS = f"""
+SELECT attempts.id FROM attempts JOIN ({_WANTED}) AS problem ON problem.id = problem_id
+WHERE {_OURS} AND sample_index >= wanted
 """
 _SAMPLED_ALIKE = """
 SELECT count(*) >= 10 AND bool_and(alike) FROM (
@@ -48,6 +56,10 @@ def run(build: Build) -> None:
     work, generated = next_round(build), build.models.generated_tokens()
     for _ in set(settings.rounds()):
         derive(build, work)
+    if (surplus := build.draft.arrow(_SURPLUS, **work.parameters)).num_rows:
+        remove_attempts(build.draft, surplus)
+        build.progress.note(f"superseded: {counted(surplus.num_rows, 'attempt')} beyond `samples`")
+    apply_to_samples(build)
     if (
         build.models.generated_tokens() > generated
         and settings.temperature > 0

@@ -1,10 +1,10 @@
 """Overrides: withdraw rows, or replace golds and verdicts, as a file of the user's says."""
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.override_files import read_overrides
+from corrigo.pipelines.override_files import OverridesFile, read_overrides
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stale.derived_rows import forget_derived_rows
 from corrigo.storage.draft import Draft
-from corrigo.storage.records import TABLES
 
 _SUBJECTS = """
 SELECT id, 'problem' AS kind, id AS problem_id, NULL AS attempt_id FROM problems
@@ -12,10 +12,15 @@ UNION ALL SELECT id, 'attempt', problem_id, id FROM attempts
 UNION ALL SELECT id, 'correction', problem_id, attempt_id FROM corrections
 UNION ALL SELECT id, 'variant', problem_id, NULL FROM variants
 """
+# A withdrawal outlives its row, which a later stage of this build may make again.
 _WITHDRAWALS = f"""
 SELECT id AS subject_id, problem_id, attempt_id, 'overrides' AS stage, 'withdrawn' AS filter,
        false AS kept, coalesce(reason, 'withdrawn by the overrides file') AS reason
 FROM given JOIN ({_SUBJECTS}) USING (id) WHERE withdraw
+UNION ALL
+SELECT subject_id, problem_id, attempt_id, stage, filter, kept, reason FROM decisions
+WHERE stage = 'overrides' AND subject_id IN (SELECT id FROM given WHERE withdraw)
+  AND subject_id NOT IN (SELECT id FROM ({_SUBJECTS}))
 """
 _WITHDRAWN_ATTEMPTS = """
 SELECT subject_id, problem_id FROM decisions WHERE stage = 'overrides' AND subject_id = attempt_id
@@ -37,8 +42,6 @@ FROM attempts LEFT JOIN wanted USING (id)
 WHERE wanted IS DISTINCT FROM if(ruled_by = 'override', verdict, NULL)
    OR wanted IS NULL AND problem_id IN (SELECT id FROM golds)
 """
-# The stages whose rulings do not rest on a gold or a verdict.
-_UPSTREAM = "('import', 'overrides', 'screen')"
 
 
 def check(recipe: Recipe) -> None:
@@ -48,13 +51,23 @@ def check(recipe: Recipe) -> None:
 
 def run(build: Build) -> None:
     assert build.recipe.overrides is not None
-    draft = build.draft
     file = read_overrides(build.recipe.overrides)
-    given = file.rows
     build.inputs.append(file.input)
+    _apply(build, file, final=build.recipe.generate is None)
+
+
+def apply_to_samples(build: Build) -> None:
+    """The file may name attempts that this build has only now sampled, or sampled again."""
+    if build.recipe.overrides is not None:
+        _apply(build, read_overrides(build.recipe.overrides), final=True)
+
+
+def _apply(build: Build, file: OverridesFile, *, final: bool) -> None:
+    draft, given = build.draft, file.rows
     kinds = draft.rows(f"SELECT id, kind FROM given JOIN ({_SUBJECTS}) USING (id)", given=given)
     for warning in file.check_against({row["id"]: row["kind"] for row in kinds}):
-        build.progress.warn(warning)
+        if final:
+            build.progress.warn(warning)
 
     golds = draft.arrow(f"SELECT * EXCLUDE (imported, wanted) FROM ({_NEW_GOLDS})", given=given)
     draft.insert("problems", "FROM golds", golds=golds)
@@ -65,23 +78,8 @@ def run(build: Build) -> None:
     draft.replace("decisions", "stage = 'overrides'", _WITHDRAWALS, given=given)
     touched = {problem for _, problem in before ^ _withdrawn_attempts(draft)}
     touched.update(golds["id"].to_pylist(), verdicts["problem_id"].to_pylist())
-    if touched:
-        _forget_derived_rows(draft, sorted(touched))
+    forget_derived_rows(draft, sorted(touched))
 
 
 def _withdrawn_attempts(draft: Draft) -> set[tuple[str, str]]:
     return {(row["subject_id"], row["problem_id"]) for row in draft.rows(_WITHDRAWN_ATTEMPTS)}
-
-
-def _forget_derived_rows(draft: Draft, problems: list[str]) -> None:
-    """Whole problems are redone, since one attempt can lend its steps to a sibling's correction."""
-    for name, table in TABLES.items():
-        columns = {column.name for column in table.columns}
-        if "problem_id" not in columns or name == "placements":
-            continue
-        condition = "problem_id IN (SELECT unnest($problems))"
-        if name == "attempts":
-            condition += " AND purpose IN ('probe', 'injected')"
-        elif "stage" in columns:
-            condition += f" AND stage NOT IN {_UPSTREAM}"
-        draft.remove(name, condition, problems=problems)

@@ -31,7 +31,7 @@ _RULES = 1
 _BASES = """
 WITH states AS (
     SELECT id, answer, id IN (
-        SELECT subject_id FROM decisions WHERE NOT kept AND stage = 'overrides'
+        SELECT subject_id FROM decisions WHERE NOT kept AND stage IN ('import', 'overrides')
     ) AS withdrawn
     FROM problems
 ), rivals AS (
@@ -54,7 +54,7 @@ SELECT id, question, answer, id IN (FROM pending) AS new
 FROM problems
 WHERE id NOT IN (
     SELECT subject_id FROM decisions
-    WHERE NOT kept AND (stage = 'overrides' OR (stage = 'screen' AND NOT ({pending})))
+    WHERE NOT kept AND (stage IN ('import', 'overrides') OR (stage = 'screen' AND NOT ({pending})))
 )
 ORDER BY new, id IN (FROM dropped), id NOT IN (SELECT id FROM ({before})), source, line, id
 """

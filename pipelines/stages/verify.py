@@ -5,6 +5,7 @@ from dataclasses import replace
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stale.derived_rows import NAMED
 from corrigo.storage.draft import Row
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.table import load
@@ -23,13 +24,19 @@ LEFT JOIN variants ON variants.id = attempts.variant_id
 _UNRULED = f"""
 FROM ({ATTEMPTS_WITH_GOLDS})
 WHERE gold IS NOT NULL
-  AND (verdict IS NULL
-       OR verifier IS DISTINCT FROM $verifier AND ruled_by IS DISTINCT FROM 'override')
+  AND (verdict IS NULL OR verifier IS NULL
+       OR verifier <> $verifier AND ruled_by IS DISTINCT FROM 'override'
+       OR $other_teacher AND ruled_by = 'teacher' AND {NAMED})
 """
 
 
 def run(build: Build) -> None:
-    parameters = {"verifier": build.verifier.name}
+    before = build.draft.parent.models.get("teacher") if build.draft.parent else None
+    same_teacher = before is not None and before.fingerprint == build.models.fingerprint("teacher")
+    parameters = {
+        "verifier": build.verifier.name,
+        "other_teacher": not (build.recipe.verify.teacher and same_teacher),
+    }
     derive(build, Derivation(stage="verify", subjects=_UNRULED, parameters=parameters, work=_rule))
 
 
@@ -46,4 +53,6 @@ async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:
         verifier=kit.verifier.name,
         ruled_by=ruling.by if ruling else None,
     )
+    if attempt.ruled_by == "override":
+        ruled = replace(ruled, verdict=attempt.verdict, ruled_by=attempt.ruled_by)
     return [ruled]
