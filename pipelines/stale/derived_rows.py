@@ -13,7 +13,7 @@ NAMED = "problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')"
 # The stages whose rulings do not rest on a gold or a verdict.
 _UPSTREAM = "('import', 'overrides', 'screen', 'generate')"
 _COLUMNS = {name: {column.name for column in table.columns} for name, table in TABLES.items()}
-_ORPHANED = "attempt_id NOT IN (SELECT id FROM attempts)"
+_ORPHANED = "attempt_id IS NOT NULL AND attempt_id NOT IN (SELECT id FROM attempts)"
 _WITHDRAWALS = f"""
 SELECT * REPLACE (NULL AS attempt_id) FROM decisions WHERE stage = 'overrides' AND {_ORPHANED}
 """

@@ -62,7 +62,8 @@ lost AS (
     WHERE lost
 ),
 renamed AS (
-    SELECT DISTINCT lost.id FROM lost JOIN staged USING (problem_id, text)
+    SELECT lost.id, lost.model, staged.id AS new_id, staged.model AS new_model
+    FROM lost JOIN staged USING (problem_id, text)
     WHERE lost.model <> staged.model AND (new OR lost.line = staged.line) AND if(
         lost.source = staged.source,
         edited,
@@ -72,17 +73,22 @@ renamed AS (
     )
 ),
 arrivals AS (
-    SELECT source, problem_id, model, list(line) AS lines FROM staged WHERE new GROUP BY ALL
+    SELECT source, problem_id, old_model AS model, list(line) AS lines
+    FROM staged JOIN (
+        SELECT new_model AS model, model AS old_model FROM renamed
+        UNION SELECT model, model FROM staged
+    ) USING (model)
+    WHERE new AND id NOT IN (SELECT new_id FROM renamed) GROUP BY ALL
 ),
 rewritten AS (
     SELECT id FROM lost JOIN arrivals USING (source, problem_id, model)
-    WHERE edited AND id NOT IN (FROM renamed)
+    WHERE edited AND id NOT IN (SELECT id FROM renamed)
     QUALIFY len(lines) >= row_number() OVER (
         PARTITION BY source, problem_id, model
         ORDER BY list_contains(lines, line) DESC, sample_index DESC
     )
 )
-SELECT id, source, id IN (FROM renamed UNION FROM rewritten) AS replaced,
+SELECT id, source, id IN (SELECT id FROM renamed UNION FROM rewritten) AS replaced,
     source IN (SELECT source FROM staged) AS read
 FROM lost
 """

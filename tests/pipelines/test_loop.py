@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 import corrigo
+from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.run import run_build
 from corrigo.storage import versions
 from tests.support.looping import Rig
 
@@ -46,3 +48,13 @@ def test_a_loop_s_budget_covers_all_its_rounds_and_can_be_raised(rig):
     assert "round 2 ran out of budget" in looped.stopped and len(looped.rounds) == 2
     assert rig.built[-1].budget.tokens == 100
     assert len(rig.run(2).rounds) == 3
+
+
+def test_a_loop_s_rounds_keep_their_samples_through_later_builds(rig, builder):
+    rig.run(2, notes=None)
+    rounds = corrigo.open(builder.corpus).sql("FROM rounds")
+    kept = "SELECT count(DISTINCT sampling) FROM attempts WHERE id NOT IN (FROM dropped)"
+    assert builder.value(kept) == 2
+    run_build(load_recipe(rig.recipe | {"notes": None, "task": {}}), builder.corpus)
+    assert builder.value(kept) == 1
+    assert corrigo.open(builder.corpus).sql("FROM rounds").equals(rounds)

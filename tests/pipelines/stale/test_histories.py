@@ -86,13 +86,19 @@ EDITS = [gold, column, wording, response, attempt_field, model_name]
 EDITS += [task, sampling, samples, section, more_rows]
 
 
-@pytest.mark.parametrize("seed", range(len(EDITS)))
+HISTORIES = 3
+
+
+@pytest.mark.parametrize("seed", range(HISTORIES))
 def test_a_history_leaves_no_trace_in_the_views(builder, monkeypatch, seed):
     draw, project = random.Random(seed), Project(builder, monkeypatch)
     project.recipe |= {"generate": {"samples": 3}, **SECTIONS}
     project.build()
-    for surely in ([], [EDITS[seed % len(EDITS)]]):
-        for edit in (*surely, *draw.choices(EDITS, k=2)):
+    # Between them, the histories make every kind of edit.
+    edits = [*EDITS[seed % HISTORIES :: HISTORIES], *draw.choices(EDITS, k=4)]
+    draw.shuffle(edits)
+    for between_builds in (edits[::2], edits[1::2]):
+        for edit in between_builds:
             edit(project, draw)
         project.build()
     project.assert_fresh()
