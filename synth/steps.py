@@ -1,5 +1,6 @@
 """Split a response into steps. The steps join back to the response, character for character."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from itertools import pairwise
 # A paragraph longer than this, as thinking blocks have, is cut between its sentences.
 _LONG_LINE = 280
 _SHORT_SENTENCES = 120
+# A line that only begins as a heading is cut like any other from here on.
+_LONGEST_TITLE = 1_000
 
 # The bounds keep an opener that is never closed from costing a scan of the whole text.
 _UNBREAKABLE = re.compile(
@@ -29,7 +32,10 @@ _UNBREAKABLE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _LINE = re.compile(r"\S[^\n]*")
-_SENTENCE_END = re.compile(r"""[.!?]["')*]*[ \t]+(?=[A-Z$\d\\*(])|[。！？][ \t]*(?=\S)""")
+# A pattern that opens with one set of characters is searched for several times as fast.
+_SENTENCE_END = re.compile(
+    r"""[.!?。！？](?:(?<=[.!?])["')*]*[ \t]+(?=[A-Z$\d\\*(])|(?<![.!?])[ \t]*(?=\S))"""
+)
 _NO_SENTENCE = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|St|Jr|Sr|Prof|Mt|No|Rs|Eq|Fig|vs|approx|e\.g|i\.e|[A-Z])"
     r"|(?:^|[.:!?]\s)[#*\s]*(?:Step\s)?\d{1,2}|\.)\.$"
@@ -55,12 +61,18 @@ def split_steps(text: str) -> tuple[str, ...]:
     whole = _Unbreakable(text)
     lines = _lines(text, whole)
     cuts = [0]
-    opening: tuple[int, int] | None = None
+    # What is indented under a list item is part of it, until the item has done a calculation.
+    margin = math.inf
     for previous, line in zip([None, *lines], lines, strict=False):
-        if previous and opening and not _belongs_to_last_step(text, opening, previous, line):
-            cuts.append(text.rfind("\n", 0, line[0]) + 1)
-            opening = None
-        opening = opening or line
+        line_start = text.rfind("\n", 0, line[0]) + 1
+        indent = line[0] - line_start
+        if previous is None:
+            margin = indent
+        elif not _belongs_to_last_step(text[slice(*previous)], text[slice(*line)], indent > margin):
+            cuts.append(line_start)
+            margin = indent
+        if text.count("=", *line):
+            margin = math.inf
         if len(lines) == 1 or line[1] - line[0] > _LONG_LINE or text.count("=", *line) > 1:
             cuts.extend(_sentence_cuts(text, line, whole, alone=len(lines) == 1))
     return tuple(text[start:end] for start, end in pairwise([*cuts, len(text)]))
@@ -88,10 +100,7 @@ def _lines(text: str, whole: _Unbreakable) -> list[tuple[int, int]]:
     return lines
 
 
-def _belongs_to_last_step(
-    text: str, opening: tuple[int, int], previous: tuple[int, int], line: tuple[int, int]
-) -> bool:
-    before, this = text[slice(*previous)], text[slice(*line)]
+def _belongs_to_last_step(before: str, this: str, indented: bool) -> bool:
     if _TITLE.fullmatch(before) or before.rstrip("*").endswith((":", "：", "=")):
         return True
     if _ITEM.match(this):
@@ -99,14 +108,7 @@ def _belongs_to_last_step(
     if _CARRIES_ON.match(this):
         # Each display in a run of them is a step; so is a block of code after another.
         return not (before.endswith((*_CLOSES_DISPLAY, "```")) and this.startswith(("\\", "$$")))
-    if this[0].islower() and (before.endswith((",", *_CLOSES_DISPLAY))):
-        return True
-    # What is indented under a list item is part of it, until the item has done a calculation.
-    return _indent(text, line) > _indent(text, opening) and "=" not in text[opening[0] : line[0]]
-
-
-def _indent(text: str, line: tuple[int, int]) -> int:
-    return line[0] - text.rfind("\n", 0, line[0]) - 1
+    return indented or (this[0].islower() and before.endswith((",", *_CLOSES_DISPLAY)))
 
 
 def _sentence_cuts(
@@ -119,9 +121,12 @@ def _sentence_cuts(
         for match in _SENTENCE_END.finditer(text, start, end)
         if not _NO_SENTENCE.search(text[max(start, match.start() - 12) : match.start() + 1])
     }
-    ends.update(match.end() for match in _INLINE_ITEM.finditer(text, start, end))
+    if text.count("Step ", start, end):
+        ends.update(match.end() for match in _INLINE_ITEM.finditer(text, start, end))
     for cut in sorted(ends):
-        if cut in whole or _TITLE.fullmatch(text[start:cut].strip()):
+        if cut in whole or (
+            cut - start <= _LONGEST_TITLE and _TITLE.fullmatch(text[start:cut].strip())
+        ):
             continue
         calculates = "=" in text[start:cut]
         if long:
