@@ -11,10 +11,11 @@ from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage import versions
 from corrigo.storage.draft import Draft
-from corrigo.storage.integrity import require_whole
+from corrigo.storage.integrity import reading
 from corrigo.storage.journal import Journal
 from corrigo.storage.leases import leased
 from corrigo.storage.manifest import Input, Shards
+from corrigo.storage.ownership import foreign_entries
 from corrigo.storage.store import Store, open_store
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
@@ -68,9 +69,11 @@ def start_build(
     """Open a draft on the corpus's latest version. Whatever is not committed is then discarded."""
     store = open_store(corpus)
     draft = Draft(store, versions.latest(store))
-    if draft.parent:
-        require_whole(store, draft.parent)
+    progress = progress or Progress()
+    for warning in _warnings(store):
+        progress.warn(warning)
     with (
+        reading(store, *filter(None, [draft.parent])),
         closing(Journal(store)) as journal,
         closing(Verifier(recipe.task.verifier, recipe.verify, journal)) as verifier,
     ):
@@ -81,7 +84,7 @@ def start_build(
             verifier=verifier,
             prompts=Prompts(recipe.prompts),
             models=Models(recipe, journal, draft, dry=dry),
-            progress=progress or Progress(),
+            progress=progress,
         )
         with leased(store, draft.folder, draft.parent), closing(build.models):
             if store.local is None and not _refuses_second_writes(store, draft.folder):
@@ -90,6 +93,20 @@ def start_build(
                     "the same moment as this one could replace its version. Run one at a time."
                 )
             yield build
+
+
+def _warnings(store: Store) -> Iterator[str]:
+    if lost := versions.lost_number(store):
+        yield (
+            f"{store.url(versions.manifest_path(lost))} is missing, so this build goes on without "
+            f"what v{lost} added. To keep that, stop now and restore the file."
+        )
+    elif not versions.version_numbers(store) and (others := foreign_entries(store)):
+        yield (
+            f"{store} is not a corpus yet, and holds other things ({', '.join(others[:5])}). "
+            "Corrigo will put its folders among them, and deletes only its own files. "
+            "To keep them apart, name a new folder with --corpus."
+        )
 
 
 def _refuses_second_writes(store: Store, folder: str) -> bool:

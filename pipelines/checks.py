@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import duckdb
@@ -102,7 +103,7 @@ def _holding(tables: Shards) -> Manifest:
     return Manifest(
         number=0,
         parent=None,
-        created="",
+        created=datetime.now(UTC).isoformat(),
         build="",
         package_version="",
         recipe={},

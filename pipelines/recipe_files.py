@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.secrets import hide_keys
 from corrigo.synth import plugins
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -118,11 +119,13 @@ def _apply(fields: dict[str, Any], change: str) -> None:
     path, equals, text = change.partition("=")
     *parents, key = path.strip().split(".")
     if not equals or not key or not all(parents):
-        raise UserError(f"--set {change}: write it as key.path=value, such as generate.samples=4.")
+        raise UserError(
+            f"--set {hide_keys(path)}: write it as key.path=value, such as generate.samples=4."
+        )
     try:
         value = yaml.load(text, _Loader)
     except yaml.YAMLError:
-        raise UserError(f"--set {change}: the value is not valid YAML. Put it in quotes.") from None
+        raise UserError(f"--set {path}: the value is not valid YAML. Put it in quotes.") from None
     if isinstance(value, dict) and not text.lstrip().startswith("{"):
         value = text  # Prose with a colon in it.
     for parent in parents:
@@ -132,7 +135,7 @@ def _apply(fields: dict[str, Any], change: str) -> None:
         elif isinstance(held, str) and parent in ("problems", "attempts"):
             fields[parent] = {"source": held}
         elif not isinstance(held, dict):
-            raise UserError(f"--set {change}: `{parent}` is a single value, not a section.")
+            raise UserError(f"--set {path}: `{parent}` is a single value, not a section.")
         fields = fields[parent]
     fields[key] = value
 
@@ -157,9 +160,16 @@ def _explain(errors: list[ErrorDetails], fields: dict[str, Any]) -> str:
             message = error["msg"].replace("Input should", "it should")
             if error["type"] in ("model_type", "dict_type"):
                 message = "it should be a section of keys, or {} for the defaults"
-            fault = f"`{path}` is {error['input']!r:.80}, but {message}."
-        faults.setdefault(path, fault)
+            shown = _quoted(error["input"], keys)
+            fault = f"`{path}` is {shown:.80}, but {message}." if shown else f"`{path}`: {message}."
+        faults.setdefault(path, hide_keys(fault))
     return "\n  ".join(list(faults.values())[:_MOST_FAULTS_SHOWN])
+
+
+def _quoted(value: Any, keys: list[str | int]) -> str | None:
+    """The value for a message, unless it could be or hold a secret."""
+    in_doubt = isinstance(value, dict | list) or {"extra_body", "api_key_env", "args"} & {*keys}
+    return None if in_doubt else hide_keys(repr(value))
 
 
 def _keys(error: ErrorDetails, value: Any) -> list[str | int]:

@@ -8,9 +8,11 @@ from typing import Any
 from corrigo.storage import sql, versions
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import CorrigoError
+from corrigo.storage.integrity import require_intact
 from corrigo.storage.manifest import Input, Manifest, ModelRevision, Shard
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import Table
+from corrigo.storage.secrets import without_secrets
 
 
 def differs_from(draft: Draft, manifest: Manifest | None) -> bool:
@@ -43,13 +45,14 @@ def commit(
     """Publish the draft's shards, then create the manifest that names them."""
     store = draft.store
     _require_unmoved(draft)
+    require_intact(store, _sources(draft))
     tables = {
         name: tuple(_publish(draft, shard) for shard in shards)
         for name, shards in sorted(draft.shards.items())
         if shards
     }
     while True:
-        number = max(versions.version_numbers(store), default=0) + 1
+        number = versions.highest_issued(store) + 1
         _require_unmoved(draft)
         manifest = Manifest(
             number=number,
@@ -59,16 +62,14 @@ def commit(
             package_version=version("corrigo"),
             passed=not failed_checks,
             failed_checks=tuple(failed_checks),
-            recipe=recipe,
+            recipe=without_secrets(recipe),
             inputs=tuple(inputs),
             models=dict(models),
             counts={name: sum(shard.rows for shard in shards) for name, shards in tables.items()},
             usage=dict(usage),
             tables=tables,
         )
-        if store.create(
-            versions.manifest_path(number), manifest.model_dump_json(indent=1).encode()
-        ):
+        if versions.create_version(store, manifest):
             return manifest
 
 
@@ -78,6 +79,36 @@ def _require_unmoved(draft: Draft) -> None:
             f"Another build changed {draft.store} while this one ran, so this one was not "
             "committed. Run it again: its completions are in the journal and will be reused."
         )
+
+
+def _sources(draft: Draft) -> set[Shard]:
+    """The parent's shards that new ones may draw on: those replaced, and those of their problems.
+
+    A new shard has a new hash, so damage that it took over would never be found.
+    """
+    if draft.parent is None:
+        return set()
+    held = set(draft.parent.shards())
+    kept: dict[str, Shard] = {}
+    old: list[str] = []
+    new: list[str] = []
+    for name, shards in draft.shards.items():
+        table, column = TABLES[name], "id" if name == "problems" else "problem_id"
+        shared, fresh = [s for s in shards if s in held], [s for s in shards if s not in held]
+        kept |= {draft.store.url(shard.path): shard for shard in shared}
+        if not table.bookkeeping and any(c.name == column for c in table.columns):
+            for queries, some in ((old, shared), (new, fresh)):
+                if some:
+                    rows = sql.scan(draft.store, table, some, filename=True)
+                    queries.append(f"SELECT {column} AS problem, filename FROM ({rows})")
+    sources = held - set(kept.values())
+    if old and new:
+        query = (
+            f"SELECT DISTINCT filename FROM ({' UNION ALL '.join(old)}) "
+            f"SEMI JOIN ({' UNION ALL '.join(new)}) USING (problem)"
+        )
+        sources.update(kept[row["filename"]] for row in draft.rows(query))
+    return sources
 
 
 def _publish(draft: Draft, shard: Shard) -> Shard:

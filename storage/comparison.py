@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from corrigo.storage import sql
-from corrigo.storage.integrity import require_whole
+from corrigo.storage.integrity import reading
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import Table
+from corrigo.storage.secrets import without_secrets
 from corrigo.storage.store import Store
 
 _PASS_RATES = """
@@ -37,24 +38,23 @@ class Comparison:
 
 
 def compare(store: Store, before: Manifest, after: Manifest) -> Comparison:
-    for manifest in (before, after):
-        require_whole(store, manifest)
-
     def shifts(query: str) -> dict[str, tuple[Any, Any]]:
         old, new = (dict(_fetch(store, manifest, query)) for manifest in (before, after))
         return dict(_differences(old, new))
 
-    rows = {
-        name: _row_changes(store, table, before, after)
-        for name, table in TABLES.items()
-        if not table.bookkeeping
-    }
-    return Comparison(
-        rows={name: changes for name, changes in rows.items() if changes != RowChanges(0, 0, 0)},
-        recipe=dict(_differences(before.recipe, after.recipe)),
-        pass_rates=shifts(_PASS_RATES),
-        error_shares=shifts(_ERROR_SHARES),
-    )
+    with reading(store, before, after):
+        rows = {
+            name: _row_changes(store, table, before, after)
+            for name, table in TABLES.items()
+            if not table.bookkeeping
+        }
+        return Comparison(
+            rows={name: found for name, found in rows.items() if found != RowChanges(0, 0, 0)},
+            # The manifests of earlier releases can hold secrets.
+            recipe=dict(_differences(*(without_secrets(m.recipe) for m in (before, after)))),
+            pass_rates=shifts(_PASS_RATES),
+            error_shares=shifts(_ERROR_SHARES),
+        )
 
 
 def _row_changes(store: Store, table: Table, before: Manifest, after: Manifest) -> RowChanges:

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from corrigo.storage.store import Appender, File
+from corrigo.storage.store import FOLDERS, Appender, File
 
 _PARTIAL = ".partial"
-_FOLDERS = ("data", "embeddings", "journal", "runs", "tags", "usage", "versions", "work")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class DiskStore:
         return str(self.root / path)
 
     def holds(self, local: Path) -> bool:
-        return any(local.resolve().is_relative_to((self.root / own).resolve()) for own in _FOLDERS)
+        return any(local.resolve().is_relative_to((self.root / own).resolve()) for own in FOLDERS)
 
     def exists(self, path: str) -> bool:
         return (self.root / path).exists()

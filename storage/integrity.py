@@ -1,109 +1,106 @@
-"""Check that a corpus is what its manifests say: each file's bytes, and each row's references."""
+"""Find damage, and keep damaged rows from being used. A shard's name is the hash of its bytes."""
 
+import functools
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 
-from corrigo.storage import sql, versions
+from corrigo.storage import versions
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.manifest import Manifest, Shard
-from corrigo.storage.records import TABLES
 from corrigo.storage.store import Store
 
-_REFERENCES = {"problem_id": "problems", "attempt_id": "attempts", "variant_id": "variants"}
+_CHUNK_BYTES = 16 << 20
 
 
-def require_whole(store: Store, manifest: Manifest) -> None:
-    """A quick look, by size alone, that names a lost or truncated shard."""
-    sizes = _sizes(store)
-    for shard in manifest.shards():
-        if fault := _size_fault(shard, sizes):
-            raise CorrigoError(
-                f"{manifest.name} is damaged: {store.url(shard.path)} {fault}. Restore the file "
-                "from a backup. `corrigo check` lists the versions that are still whole."
-            )
+def find_damage(store: Store, shard: Shard) -> str | None:
+    """What is wrong with a shard's file, worded to follow its name."""
+    digest, size = hashlib.sha256(), 0
+    try:
+        while chunk := store.read(shard.path, size, _CHUNK_BYTES):
+            digest.update(chunk)
+            size += len(chunk)
+    except FileNotFoundError:
+        return "is missing"
+    except OSError as error:
+        return f"cannot be read ({error.strerror})"
+    if size != shard.bytes:
+        return f"has {size:,} bytes instead of {shard.bytes:,}"
+    intact = shard.path.endswith(f"/{digest.hexdigest()}.parquet")
+    return None if intact else "does not match its hash"
 
 
 def require_intact(store: Store, shards: Iterable[Shard]) -> None:
     """Hash shards whose rows are about to be handed on."""
     for shard in shards:
-        if fault := _fault(store, shard):
+        if damage := find_damage(store, shard):
             raise CorrigoError(
-                f"The corpus is damaged: {store.url(shard.path)} {fault}. Restore the file "
+                f"The corpus is damaged: {store.url(shard.path)} {damage}. Restore the file "
                 "from a backup. `corrigo check` lists the versions that are still whole."
-            )
+            ) from None
+
+
+def require_whole(store: Store, manifest: Manifest) -> None:
+    """A quick look. It hashes only the files whose size is off, or that changed after commit."""
+    committed = datetime.fromisoformat(manifest.created).timestamp()
+    sizes = {file.path: file.size for file in store.list("data") if file.modified < committed}
+    published = (shard for shard in manifest.shards() if shard.path.startswith("data/"))
+    require_intact(store, (shard for shard in published if sizes.get(shard.path) != shard.bytes))
+
+
+@contextmanager
+def reading(store: Store, *manifests: Manifest) -> Iterator[None]:
+    """Take the quick look first. If the block fails for no known reason, look at every byte."""
+    for manifest in manifests:
+        require_whole(store, manifest)
+    try:
+        yield
+    except CorrigoError:
+        raise
+    except Exception:
+        require_intact(store, {shard for manifest in manifests for shard in manifest.shards()})
+        if fault := next(_run_faults(store), None):
+            raise CorrigoError(fault) from None
+        raise
 
 
 def find_faults(store: Store) -> dict[str, list[str]]:
-    """What is wrong with each version, and with any tag. A whole version has an empty list."""
-    numbers, sizes = versions.existing_numbers(store), _sizes(store)
-    shard_faults: dict[Shard, str | None] = {}
-    faults: dict[str, list[str]] = defaultdict(list)
+    """What is wrong with each version, and with any tag or run. A whole version's list is empty."""
+    from corrigo.storage.references import row_faults
+
+    numbers = versions.existing_numbers(store)
+    damage_of = functools.cache(functools.partial(find_damage, store))
+    faults: dict[str, list[str]] = {}
+    whole = []
     for number in numbers:
-        found = faults[f"v{number}"]
         try:
             manifest = versions.read_version(store, number)
         except UserError:
             raise
         except CorrigoError as error:
-            found.append(str(error))
+            faults[f"v{number}"] = [str(error)]
             continue
-        for shard in manifest.shards():
-            if shard not in shard_faults:
-                shard_faults[shard] = _size_fault(shard, sizes) or _hash_fault(store, shard)
-            if shard_faults[shard]:
-                found.append(f"{shard.path} {shard_faults[shard]}")
-        if not found:
-            found.extend(_row_faults(store, manifest))
-    for name, number in versions.tags(store).items():
-        if number not in numbers:
-            faults[f"tag {name}"].append(f"it names v{number}, which is missing")
+        faults[manifest.name] = [
+            f"{shard.path} {damage}" for shard in manifest.shards() if (damage := damage_of(shard))
+        ]
+        if not faults[manifest.name]:
+            whole.append(manifest)
+    for manifest, fault in row_faults(store, whole):
+        faults[manifest.name].append(fault)
+    if lost := versions.lost_number(store):
+        faults[f"v{lost}"] = [f"{versions.manifest_path(lost)} is missing"]
+    faults |= {f"tag {name}": [fault] for name, fault in versions.broken_tags(store).items()}
+    if damaged := list(_run_faults(store)):
+        faults["runs"] = damaged
     return faults
 
 
-def _sizes(store: Store) -> dict[str, int]:
-    return {file.path: file.size for file in store.list("data")}
+def _run_faults(store: Store) -> Iterator[str]:
+    from corrigo.storage.runs import read_run, run_files
 
-
-def _size_fault(shard: Shard, sizes: Mapping[str, int]) -> str | None:
-    if shard.path not in sizes:
-        return "is missing"
-    if sizes[shard.path] != shard.bytes:
-        return f"has {sizes[shard.path]:,} bytes instead of {shard.bytes:,}"
-    return None
-
-
-def _fault(store: Store, shard: Shard) -> str | None:
-    try:
-        return _hash_fault(store, shard)
-    except FileNotFoundError:
-        return "is missing"
-
-
-def _hash_fault(store: Store, shard: Shard) -> str | None:
-    intact = shard.path.endswith(f"/{hashlib.sha256(store.read(shard.path)).hexdigest()}.parquet")
-    return None if intact else "does not match its hash"
-
-
-def _row_faults(store: Store, manifest: Manifest) -> Iterator[str]:
-    with sql.connect(store, manifest.tables, " ".join(TABLES)) as database:
-        for name, table in TABLES.items():
-            if name not in manifest.tables:
-                continue
-            counts = {
-                f"whose {column.name} is not in `{target}`": (
-                    f"count(*) FILTER ({column.name} NOT IN (SELECT id FROM {target}))"
-                    if target in manifest.tables
-                    else f"count({column.name})"
-                )
-                for column in table.columns
-                if (target := _REFERENCES.get(column.name))
-            }
-            if table.key:
-                counts[f"that repeat another's {table.key}"] = (
-                    f"count(*) - count(DISTINCT {table.key})"
-                )
-            for fault, expression in counts.items():
-                ((count,),) = database.sql(f"SELECT {expression} FROM {name}").fetchall()
-                if count:
-                    yield f"rows of `{name}` {fault}: {count:,}"
+    for file in run_files(store):
+        try:
+            read_run(store, file.path)
+        except CorrigoError as error:
+            yield str(error)

@@ -1,13 +1,15 @@
 """The journal: every paid-for result, written as it arrives and found again by key.
 
 Each writer appends to a segment of its own, `journal/<name>.jsonl`, and all can read them all.
-A line is `{"key": ..., "value": ...}`. A line cut short by a kill is passed over.
+A line is `{"key": ..., "value": ..., "crc": ...}`, with the CRC-32 of the bytes before `,"crc"`.
+Earlier releases wrote no `crc`. A line that is damaged, or cut short by a kill, is passed over.
 """
 
 import json
 import threading
 import time
 import uuid
+import zlib
 from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
@@ -46,14 +48,14 @@ class Journal:
         values = []
         for place in places:
             try:
-                values.append(json.loads(self._read(*place))["value"])
+                values.append(_decoded(self._read(*place)))
             except (ValueError, KeyError):
                 continue  # A damaged line costs one call, not the build.
         return values
 
     def put(self, key: str, value: object) -> None:
         """Record a JSON value under a key from `ids.digest`."""
-        line = orjson.dumps({"key": key, "value": value}, option=orjson.OPT_APPEND_NEWLINE)
+        line = _sealed(orjson.dumps({"key": key, "value": value}).removesuffix(b"}"))
         with self._lock:
             if self._appender is None:
                 stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
@@ -104,3 +106,14 @@ class Journal:
         key = line[_KEY_START : line.find(b'"', _KEY_START)]
         self._places[key] = (*self._places.get(key, ()), (segment, offset, len(line)))
         self._indexed[segment] = offset + len(line)
+
+
+def _sealed(start: bytes) -> bytes:
+    return b'%b,"crc":%d}\n' % (start, zlib.crc32(start))
+
+
+def _decoded(line: bytes) -> Any:
+    fields = json.loads(line)
+    if "crc" in fields and fields["crc"] != zlib.crc32(line.rpartition(b',"crc":')[0]):
+        raise ValueError("the line does not match its checksum")
+    return fields["value"]

@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 
 import psutil
+from pydantic import TypeAdapter
 
 from corrigo.storage.errors import CorrigoError
 from corrigo.storage.manifest import Manifest
+from corrigo.storage.ownership import is_own
 from corrigo.storage.store import File, Store
 
 _RENEW_SECONDS = 60
@@ -24,6 +26,9 @@ class Lease:
     host: str
     pid: int
     parent: int | None
+
+
+_DAMAGED = Lease("", 0, None)
 
 
 @contextmanager
@@ -59,15 +64,24 @@ def live_leases(store: Store) -> dict[str, Lease]:
     live = {}
     for file in store.list("work"):
         folder, _, name = file.path.rpartition("/")
-        if name == "lease.json":
+        if name == "lease.json" and is_own(file.path):
             with suppress(FileNotFoundError):
-                lease = Lease(**json.loads(store.read(file.path)))
+                lease = _parse(store.read(file.path))
                 if _is_held(lease, file):
                     live[folder] = lease
     return live
 
 
+def _parse(data: bytes) -> Lease:
+    try:
+        return TypeAdapter(Lease).validate_json(data)
+    except ValueError:
+        return _DAMAGED
+
+
 def _is_held(lease: Lease, file: File) -> bool:
+    if lease is _DAMAGED:  # A running build would soon write it anew.
+        return time.time() - file.modified < 2 * _RENEW_SECONDS
     if lease.host != socket.gethostname():
         return time.time() - file.modified < _LAPSE_SECONDS
     try:

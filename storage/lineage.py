@@ -5,7 +5,7 @@ from typing import Any
 
 from corrigo.storage import sql
 from corrigo.storage.errors import UserError
-from corrigo.storage.integrity import require_whole
+from corrigo.storage.integrity import reading
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.store import Store
 
@@ -49,8 +49,10 @@ class Lineage:
 
 def trace(store: Store, manifest: Manifest, start: str) -> Lineage:
     """The lineage of the one row whose id starts with `start`."""
-    require_whole(store, manifest)
-    with sql.connect(store, manifest.tables, " ".join(_RELATIVES)) as database:
+    with (
+        reading(store, manifest),
+        sql.connect(store, manifest.tables, " ".join(_RELATIVES)) as database,
+    ):
 
         def fetch(query: str, values: _Row) -> list[_Row]:
             used = {name: value for name, value in values.items() if f"${name}" in query}

@@ -1,6 +1,7 @@
 """The manifest: one small JSON file that says what a version is made of."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -74,6 +75,7 @@ def parse_manifest(data: bytes, where: str) -> Manifest:
                 f"{fields.get('package_version')}. This release reads formats up to {FORMAT}. "
                 "Upgrade Corrigo."
             )
+        datetime.fromisoformat(fields["created"])
         return Manifest.model_validate(fields)
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise CorrigoError(f"The manifest {where} is damaged: {error}") from None

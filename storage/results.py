@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ def write_csv(batches: "Iterable[pa.RecordBatch]", file: TextIO) -> None:
 
 def write_csv_rows(rows: Iterable[Sequence[Any]], file: TextIO) -> None:
     """Lists and structs become JSON."""
-    csv.writer(file, lineterminator="\n").writerows([_cell(v) for v in row] for row in rows)
+    # The writer quotes only the line breaks that are in its own terminator, which is CR LF.
+    lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
+    csv.writer(lines).writerows([_cell(value) for value in row] for row in rows)
 
 
 def _cell(value: Any) -> Any:

@@ -4,11 +4,13 @@ import io
 
 import pyarrow.parquet as pq
 
+from corrigo.storage.errors import CorrigoError
+from corrigo.storage.ownership import is_own
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import load
 from corrigo.storage.records.training import Run
 from corrigo.storage.shards import to_arrow
-from corrigo.storage.store import Store
+from corrigo.storage.store import File, Store
 
 
 def save_run(store: Store, run: Run) -> None:
@@ -18,7 +20,17 @@ def save_run(store: Store, run: Run) -> None:
 
 
 def find_run(store: Store, run_id: str) -> Run | None:
-    if not store.exists(path := f"runs/{run_id}.parquet"):
-        return None
-    (row,) = pq.read_table(io.BytesIO(store.read(path))).to_pylist()
+    return read_run(store, path) if store.exists(path := f"runs/{run_id}.parquet") else None
+
+
+def run_files(store: Store) -> list[File]:
+    return [file for file in store.list("runs") if is_own(file.path)]
+
+
+def read_run(store: Store, path: str) -> Run:
+    data = store.read(path)
+    try:
+        (row,) = pq.read_table(io.BytesIO(data)).to_pylist()
+    except (ValueError, OSError):
+        raise CorrigoError(f"{store.url(path)} is damaged. Restore it, or delete it.") from None
     return load(Run, row)

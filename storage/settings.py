@@ -12,7 +12,11 @@ class Settings(BaseModel):
 
     # YAML reads `revision: 7` as a number.
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
     )
 
 

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 from corrigo.storage.errors import UserError
 
+FOLDERS = ("data", "embeddings", "issued", "journal", "runs", "tags", "usage", "versions", "work")
+
 
 @dataclass(frozen=True, slots=True)
 class File:

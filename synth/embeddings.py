@@ -93,7 +93,7 @@ class Embedder:
         if Path(name).is_dir():
             return _load(name, None)
         if self._store.exists(pin):
-            return _load(name, self._store.read(pin).decode())
+            return _load(name, self._store.read(pin).decode() or self._settings.revision)
         model = _load(name, self._settings.revision)
         from huggingface_hub import try_to_load_from_cache
 

@@ -46,6 +46,8 @@ def evaluate(
     from corrigo.progress import TerminalProgress
     from corrigo.run_summary import print_evaluations
     from corrigo.storage import versions
+    from corrigo.storage.integrity import reading
+    from corrigo.storage.secrets import HIDDEN
     from corrigo.storage.store import open_store
 
     store, progress = open_store(corpus), TerminalProgress()
@@ -66,8 +68,13 @@ def evaluate(
     ]
     policies = [recipe.policy for recipe in recipes if recipe.policy]
     for policy in policies:
+        if HIDDEN in policy.model_dump_json():
+            raise UserError(
+                f"The corpus does not store the key that `{policy.model}` was built with. Give it "
+                "again with --set, as in --set policy.extra_body.api_key=KEY."
+            )
         policy.identify()
-    with resumable():
+    with resumable(), reading(store, *filter(None, [manifest])):
         tested = problem_set(recipes[0], store, manifest, progress)
         if not tested.problems:
             raise UserError(f"{corpus} has no validation problems. Name some with --problems.")

@@ -18,6 +18,8 @@ def report(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Write one HTML page about a version, which opens with no network."""
+    from corrigo.storage.integrity import reading
+    from corrigo.storage.outputs import check_output
     from corrigo.storage.store import open_store
     from corrigo.storage.versions import resolve
 
@@ -25,13 +27,12 @@ def report(
     manifest = resolve(store, at)
     if out.is_dir():
         raise UserError(f"--out {out} is a folder. Name a file, such as {out / 'report.html'}.")
-    if store.holds(out):
-        raise UserError(f"--out {out} is inside the corpus, which only builds may write to.")
+    check_output(store, out)
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {out}: the name should end in .html.")
 
     from corrigo.report.page import render
 
-    with written_whole(out) as partial:
+    with reading(store, manifest), written_whole(out) as partial:
         partial.write_bytes(render(store, manifest).encode(errors="replace"))
     print(out)

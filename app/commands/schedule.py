@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from corrigo.commands.options import CorpusOption, RecipeArgument, SetOption
+from corrigo.storage.errors import UserError
 
 
 def schedule(
@@ -30,11 +31,15 @@ def schedule(
     from corrigo.pipelines.recipe_files import load_recipe
     from corrigo.progress import TerminalProgress
     from corrigo.storage.ids import digest
+    from corrigo.storage.secrets import secrets_in
     from corrigo.storage.store import open_store
     from corrigo.storage.versions import check_tag_name, version_numbers
 
     # Files and models may arrive later. Whatever else would fail each run fails now.
     loaded, store = load_recipe(recipe, changes=changes or ()), open_store(corpus)
+    secrets = secrets_in(loaded.model_dump(mode="json"))
+    if any(secret in change for secret in secrets for change in changes or ()):
+        raise UserError("Prefect stores and shows each --set. Put the key in the recipe instead.")
     version_numbers(store)
     validate_checks(store, loaded.checks, loaded.tag)
     if loaded.tag is not None:

@@ -44,6 +44,7 @@ def sql(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Query a version. `FROM descriptions` lists the tables and columns."""
+    from corrigo.storage.outputs import check_output
     from corrigo.storage.query import query_result, script
     from corrigo.storage.store import open_store
     from corrigo.storage.versions import resolve
@@ -53,12 +54,13 @@ def sql(
     if views:
         print(script(store, manifest), end="")
         return
-    if out and store.holds(out):
-        raise UserError(f"--out {out} is inside the corpus, which only builds may write to.")
-    with query_result(store, manifest, _text_of(query)) as result:
+    if out:
+        check_output(store, out)
+    exported = out is not None or style not in (None, Format.TABLE)
+    with query_result(store, manifest, _text_of(query), exported=exported) as result:
         if out:
             _save(result, out, style)
-        elif style in (None, Format.TABLE):
+        elif not exported:
             _show(result)
         else:
             _write(result, f".{style}", sys.stdout)

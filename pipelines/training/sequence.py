@@ -11,7 +11,7 @@ from corrigo.pipelines.training.evaluation import Evaluator
 from corrigo.pipelines.training.problem_sets import problem_set
 from corrigo.pipelines.training.stages import Trainer, check_training
 from corrigo.storage import versions
-from corrigo.storage.integrity import require_whole
+from corrigo.storage.integrity import require_intact
 from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.training import Run
 from corrigo.storage.store import open_store
@@ -39,7 +39,7 @@ def train(
 ) -> list[Run]:
     store = open_store(corpus)
     manifest = versions.resolve(store, at)
-    require_whole(store, manifest)
+    require_intact(store, manifest.shards())
     recipe = as_built(recipe, manifest, progress)
     settings, model = check_training(recipe, store), starting_model(recipe, manifest)
     tested = problem_set(recipe, store, manifest, progress)

@@ -18,6 +18,7 @@ from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.table import Json
 from corrigo.storage.records.training import Run
 from corrigo.storage.runs import find_run, save_run
+from corrigo.storage.secrets import without_secrets
 from corrigo.storage.store import Store
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
@@ -125,7 +126,7 @@ class Trainer:
                 checkpoint=str(job.weights),
                 metrics=Json(json.dumps({"rows": rows.rows, **result["metrics"]})),
                 history=Json(json.dumps(result["history"])),
-                settings=Json(json.dumps(settings)),
+                settings=Json(json.dumps(without_secrets(settings, "train"))),
                 finished=now(),
                 seconds=round(time.monotonic() - started, 1),
             )

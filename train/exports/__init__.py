@@ -45,7 +45,7 @@ def export(
     watch: Callable[[Iterator[Row]], Iterator[Row]] = iter,
 ) -> Exported:
     """Write one file, or a folder with a file for each split. Rows pass through `watch`."""
-    place = destination(out, store, manifest)
+    place = destination(out, store)
     if place.is_file and options.shard_rows:
         raise UserError(f"--shard-rows makes several files, so --out must be a folder, not {out}.")
     splits = [options.split] if options.split else SPLITS[: 1 if place.is_file else None]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.outputs import check_output
 from corrigo.storage.store import Store
 from corrigo.train.exports.files import SUFFIXES
 
@@ -71,15 +71,12 @@ class Destination:
             raise
 
 
-def destination(out: str | os.PathLike[str], store: Store, manifest: Manifest) -> Destination:
+def destination(out: str | os.PathLike[str], store: Store) -> Destination:
     """Refuse a place where an export would destroy something."""
     if "://" in str(out):
         raise UserError(f"--out {out}: an export goes to a local file or folder.")
     path = Path(out).expanduser().resolve()
-    if store.holds(path):
-        raise UserError(f"--out {out} lies among the corpus's own files. Choose another place.")
-    if any(path == Path(given.source).resolve() for given in manifest.inputs):
-        raise UserError(f"--out {out} is an input of the corpus. Choose another name.")
+    check_output(store, path)
     suffix = path.suffix.lower()
     if suffix in SUFFIXES:
         if path.exists() and not path.is_file():

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+from corrigo.storage.ids import digest
 from corrigo.storage.manifest import ModelRevision
 from corrigo.storage.records.accounts import Failure, Usage
 from corrigo.storage.records.attempts import Attempt
@@ -112,7 +113,7 @@ def _ladder(tail):
 def _runs(tail):
     def run(stage, minute, metrics, history=(), **more):
         return Run(
-            **{"version": "v2", "loop": f"loop{tail}", "round": 1, **more}, id=f"{stage}{minute}",
+            **{"version": "v2", "loop": f"loop{tail}", "round": 1, **more}, id=digest(minute),
             stage=stage, model=f"tiny{tail}", metrics=json.dumps(metrics),
             history=json.dumps(list(history)), finished=f"2026-01-01T00:0{minute}:00", seconds=1.0,
         )  # fmt: skip
