@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,13 @@ import corrigo.synth.engines.local  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def unknown_servers():
+    """A scripted server can be given the port of an earlier test's."""
+    if outages := sys.modules.get("corrigo.synth.engines.server.outages"):
+        outages._MEMORIES.clear()
 
 
 @pytest.fixture

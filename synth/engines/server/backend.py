@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Callable
 from dataclasses import replace
+from time import monotonic
 from typing import Any, TypeVar
 
 from corrigo.synth.engines.protocol import Completion, Request, RequestFailed
@@ -12,28 +13,37 @@ from corrigo.synth.engines.server.bodies import CHAT, Body
 from corrigo.synth.engines.server.connection import Connection
 from corrigo.synth.engines.server.continuation import PROBE, Continuation
 from corrigo.synth.engines.server.faults import Fault, Kind
+from corrigo.synth.engines.server.outages import Call, Memory, Outages
 from corrigo.synth.engines.server.replies import read_reply, reported_usage
 from corrigo.synth.engines.server.settings import OpenAISettings
 
 _T = TypeVar("_T")
 
 # What each kind of fault takes from a request's retries. The rest are not retried. A server that
-# cannot be reached is no fault of the request: the connection stops the build if it stays so.
+# cannot be reached is no fault of the request: it is waited for, or the build stops.
 _COST = {Kind.PASSING: 1.0, Kind.TIMED_OUT: 3.0, Kind.THROTTLED: 1 / 3, Kind.UNREACHABLE: 0.0}
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 5.0
 _PROBE_RETRIES = 2
+# After so many faults in a row, a request asks whether the server is down.
+_FAULTS_BEFORE_DOUBT = 3
+# A request may itself be what brings the server down, so it is not sent again without end.
+_PARDONS = 3
 # So many different prompts failing with no success between them cast doubt on the server.
 _SUSPICIOUS = 16
 
 
 class ServerBackend:
-    def __init__(self, settings: OpenAISettings, key: str | None) -> None:
-        self._settings = settings
-        self._connection = Connection(settings, key)
+    def __init__(
+        self, settings: OpenAISettings, key: str | None, memory: Memory | None = None
+    ) -> None:
+        """Only with a `memory` is a server that goes down waited for."""
+        self._settings, self._memory = settings, memory
+        self._connection = Connection(settings, key, self._may_pass)
+        self._outages = Outages(settings, self._connection, self._repeat_a_call)
         self._continuation = Continuation(settings, self._probe)
         self._refused: set[str] = set()
         self._failing: set[int] = set()
-        self._has_answered = False
+        self._has_answered = bool(memory and memory.answered)
         self._checking = asyncio.Lock()
         self._overhead = (0, 0)
 
@@ -68,8 +78,10 @@ class ServerBackend:
     async def _send(
         self, request: Request, route: str, body: Body, read: Callable[[Any], _T], retries: float
     ) -> _T:
-        delay = _FIRST_DELAY
+        allowed, delay, faults, pardons = retries, _FIRST_DELAY, 0, _PARDONS
         while True:
+            await self._outages.until_over()
+            sent_at = monotonic()
             sent = bodies.adapted(body, self._settings.extra_body, self._refused)
             try:
                 result = await self._send_once(request, route, sent, read)
@@ -84,7 +96,14 @@ class ServerBackend:
                         continue
                 if fault.kind is not Kind.TOO_LONG:
                     self._failing.add(hash(request.messages))
-                retries -= _COST.get(fault.kind, float("inf"))
+                may_pass = self._may_pass(fault.kind)
+                retries -= _COST.get(fault.kind, 1.0 if may_pass else float("inf"))
+                faults += 1
+                silent = faults >= _FAULTS_BEFORE_DOUBT and self._outages.answered_at < sent_at
+                if may_pass and (silent or retries < 0):
+                    await self._outages.wait_if_down()
+                if may_pass and pardons and sent_at < self._outages.last_ended_at:
+                    retries, pardons, delay = allowed, pardons - 1, _FIRST_DELAY
                 if retries < 0:
                     raise
                 # The slot is free meanwhile. Jitter keeps the retries from arriving together.
@@ -92,8 +111,26 @@ class ServerBackend:
                 delay = min(2 * delay, _LONGEST_DELAY)
             else:
                 self._failing.clear()
-                self._has_answered = True
+                self._remember(Call(route, body, request.rough_prompt_tokens()))
                 return result
+
+    def _may_pass(self, kind: Kind) -> bool:
+        return self._memory is not None and self._memory.may_pass(kind)
+
+    def _remember(self, call: Call) -> None:
+        self._has_answered, self._outages.answered_at = True, monotonic()
+        if self._memory is not None:
+            known = self._memory.answered or call
+            self._memory.answered = min(known, call, key=lambda one: one.prompt_tokens)
+
+    async def _repeat_a_call(self) -> None:
+        """Ask for one token of a call that the server has answered, or else of a trivial one."""
+        trivial = Call(CHAT, bodies.chat_body(self.model, PROBE), 0)
+        call = (self._memory and self._memory.answered) or trivial
+        body = {**call.body, "max_tokens": 1}
+        sent = bodies.adapted(body, self._settings.extra_body, self._refused)
+        self._count_overhead(await self._send_once(PROBE, call.route, sent, _checked))
+        self._failing.clear()
 
     async def _send_once(
         self, request: Request, route: str, body: Body, read: Callable[[Any], _T]
@@ -109,11 +146,7 @@ class ServerBackend:
             raise
 
     async def _probe(self, route: str, body: Body) -> Any:
-        def checked(reply: Any) -> Any:
-            read_reply(reply, PROBE)
-            return reply
-
-        reply = await self._send(PROBE, route, body, checked, _PROBE_RETRIES)
+        reply = await self._send(PROBE, route, body, _checked, _PROBE_RETRIES)
         self._count_overhead(reply)
         return reply
 
@@ -139,3 +172,8 @@ class ServerBackend:
             except Fault:
                 if in_doubt():
                     raise self._connection.stop(fault) from None
+
+
+def _checked(reply: Any) -> Any:
+    read_reply(reply, PROBE)
+    return reply

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
@@ -52,8 +53,12 @@ class _Server:
 
 
 class Connection:
-    def __init__(self, settings: OpenAISettings, key: str | None) -> None:
-        self._settings, self._key = settings, key
+    def __init__(
+        self, settings: OpenAISettings, key: str | None, may_pass: Callable[[Kind], bool]
+    ) -> None:
+        """A fault that `may_pass` is left to the caller, however long it lasts."""
+        self._settings, self._key, self._may_pass = settings, key, may_pass
+        self._secrets = settings.secrets(key)
         self._servers = [_Server(url, proxy_for(url)) for url in settings.urls]
         self._slots = asyncio.Semaphore(settings.concurrency)
         self.pacer = Pacer(settings.requests_per_minute, settings.tokens_per_minute)
@@ -114,13 +119,13 @@ class Connection:
         except (aiohttp.ClientError, OSError) as error:
             raise Fault(Kind.PASSING, f"the reply was cut off ({type(error).__name__})") from None
         if response.status >= 300:
-            raise http_fault(response.status, response.headers, data, self._key)
+            raise http_fault(response.status, response.headers, data, self._secrets)
         reply = _parse(data)
         if isinstance(reply, dict) and reply.get("error") and not reply.get("choices"):
             # Gateways send 200 before they know, and then put the real status in the body.
             code = reply["error"].get("code") if isinstance(reply["error"], dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 502
-            raise http_fault(status, response.headers, data, self._key)
+            raise http_fault(status, response.headers, data, self._secrets)
         return reply
 
     def _note(self, fault: Fault, server: _Server, sent_at: float) -> None:
@@ -136,7 +141,7 @@ class Connection:
             raise self.stop(Fault(Kind.THROTTLED, cause), server.url)
         if fault.kind is Kind.THROTTLED:
             self.pacer.refused(sent_at, fault.retry_after)
-        patience = _PATIENCE.get(fault.kind)
+        patience = None if self._may_pass(fault.kind) else _PATIENCE.get(fault.kind)
         if patience == 0:
             raise self.stop(fault, server.url)
         if patience and all(

@@ -4,10 +4,12 @@ import json
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+
+from corrigo.storage.secrets import hide_keys
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|max_model_len|maximum model length|(prompt|input) is too long"
@@ -37,6 +39,8 @@ class Kind(Enum):
     NO_CREDIT = auto()
     NO_MODEL = auto()
     NO_ROUTE = auto()
+    GONE = auto()
+    """It answered before, and has been waited for in vain."""
 
 
 @dataclass
@@ -49,10 +53,13 @@ class Fault(Exception):
         return self.cause
 
 
-def http_fault(status: int, headers: Mapping[str, str], body: bytes, key: str | None) -> Fault:
+def http_fault(
+    status: int, headers: Mapping[str, str], body: bytes, secrets: Sequence[str] | None
+) -> Fault:
     text = body.decode(errors="replace")
-    # Some servers quote the key that they refuse, and causes are stored.
-    message = _message(text).replace(key, "[key]") if key else _message(text)
+    # Some servers quote the key or the request that they refuse, and causes are stored.
+    quoted = [form for secret in secrets or () for form in (secret, json.dumps(secret)[1:-1])]
+    message = hide_keys(_message(text), quoted)
     cause = f"HTTP {status}: {' '.join(message.split())[:500]}".removesuffix(": ")
     return Fault(_kind(status, text), cause.encode(errors="replace").decode(), _wait(headers))
 

@@ -23,7 +23,7 @@ def check_servers(settings: OpenAISettings) -> None:
     """One server that answers is enough: the others are used once they are back."""
     key = settings.api_key()
     with ThreadPoolExecutor() as pool:
-        faults = list(pool.map(lambda url: _fault_at(url, settings.model, key), settings.urls))
+        faults = list(pool.map(lambda url: _fault_at(url, settings, key), settings.urls))
     for url, fault in zip(settings.urls, faults, strict=True):
         if fault and (fault.kind is not Kind.UNREACHABLE or all(faults)):
             raise UserError(explain(fault, url, settings))
@@ -48,6 +48,11 @@ def explain(fault: Fault, url: str, settings: OpenAISettings) -> str:
             )
         case Kind.UNREACHABLE:
             message = f"Cannot reach {url} ({said}). Start the server, or check `base_url`."
+        case Kind.GONE:
+            message = (
+                f"{url} stopped answering ({said}). Build again when it is back: finished "
+                "completions are kept."
+            )
         case Kind.THROTTLED:
             message = f"{url} is refusing all requests for now ({said}). Build again later."
         case _:
@@ -86,7 +91,7 @@ def headers_for(key: str | None) -> dict[str, str]:
     return {**headers, "Authorization": f"Bearer {key}"} if key else headers
 
 
-def _fault_at(url: str, model: str, key: str | None) -> Fault | None:
+def _fault_at(url: str, settings: OpenAISettings, key: str | None) -> Fault | None:
     try:
         status, body = fetch(f"{url}/models", key, _PATIENCE)
     except urllib.error.URLError as error:
@@ -95,8 +100,8 @@ def _fault_at(url: str, model: str, key: str | None) -> Fault | None:
         return None  # It took the connection. It may be busy, or not know this route.
     # A key may be allowed to generate and not to list models.
     if status == 401 and b"scope" not in body:
-        return http_fault(status, {}, body, key)
-    listed = _listed(body)
+        return http_fault(status, {}, body, settings.secrets(key))
+    model, listed = settings.model, _listed(body)
     names = [str(entry.get("id")) for entry in listed]
     if model not in names and any(entry.get("owned_by") in _LISTS_EVERY_NAME for entry in listed):
         return Fault(Kind.NO_MODEL, did_you_mean(model, names))

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
+from corrigo.storage.secrets import looks_like_key, secrets_in
 from corrigo.storage.settings import ModelName
 from corrigo.synth.engines.protocol import Backend, Identity, Unreachable
 from corrigo.synth.engines.settings import ModelSettings
@@ -65,7 +66,7 @@ class OpenAISettings(RequestSettings):
     @field_validator("api_key_env")
     @classmethod
     def _is_not_the_key_itself(cls, name: str) -> str:
-        if not name.isidentifier():
+        if not name.isidentifier() or (looks_like_key(name) and name not in os.environ):
             raise ValueError("give the name of an environment variable, not the key itself")
         return name
 
@@ -79,28 +80,41 @@ class OpenAISettings(RequestSettings):
             raise UserError(f"${self.api_key_env} holds characters that no key has. Set it again.")
         return key or None
 
+    def secrets(self, key: str | None) -> list[str]:
+        """What a server may quote in an error, and no message may show."""
+        return [*filter(None, [key]), *secrets_in(self.extra_body, "extra_body")]
+
     def identify(self) -> Identity:
         from corrigo.synth.engines.server.greeting import check_servers
+        from corrigo.synth.engines.server.outages import memory_of
 
         # Not the URL: a model that moves to another port is still the same model.
         fingerprint = digest("server", self.model, self.revision, self.extra_body)
         identity = Identity(revision=self.revision, fingerprint=fingerprint)
+        self.release()
         try:
             check_servers(self)
         except UserError as error:
             raise Unreachable(str(error), identity) from None
+        memory_of(self).reached = True
         return identity
+
+    def release(self) -> None:
+        from corrigo.synth.engines.server.outages import forget
+
+        forget(self)
 
     def open(self) -> Backend:
         from corrigo.synth.engines.server.backend import ServerBackend
+        from corrigo.synth.engines.server.outages import memory_of
 
-        return ServerBackend(self, self.api_key())
+        return ServerBackend(self, self.api_key(), memory_of(self))
 
 
 def _root(url: str) -> str:
     parts = urlsplit(url.strip())
-    if parts.username or parts.password or parts.query:
+    if "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("a URL is stored, so it takes no password or query. Use `api_key_env`")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"`{url}` is not a URL such as http://127.0.0.1:8000/v1")
+        raise ValueError("give a URL such as http://127.0.0.1:8000/v1")
     return parts.geturl().rstrip("/").removesuffix("/chat/completions")

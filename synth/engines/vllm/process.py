@@ -17,6 +17,7 @@ from time import monotonic, sleep
 import psutil
 
 from corrigo.storage.errors import UserError
+from corrigo.storage.secrets import hide_keys
 from corrigo.synth.engines.server.greeting import fetch
 
 _GUARD = Path(__file__).with_name("guard.py")
@@ -100,7 +101,7 @@ class VllmProcess:
         self._keep_log = True
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - _LOG_BYTES))
-            lines = log.read().decode(errors="replace").replace(self.key, "[key]").splitlines()
+            lines = hide_keys(log.read().decode(errors="replace"), [self.key]).splitlines()
         # The cause comes from a worker, and the front end's traceback pushes it out of the tail.
         causes = [line for line in lines[:-_LOG_LINES] if "Error: " in line][:3]
         shown = [*causes, "..."] if causes else []
