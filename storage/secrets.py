@@ -11,9 +11,8 @@ HIDDEN = "[key]"
 # The parts of a recipe that take settings of other programs, and so can be given their keys.
 _OPEN_SECTIONS = ("extra_body", "args", "train")
 _SECRET_NAME = re.compile(
-    r"secret|passw(or)?d|credential|authorization|cookie|^-*(auth|key|token|jwt)s?$"
-    r"|(api|access|auth|app|bearer|client|hf|hub|licen[cs]e|private|refresh|security|session"
-    r"|subscription|user|virtual)[_-]?(key|token$)",
+    r"secret|passw(or)?d|credential|authorization|cookie|(auth|jwt)$|(?<!cache_)keys?$"
+    r"|^(?!(.*_)?(bos|eos|pad|unk|sep|mask|stop|start|end)_token$).*token$",
     re.IGNORECASE,
 )
 _PREFIX = r"((hf|gsk|r8|fw|gh[pousr]|github_pat|tgp)_|(sk|csk|xai|pplx|nvapi)[-_]|AIza|AKIA)"
@@ -28,7 +27,7 @@ _RANDOM_WORD = re.compile(
 
 
 def looks_like_key(text: str) -> bool:
-    if re.match(rf"{_PREFIX}[A-Za-z\d]{{8}}|[Bb]earer \S+$", text):
+    if re.match(rf"{_PREFIX}[A-Za-z\d]{{8}}|[Bb]earer \S+$|\w+://[^/\s]+@", text):
         return True
     return bool(_RANDOM_WORD.fullmatch(text) or _VENDORS_KEY.search(text))
 

@@ -46,6 +46,7 @@ def test_a_mistake_near_a_secret_does_not_quote_it():
 def test_only_secrets_are_taken_from_a_recipe():
     def recipe(by_name, by_shape):
         body = {"apiKey": by_name, "headers": {"Authorization": by_name}, "user": by_shape}
+        body |= {"gateway_key": by_name, "my_token": by_name}
         body |= {"top_k": 20, "stop_token": "<end>", "prompt_cache_key": "maths"}
         flags = ["--hf-token", by_name, f"--hf-token={by_name}", "--code-revision", "3f" * 20]
         return {
