@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler
 from prefect.settings import (
     PREFECT_API_URL,
@@ -32,6 +33,9 @@ def prefect_server() -> Iterator[None]:
             stack.enter_context(
                 temporary_settings({PREFECT_API_URL: url, PREFECT_LOGGING_TO_API_ENABLED: False})
             )
+            # Prefect keeps one sender of events for a process. Left running, it would wait for this
+            # server when the next build has another, and keep Python from exiting.
+            stack.callback(EventsWorker.drain_all, at_exit=False)
         yield
 
 

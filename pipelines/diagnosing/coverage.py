@@ -77,6 +77,6 @@ def trust_in(store: Store, manifest: Manifest) -> str | None:
         return text
     advice = what_would_locate(recipe["diagnose"]["locate"], has_policy=bool(recipe.get("policy")))
     return (
-        f"{text} Of the rest, {counts['guessed']:,} have a guess, which only says where to try "
-        f"again from, and {counts['unplaced']:,} have none. {advice}"
+        f"{text} Guesses, which only say where to try again from: {counts['guessed']:,}. "
+        f"Not located: {counts['unplaced']:,}. {advice}"
     )

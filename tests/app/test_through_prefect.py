@@ -1,5 +1,8 @@
 """The long commands as users run them: as flows, on a temporary Prefect server."""
 
+import subprocess
+import sys
+
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -8,6 +11,7 @@ import corrigo
 from corrigo.cli import app
 from corrigo.flows.connection import prefect_server
 from tests.support.looping import Rig
+from tests.support.services import PATIENCE
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +36,11 @@ def test_build_train_and_loop(server, builder, monkeypatch):
     looped = run("loop", "--rounds", "2", "--limit", "7")
     assert f"Best: round 2, {rig.jobs[1].weights}" in looped.stdout
     assert len(rig.jobs) == 2
+
+
+def test_a_script_that_builds_twice_can_exit(builder):
+    problems = builder.write("p.jsonl", [{"question": "2 + 2?", "answer": "4"}])
+    script = "import corrigo, sys\nfor name in 'ab': corrigo.build({'problems': sys.argv[1]}, name)"
+    command = [sys.executable, "-c", script, problems]
+    subprocess.run(command, cwd=builder.folder, check=True, timeout=PATIENCE)
+    assert corrigo.open(builder.folder / "b").version == "v1"
