@@ -25,7 +25,7 @@ _OPENERS = ("Next", "Now", "Then", "Looking again", "From there", "As before", "
 _COMMON = ("the", "of", "and", "so", "we", "that", "with", "each", "from", "is", "more", "for")
 
 
-def write_traces(path: Path, count: int, length: int) -> None:
+def write_traces(path: Path, count: int, length: int, *, thinking: bool = True) -> None:
     """Four traces a problem follow one long tally, each in its own words. Half make a slip."""
     draw = random.Random(0)
     words = ["".join(draw.choices(_SYLLABLES, k=draw.randint(1, 3))) for _ in range(20_000)]
@@ -39,10 +39,13 @@ def write_traces(path: Path, count: int, length: int) -> None:
                 story = " ".join(draw.choices(words, k=25))
                 question = f"A tally starts at {start}. The log says: {story}. Where does it end?"
             slip = draw.randrange(len(changes)) if index % 2 else None
+            first, *working, last = _trace(draw, words, start, changes, slip)
+            if not thinking:
+                first, last = "", last.removeprefix("</think>\n")
             row = {
                 "question": question,
                 "answer": start + sum(changes),
-                "response": "".join(_trace(draw, words, start, changes, slip)),
+                "response": "".join([first, *working, last]),
             }
             file.write(json.dumps(row) + "\n")
 
@@ -91,11 +94,11 @@ def run_stage(stage: str, folder: Path) -> float:
     return timed(build)[1]
 
 
-def measure(stages: Sequence[str], count: int, length: int) -> dict[str, Cost]:
+def measure(stages: Sequence[str], count: int, length: int, thinking: bool) -> dict[str, Cost]:
     """What each stage costs on so many traces, after the baseline."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_traces(traces := folder / "traces.jsonl", count, length)
+        write_traces(traces := folder / "traces.jsonl", count, length, thinking=thinking)
         print(f"{count:,} traces, {traces.stat().st_size / 1e6:,.0f} MB", flush=True)
         with open(traces, encoding="utf-8") as lines:
             _, seconds = timed(lambda: sum(1 for _ in map(json.loads, lines)))
@@ -115,6 +118,9 @@ def main() -> None:
     parser.add_argument("--until", choices=_STAGES, default="export", help="the last stage to run")
     parser.add_argument("--growth", action="store_true", help="compare with a tenth of the length")
     parser.add_argument("--together", action="store_true", help="build in one process, and export")
+    parser.add_argument(
+        "--untagged", action="store_true", help="no thinking tags, so that rules may mend the text"
+    )
     parser.add_argument("--run", nargs=2, metavar=("STAGE", "FOLDER"), help="just run this stage")
     given = parser.parse_args()
     if given.run:
@@ -123,9 +129,9 @@ def main() -> None:
         return
     stages = ("build", "export") if given.together else _STAGES[: _STAGES.index(given.until) + 1]
     count = max(_SAMPLES, round(given.megabytes * 1e6 / given.length))
-    long = measure(stages, count, given.length)
+    long = measure(stages, count, given.length, not given.untagged)
     if given.growth:
-        short = measure(stages, count, given.length // 10)
+        short = measure(stages, count, given.length // 10, not given.untagged)
         rows = [
             {
                 "stage": stage,

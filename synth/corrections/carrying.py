@@ -9,11 +9,13 @@ _MOST_MENDS = 40
 
 
 def carried(text: str, *, leave: frozenset[Fraction] = frozenset()) -> str | None:
-    """`text` with every equation true, or None if some value cannot be written exactly.
+    """`text` with every equation true, or None if they are many or a value has no exact form.
 
     A wrong result that is in `leave` is taken to mean something else in the later working.
     """
-    for _ in range(_MOST_MENDS):
+    if len(equations(text)) > _MOST_MENDS:
+        return None  # Each mend reads the text again.
+    for _ in range(_MOST_MENDS + 1):
         false = false_equations(text)
         if not false:
             return text
@@ -48,15 +50,15 @@ def spelled(value: Fraction, like: str = "") -> str | None:
 
 def _substituted(text: str, old: Fraction, new: Fraction) -> str:
     # Later results stay as they are: their own equations will show whether they must change.
-    results = [range(*equation.stated_span) for equation in equations(text)]
-    for number in reversed(numbers(text)):
+    results = {at for equation in equations(text) for at in range(*equation.stated_span)}
+    pieces, end = [], 0
+    for number in numbers(text):
         written = text[number.start : number.end]
-        is_marker = text[number.end : number.end + 2] in (". ", ") ") and (
-            not text[: number.start].rpartition("\n")[2].strip() and number.start > 0
-        )
-        is_marker |= text[: number.start].lower().endswith("step ")
-        if number.value != old or is_marker or written.isalpha():
+        if number.value != old or written.isalpha() or number.start in results:
             continue
-        if not any(number.start in result for result in results):
-            text = text[: number.start] + (spelled(new, written) or written) + text[number.end :]
-    return text
+        lead = text[text.rfind("\n", 0, number.start) + 1 : number.start]
+        is_item = text.startswith((". ", ") "), number.end) and number.start and not lead.strip()
+        if not is_item and lead[-5:].lower() != "step ":
+            pieces += [text[end : number.start], spelled(new, written) or written]
+            end = number.end
+    return "".join([*pieces, text[end:]])

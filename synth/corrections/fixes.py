@@ -22,6 +22,8 @@ from corrigo.synth.equations import equations, false_equations, numbers
 from corrigo.synth.kit import Kit
 from corrigo.synth.verifier.boxes import last_box
 
+_MOST_STEPS = 8
+
 
 @dataclass(frozen=True)
 class Fix:
@@ -94,7 +96,7 @@ def _candidates(kit: Kit, case: Case, longer: bool) -> Iterator[Fix]:
         missing = route.after(case.prefix)
         if case.is_arithmetic and not any(map(equations, missing)):
             continue
-        for count in range(1, len(missing) + 1 if longer else min(len(missing), 1) + 1):
+        for count in range(1, min(len(missing), _MOST_STEPS if longer else 1) + 1):
             text = opening + case.gap.join(missing[:count]) + case.gap
             yield Fix(text, route.origin, "borrowed", route)
         if missing and (plan := _plan(kit, case, missing[0])):

@@ -1,6 +1,7 @@
 """Follow the numbers of an arithmetic solution, to tell a derived answer from a lucky one."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,6 +19,8 @@ from corrigo.synth.thoughts import END_THINK
 
 # Counts that a text can use unannounced, and the factors between everyday units.
 _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
+# What is worked out in the head comes from the givens and so many of the latest values.
+_AT_HAND = 40
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,14 @@ def _unsourced(
     case: Case, text: str, found: list[Equation], on_route: set[Fraction], thought: int
 ) -> Iterator[Flaw]:
     """What the thought, which ends at `thought`, has worked out is known after it."""
-    known = set(case.given)
+    known, recent = set(case.given), deque[Fraction](maxlen=_AT_HAND)
     results = {value for e in found if e.holds for value in (e.value, e.stated_value)}
     stating = {at: e for e in found for at in range(*e.stated_span)}
     inside = {at for e in found for at in range(e.start, e.end)}
     for number in numbers(text):
         if equation := stating.get(number.start):
             known |= {number.value, abs(equation.value)}
+            recent += (number.value, abs(equation.value))
         value = abs(number.value)
         # A value may be named just before the calculation that gives it.
         in_prose = number.start not in inside
@@ -104,8 +108,10 @@ def _unsourced(
             continue
         if value in known or value in on_route or value in _COMMON:
             continue
-        if value in _rescaled(known) or (not on_route and value in one_step_from(known)):
+        at_hand = {*case.given, *recent}
+        if value in _rescaled(at_hand) or (not on_route and value in one_step_from(at_hand)):
             known.add(value)
+            recent.append(value)
         elif not in_prose or value != abs(case.gold or 0):
             written = text[number.start : number.end]
             yield Flaw(number.start, f"{written} is neither given nor worked out", written)

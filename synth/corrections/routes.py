@@ -1,6 +1,7 @@
 """Routes: the reference and the correct siblings, as steps that can be lent to an attempt."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -53,13 +54,18 @@ class Route:
 
     def after(self, prefix: str) -> tuple[str, ...]:
         """The steps that `prefix` has not yet taken."""
-        done = [equation for equation in equations(prefix) if equation.holds]
+        done: dict[Fraction, list[Equation]] = defaultdict(list)
+        for equation in equations(prefix):
+            if equation.holds:
+                done[equation.value].append(equation)
         written = " ".join(MARKER.sub("", prefix).split())
 
         def taken(step: str, found: list[Equation]) -> bool:
             if " ".join(step.split()) in written:
                 return True
-            reached = all(any(self._repeats(due, made) for made in done) for due in found)
+            reached = all(
+                any(self._repeats(due, made) for made in done[due.value]) for due in found
+            )
             return bool(found) and reached and not _DEFINITION.search(step)
 
         pairs = zip(self.steps, self._by_step, strict=True)
@@ -69,9 +75,7 @@ class Route:
         """Equal results may be chance, so one number must be shared, and in the last step all."""
         used, also_used = ({leaf.value for leaf in leaves(e.tree)} for e in (due, made))
         is_last = due is self.equations[-1]
-        return due.value == made.value and (
-            used == also_used if is_last else bool(used & also_used)
-        )
+        return used == also_used if is_last else bool(used & also_used)
 
 
 def routes_of(

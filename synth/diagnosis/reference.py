@@ -20,6 +20,7 @@ from corrigo.synth.thoughts import END_THINK
 _CLEARED = {"same_calculation"}
 _MARKUP = re.compile(r"\*\*|\\[(\[]|\\(?:times|text|frac|div)|^#{1,3} ", re.MULTILINE)
 _TERSE_STEP = 160
+_MOST_STEPS = 60
 # The hazard model's chance at which a finding is of the kind "clear". Solutions set out as chat
 # models write them are measured only through restyled ones, which are easier, so they need more.
 _CLEAR = {"terse": 0.72, "set out": 0.9}
@@ -31,7 +32,7 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
     if not is_word_problem(case.question, case.gold) or not any(case.working.mentions):
         return None
     # A thought tries routes and drops them, so leaving the right one is no sign of an error.
-    if END_THINK in case.attempt.response:
+    if END_THINK in case.attempt.response or len(case.steps) > _MOST_STEPS:
         return None
     guide, route, clues = examine(case)
     chances = first_error_chances([step.signs for step in clues])
