@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -18,6 +18,9 @@ from corrigo.storage.store import Store
 
 # Small enough that changing one row rewrites little, large enough that scans stay fast.
 SHARD_ROWS = 20_000
+# A shard is held whole while it is written or scanned, so long texts make for fewer rows.
+SHARD_BYTES = 32 << 20
+BATCH_ROWS = 125
 _ARROW_SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
@@ -46,29 +49,49 @@ def write_shard(store: Store, folder: str, name: str, rows: pa.Table) -> Shard:
 
 
 class ShardWriter:
-    """Takes records of any table, and writes them out a shard at a time."""
+    """Takes records or Arrow batches of any table, and writes them out a shard at a time."""
 
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder
-        self._waiting: dict[type, list[object]] = defaultdict(list)
+        self._records: dict[type, list[object]] = defaultdict(list)
+        self._batches: dict[str, list[pa.RecordBatch]] = defaultdict(list)
+        self._rows, self._bytes = Counter[str](), Counter[str]()
         self._written: dict[str, list[Shard]] = defaultdict(list)
 
     def add(self, records: Iterable[object]) -> None:
         for record in records:
-            waiting = self._waiting[type(record)]
+            waiting = self._records[type(record)]
             waiting.append(record)
-            if len(waiting) >= SHARD_ROWS:
-                self._flush(type(record))
+            if len(waiting) >= BATCH_ROWS:
+                self._convert(type(record))
+
+    def add_batches(self, name: str, batches: Iterable[pa.RecordBatch]) -> None:
+        """Each batch is held whole, so it should have no more than `BATCH_ROWS`."""
+        for batch in batches:
+            if self._rows[name] + batch.num_rows > SHARD_ROWS:
+                self._flush(name)
+            self._batches[name].append(batch)
+            self._rows[name] += batch.num_rows
+            self._bytes[name] += batch.get_total_buffer_size()
+            if self._bytes[name] >= SHARD_BYTES:
+                self._flush(name)
 
     def finish(self) -> Shards:
-        for kind in list(self._waiting):
-            self._flush(kind)
+        for kind in list(self._records):
+            self._convert(kind)
+        for name in list(self._batches):
+            self._flush(name)
         return {name: tuple(shards) for name, shards in self._written.items()}
 
-    def _flush(self, kind: type) -> None:
+    def _convert(self, kind: type) -> None:
         table = table_of(kind)
-        rows = to_arrow(table, self._waiting.pop(kind))
-        self._written[table.name].append(write_shard(self._store, self._folder, table.name, rows))
+        self.add_batches(table.name, to_arrow(table, self._records.pop(kind)).to_batches())
+
+    def _flush(self, name: str) -> None:
+        batches, self._bytes[name] = self._batches.pop(name, []), 0
+        if self._rows.pop(name, 0):
+            rows = pa.Table.from_batches(batches)
+            self._written[name].append(write_shard(self._store, self._folder, name, rows))
 
 
 def _is_struct(kind: Any) -> bool:

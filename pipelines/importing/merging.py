@@ -10,16 +10,15 @@ from corrigo.storage.manifest import Shards
 from corrigo.storage.records import TABLES
 
 # A problem is staged twice if its reference came with a later row than its first.
-_FIRST_ROWS = """
-FROM staged WHERE reference IS NULL OR id NOT IN (SELECT id FROM staged WHERE reference IS NULL)
-"""
-_STAGED_PROBLEMS = f"""
-WITH staged AS NOT MATERIALIZED ({{rows}})
-SELECT first.* REPLACE (coalesce(first.reference, later.reference) AS reference)
-FROM ({_FIRST_ROWS}) AS first LEFT JOIN (
-    FROM staged
-    WHERE reference IS NOT NULL AND id IN (SELECT id FROM staged WHERE reference IS NULL)
-) AS later USING (id)
+_STAGED_PROBLEMS = """
+WITH staged AS NOT MATERIALIZED ({rows}),
+twice AS (SELECT id FROM staged GROUP BY id HAVING count(*) > 1),
+pairs AS (FROM staged WHERE id IN (FROM twice))
+FROM staged WHERE id NOT IN (FROM twice)
+UNION ALL
+SELECT first.* REPLACE (later.reference AS reference)
+FROM pairs AS first JOIN pairs AS later USING (id)
+WHERE first.reference IS NULL AND later.reference IS NOT NULL
 """
 # Only these narrow columns are sorted. The texts stream past them in the second query.
 _PLACES_OF_NEW_ATTEMPTS = """
@@ -62,7 +61,8 @@ def add_problems(draft: Draft, staged: Shards, sources: Sequence[str]) -> None:
         return staged_rows(draft, staged, name)
 
     if "problems" in staged:
-        draft.insert("problems", f"FROM ({scan('problems')}) ANTI JOIN problems USING (id)")
+        new = f"FROM ({scan('problems')}) WHERE id NOT IN (SELECT id FROM problems)"
+        draft.insert("problems", new)
     if "decisions" in staged:
         repeats = draft.arrow(_MORE_REPEATS.format(staged=scan("decisions")))
         outdated = "stage = 'import' AND subject_id IN (SELECT subject_id FROM repeats)"

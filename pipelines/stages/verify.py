@@ -22,22 +22,24 @@ JOIN problems ON problems.id = attempts.problem_id
 LEFT JOIN variants ON variants.id = attempts.variant_id
 """
 _UNRULED = f"""
-FROM ({ATTEMPTS_WITH_GOLDS})
+SELECT id, gold FROM ({ATTEMPTS_WITH_GOLDS})
 WHERE gold IS NOT NULL
   AND (verdict IS NULL OR verifier IS NULL
        OR verifier <> $verifier AND ruled_by IS DISTINCT FROM 'override'
        OR $other_teacher AND ruled_by = 'teacher' AND {NAMED})
 """
+# DuckDB holds the smaller side of a join in memory. With few attempts at many problems, a direct
+# join would make that the texts.
+_SUBJECTS = "SELECT attempts.*, id AS subject_id, gold FROM attempts JOIN unruled USING (id)"
 
 
 def run(build: Build) -> None:
     before = build.draft.parent.models.get("teacher") if build.draft.parent else None
     same_teacher = before is not None and before.fingerprint == build.models.fingerprint("teacher")
-    parameters = {
-        "verifier": build.verifier.name,
-        "other_teacher": not (build.recipe.verify.teacher and same_teacher),
-    }
-    derive(build, Derivation(stage="verify", subjects=_UNRULED, parameters=parameters, work=_rule))
+    other_teacher = not (build.recipe.verify.teacher and same_teacher)
+    unruled = build.draft.arrow(_UNRULED, verifier=build.verifier.name, other_teacher=other_teacher)
+    parameters = {"unruled": unruled}
+    derive(build, Derivation(stage="verify", subjects=_SUBJECTS, parameters=parameters, work=_rule))
 
 
 async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:

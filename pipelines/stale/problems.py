@@ -10,6 +10,11 @@ from corrigo.storage import sql
 from corrigo.storage.manifest import Shards
 from corrigo.storage.records import TABLES
 
+_HASHES = "SELECT id, hash(question, reference, meta::TEXT) AS columns"
+_DIFFERING = f"""
+SELECT id FROM ({_HASHES} FROM problems) AS held
+JOIN ({_HASHES} FROM ({{staged}})) AS staged USING (id) WHERE held.columns <> staged.columns
+"""
 # A problem that an unread input names too may owe its columns to that one. It can only gain.
 _EDITS = """
 WITH wanted AS (
@@ -18,7 +23,8 @@ WITH wanted AS (
         if(whole, staged.reference, coalesce(held.reference, staged.reference)) AS new_reference,
         if(whole, staged.meta, held.meta) AS new_meta,
         held
-    FROM problems AS held JOIN ({staged}) AS staged USING (id)
+    FROM (FROM problems SEMI JOIN differing USING (id)) AS held
+    JOIN (FROM ({staged}) SEMI JOIN differing USING (id)) AS staged USING (id)
     LEFT JOIN read_whole ON problem_id = id
     WHERE (new_question, new_reference, new_meta::TEXT)
         IS DISTINCT FROM (held.question, held.reference, held.meta::TEXT)
@@ -26,7 +32,7 @@ WITH wanted AS (
 SELECT held.* REPLACE (new_question AS question, new_reference AS reference, new_meta AS meta)
 FROM wanted
 """
-_NAMED = "SELECT problem_id FROM ledger WHERE stage = 'import'"
+_NAMED_IDS = "SELECT problem_id FROM ledger WHERE stage = 'import'"
 _SUPERSEDED = "stage = 'import' AND filter = 'superseded'"
 # The id hashes the question and the gold, so an edit of either has made another problem.
 _SUCCESSORS = f"""
@@ -35,7 +41,7 @@ WITH known AS NOT MATERIALIZED (
         hash(lower(regexp_replace(nfc_normalize(question), '\\s+', ' ', 'g'))) AS asks
     FROM problems
 ),
-named AS NOT MATERIALIZED (FROM known WHERE id IN ({_NAMED})),
+named AS NOT MATERIALIZED (FROM known WHERE id IN ({_NAMED_IDS})),
 unnamed AS NOT MATERIALIZED (FROM known WHERE id IN (FROM candidates)),
 pairs AS (
     SELECT unnamed.id, named.id AS successor, named.gold, unnamed.gold <> named.gold AS other_gold
@@ -54,7 +60,7 @@ FROM pairs ORDER BY id, successor
 """
 _CANDIDATES = f"""
 SELECT id FROM problems
-WHERE id NOT IN ({_NAMED}) AND id NOT IN (SELECT subject_id FROM decisions WHERE {_SUPERSEDED})
+WHERE id NOT IN ({_NAMED_IDS}) AND id NOT IN (SELECT subject_id FROM decisions WHERE {_SUPERSEDED})
 """
 
 
@@ -64,10 +70,13 @@ def update_problems(build: Build, staged: Shards, read_whole: pa.Table) -> None:
     `read_whole` has the problems that no unread input names.
     """
     draft = build.draft
-    query = _EDITS.replace("{staged}", staged_rows(draft, staged, "problems"))
-    edits = draft.arrow(query, read_whole=read_whole)
-    if not edits.num_rows:
+    rows = staged_rows(draft, staged, "problems")
+    differing = draft.arrow(_DIFFERING.replace("{staged}", rows))
+    if not differing.num_rows:
         return
+    edits = draft.arrow(
+        _EDITS.replace("{staged}", rows), differing=differing, read_whole=read_whole
+    )
     draft.insert("problems", "FROM edits", edits=edits)
     shards = draft.parent.tables.get("problems", ()) if draft.parent else ()
     before = sql.scan(draft.store, TABLES["problems"], shards)
@@ -82,7 +91,7 @@ def update_problems(build: Build, staged: Shards, read_whole: pa.Table) -> None:
 def supersede_problems(build: Build) -> None:
     """Drop each problem that a named one has taken the place of, until it is named again."""
     draft = build.draft
-    draft.remove("decisions", f"{_SUPERSEDED} AND subject_id IN ({_NAMED})")
+    draft.remove("decisions", f"{_SUPERSEDED} AND subject_id IN ({_NAMED_IDS})")
     candidates = draft.arrow(_CANDIDATES)
     if not candidates.num_rows:
         return
