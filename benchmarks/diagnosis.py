@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -11,16 +11,19 @@ from benchmarks.harness import arguments, print_table
 from benchmarks.labelled_steps import (
     Labelled,
     bigbench_mistake,
+    mr_ben,
     mr_gsm8k,
     read_lines,
     restyled,
+    with_siblings,
     without_reference,
 )
 from corrigo.storage.records.diagnoses import Diagnosis
+from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.cascade import diagnose
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.diagnosis.working import value_of
-from corrigo.synth.equations import false_equations, numbers
+from corrigo.synth.equations import numbers, standing_slips
 from corrigo.synth.kit import Kit
 
 _NO_KIT = cast(Kit, None)  # These locators ask nothing of it.
@@ -56,12 +59,15 @@ def share(hits: Sequence[bool]) -> str:
 
 
 def accuracy(name: str, rows: Sequence[Labelled]) -> dict[str, object]:
-    hits = [hit for _, hit in scored(rows)]
+    found = scored(rows)
+    trusted = [hit for confidence, hit in found if confidence >= TRUSTED]
     return {
         "set": name,
         "wrong solutions": len(rows),
-        "exact step": share(hits),
-        "more confident half": share(hits[: len(hits) // 2]),
+        "located": share([confidence > 0 for confidence, _ in found]),
+        "exact step": share([hit for _, hit in found]),
+        "trusted": share([confidence >= TRUSTED for confidence, _ in found]),
+        "exact among those": share(trusted),
         "first new number": share([first_new_number(row) == row.step for row in rows]),
     }
 
@@ -69,18 +75,16 @@ def accuracy(name: str, rows: Sequence[Labelled]) -> dict[str, object]:
 def calibration(rows: Sequence[Labelled]) -> list[dict[str, object]]:
     found = scored(rows)
     table: list[dict[str, object]] = []
-    for low, high in ((0.9, 1.0), (0.75, 0.9), (0.5, 0.75), (-1, 0.5)):
-        hits = [hit for confidence, hit in found if low < confidence <= high]
-        table.append(
-            {"confidence": f"{max(low, 0)}-{high}", "rows": len(hits), "exact": share(hits)}
-        )
+    for low, high in ((0.9, 1.0), (TRUSTED, 0.9), (0.5, TRUSTED), (0, 0.5)):
+        hits = [hit for confidence, hit in found if confidence and low <= confidence < high]
+        table.append({"confidence": f"{low}-{high}", "rows": len(hits), "exact": share(hits)})
     return table
 
 
 def arithmetic(name: str, rows: Sequence[Labelled]) -> dict[str, object]:
     right = [row for row in rows if row.step is None]
     wrong = [row for row in rows if row.step is not None]
-    flagged = [bool(false_equations(row.case.attempt.response)) for row in right]
+    flagged = [bool(standing_slips(row.case.attempt.response)) for row in right]
     placed = [hit for confidence, hit in scored(wrong, "arithmetic") if confidence]
     return {
         "set": name,
@@ -111,37 +115,34 @@ def speed(rows: Sequence[Labelled]) -> list[dict[str, object]]:
     ]
 
 
+def _to_report(rows: Iterable[Labelled]) -> list[Labelled]:
+    return [row for row in rows if row.step is not None and not row.for_tuning]
+
+
 def main() -> None:
     data = arguments(__doc__).parse_args().data
     everything = list(mr_gsm8k(data))
     wrong = [row for row in everything if row.step is not None]
     print_table(speed(wrong))
-    held_out = [row for row in wrong if not row.for_tuning]
-    siblings: dict[str, list[str]] = defaultdict(list)
-    for row in read_lines(data / "gsm8k_model_solutions/example_model_solutions.jsonl"):
-        models = (value for value in row.values() if isinstance(value, dict))
-        siblings[row["question"]] += [m["solution"] for m in models if m["is_correct"]][:3]
-    guided = [
-        without_reference(row, tuple(siblings[row.case.question]))
-        for row in held_out
-        if siblings[row.case.question]
-    ]
+    held_out = _to_report(wrong)
+    guided = with_siblings(data, held_out)
     bigbench = list(bigbench_mistake(data))
     sets = {
         "MR-GSM8K, report half": held_out,
         "MR-GSM8K, tuning half": [row for row in wrong if row.for_tuning],
-        "MR-GSM8K, all": wrong,
         "Report half, restyled": list(map(restyled, held_out)),
         "Report half, siblings for a guide": guided,
         "Report half, gold alone": list(map(without_reference, held_out)),
-        "BIG-Bench Mistake": [row for row in bigbench if row.step is not None],
+        "Mr-Ben, report half": _to_report(mr_ben(data)),
+        "The same, with values as golds": _to_report(mr_ben(data, values_as_golds=True)),
+        "BIG-Bench Mistake, report half": _to_report(bigbench),
     }
     print_table([accuracy(name, rows) for name, rows in sets.items()])
     print_table(calibration(held_out))
     print_table([arithmetic("MR-GSM8K", everything), arithmetic("BIG-Bench Mistake", bigbench)])
     samples = read_lines(data / "qwen_math_samples/math_cot_100.jsonl")
     pairs = (pair for row in samples for pair in zip(row["score"], row["code"], strict=True))
-    counts = Counter((right, bool(false_equations(text))) for right, text in pairs)
+    counts = Counter((right, bool(standing_slips(text))) for right, text in pairs)
     print_table(
         [
             {

@@ -11,6 +11,7 @@ from benchmarks.labelled_steps import Labelled, make_case, mr_gsm8k
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.synth.diagnosis import judge, reference, rollout
+from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.case import Case
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.diagnosis.slips import slipped
@@ -62,8 +63,8 @@ async def measure(build: Build, name: str, rows: list[Labelled]) -> dict[str, ob
         "attempts": len(rows),
         "placed": sum(finding is not None for finding in findings),
         "exact": len(right),
-        "sure": sum(f.confidence >= 0.75 for f in findings if f),
-        "sure and exact": sum(f.confidence >= 0.75 for f in right),
+        "trusted": sum(f.confidence >= TRUSTED for f in findings if f),
+        "trusted and exact": sum(f.confidence >= TRUSTED for f in right),
         "exact by `reference`": sum(f.step == r.step for f, r in zip(free, rows, strict=True) if f),
         "prompt tokens each": round(counted.prompt_tokens / len(rows)),
         "generated tokens each": round(counted.completion_tokens / len(rows)),

@@ -29,10 +29,14 @@ class Labelled:
     origin: str | None = None
     """The same for all forms of one solution, if it has several."""
 
+    problem: str | None = None
+    """What it is split by, if that is not the case's question."""
+
     @property
     def for_tuning(self) -> bool:
         """Half the questions are for tuning. The rest are only ever counted."""
-        return hashlib.sha256(" ".join(self.case.question.split()).encode()).digest()[0] % 2 == 0
+        words = (self.problem or self.case.question).split()
+        return hashlib.sha256(" ".join(words).encode()).digest()[0] % 2 == 0
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
@@ -71,11 +75,11 @@ def mr_gsm8k(data: Path) -> Iterator[Labelled]:
 def mr_ben(data: Path, *, values_as_golds: bool = False) -> Iterator[Labelled]:
     """Multiple choice, with no references. The chosen letter is put in a box.
 
-    With `values_as_golds`, each option's text stands for its letter, as in an open question.
+    With `values_as_golds`, it is an open question, and an option's text stands for its letter.
     """
     problems = json.loads((data / "mr_ben/math.json").read_text("utf-8"))
     for row in chain.from_iterable(problems.values()):
-        asked = f"{row['Question']}\n{row['Options']}"
+        whole = f"{row['Question']}\n{row['Options']}"
         answers = {letter: letter for letter in "ABCD"}
         if values_as_golds:
             answers |= {letter: text.strip() for letter, text in _OPTION.findall(row["Options"])}
@@ -85,7 +89,8 @@ def mr_ben(data: Path, *, values_as_golds: bool = False) -> Iterator[Labelled]:
         gold = answers[row["Ground_Truth_Answer_Modified"]]
         label = row["Model_Solution_First_Error_Step"]
         step = int(label) - 1 if label.isdigit() else None
-        yield Labelled(make_case(asked, gold, None, [*steps, last]), step, digest(asked, steps))
+        case = make_case(row["Question"] if values_as_golds else whole, gold, None, [*steps, last])
+        yield Labelled(case, step, digest(whole, steps), whole)
 
 
 def bigbench_mistake(data: Path) -> Iterator[Labelled]:

@@ -24,14 +24,16 @@ async def locate(kit: Kit, case: Case) -> Finding | None:
 
 def _kind(case: Case, step: int, equation: Equation) -> str:
     """A false equation is surely an error. What is in doubt is whether it is the first."""
-    if _mending_reaches_gold(case, step, equation):
-        return "slip whose mending gives the gold"
     if is_calculation(case.question):
         return "slip in a bare calculation"
     if not is_word_problem(case.question, case.gold):
         return "slip in other mathematics"
+    if _mending_reaches_gold(case, step, equation):
+        return "slip whose mending gives the gold"
     working = case.working
-    if all(working.givens.issuperset(numbers) for numbers in working.mentions[:step]):
+    before = zip(working.steps[:step], working.mentions, strict=False)
+    # Steps that bring in no number and set up no equation have little room to be wrong.
+    if all(working.givens.issuperset(used) and not (used and "=" in text) for text, used in before):
         return "slip in a word problem's first calculation"
     return "later slip in a word problem"
 

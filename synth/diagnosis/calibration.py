@@ -21,17 +21,17 @@ RECORD = {
     "faint departure from a right sample, terse": (16, 45),
     "faint departure from the reference, set out": (25, 55),
     "faint departure from the reference, terse": (50, 122),
-    "faint departure, with no worked solution": (52, 191),
+    "faint departure, with no worked solution": (55, 189),
     "later slip in a word problem": (23, 69),
     "likely departure from a right sample, set out": (46, 67),
     "likely departure from a right sample, terse": (23, 41),
     "likely departure from the reference, set out": (119, 183),
     "likely departure from the reference, terse": (63, 113),
-    "likely departure, with no worked solution": (69, 224),
-    "slip in a bare calculation": (62, 63),
-    "slip in a word problem's first calculation": (11, 13),
+    "likely departure, with no worked solution": (66, 221),
+    "slip in a bare calculation": (101, 102),
+    "slip in a word problem's first calculation": (10, 10),
     "slip in other mathematics": (14, 78),
-    "slip whose mending gives the gold": (103, 110),
+    "slip whose mending gives the gold": (63, 67),
 }
 
 

@@ -7,7 +7,7 @@ from corrigo.synth.diagnosis.working import value_of
 from corrigo.synth.equations import numbers
 from corrigo.synth.equations.reader import lone_expression
 
-ALGEBRA = re.compile(r"\\[A-Za-z]|[=^]")
+ALGEBRA = re.compile(r"[\\$][A-Za-z]|[=^]")
 _PLAIN_NUMBER = re.compile(r"[-\d.,/%$€£\\ ]+[A-Za-z ]*")
 _LETTER = re.compile(r"\(?([A-J])\)?")
 _OPTION = re.compile(r"(?<![^\s({])([A-J])[).:]")
