@@ -46,8 +46,8 @@ def _serves_a_solution(case: Case, proposal: Proposal) -> bool:
     found = [equations(step) for step in case.attempt.steps[: case.cut]]
     if not all(found):
         return False
-    # The gates follow the numbers of a finished correction, and mask a prefix that is of no use.
-    if case.is_arithmetic and not proposal.restart:
-        return True
+    if not case.routes:
+        # The gates follow the correction's own numbers, and mask a prefix that is of no use to it.
+        return case.is_arithmetic and not proposal.restart
     results = {result for route in case.routes for result in route.results}
     return all(equation.value in results for made in found for equation in made)
