@@ -23,6 +23,7 @@ from corrigo.storage.records.table import Json
 from corrigo.synth.verifier import gold_fault
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
+_TOTALS = frozenset({"total", "totals", "subtotal", "grand total", "sum"})
 
 
 class Entry(NamedTuple):
@@ -37,6 +38,8 @@ def read_entry(row: Row, layout: Layout) -> Entry:
     if not any(parts) or (not parts[-1] and _needs_last_part(layout)):
         raise Unusable("the question is empty")
     question = parts[0] if len(parts) == 1 else join_parts(parts)
+    if question.rstrip(":").lower() in _TOTALS:
+        raise Unusable("the row is a spreadsheet's total")
     options = read_options(row.fields, layout.options) if layout.options else []
     if options:
         question = with_options(question, options)

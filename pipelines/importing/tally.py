@@ -11,7 +11,9 @@ from corrigo.storage.records.problems import SetAside
 # A share means little until so many rows are in. It matters where `limit` ends the reading early.
 _ENOUGH_ROWS = 100
 _HOPELESS_ROWS = 5_000
-_DECIMAL_COMMA = re.compile(r"-?(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+|\d{1,3}(?:\.\d{3})+,\d+)")
+_DECIMAL_COMMA = re.compile(
+    r"-?(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+|\d{1,3}(?:[.\s]\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,})"
+)
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Tally:
             self.check()
 
     def see_gold(self, line: int, gold: str) -> None:
-        if "," in gold and self.decimal_comma is None and _DECIMAL_COMMA.fullmatch(gold):
+        if self.decimal_comma is None and _DECIMAL_COMMA.fullmatch(gold):
             self.decimal_comma = line, gold
 
     def check(self) -> None:
@@ -62,8 +64,8 @@ class Tally:
         if self.decimal_comma and re.search(r"\.(csv|tsv|txt)\b", self.name, re.I):
             line, gold = self.decimal_comma
             progress.warn(
-                f"{self.name}, line {line}: the gold `{gold}` is kept as written, so it is a list "
-                "of two numbers. If the file has decimal commas, save it with decimal points."
+                f"{self.name}, line {line}: the gold `{gold}` is kept as written, so it is not "
+                "one number. If the file has decimal commas, save it with decimal points."
             )
 
     def _examples(self) -> str:

@@ -97,3 +97,15 @@ def test_generated_problems_are_the_same_in_every_build(builder, imported):
     assert imported(problems=source) and not imported(problems=source)
     assert builder.value("SELECT count(reference) FROM scope") == 5
     assert builder.value("SELECT count(*) FROM ledger") == 5
+
+
+@pytest.mark.parametrize("gold", ["2,5", "1.250.000", "1\xa0234,5"])
+def test_a_spreadsheets_total_is_set_aside_and_its_local_numbers_are_pointed_out(
+    builder, imported, gold
+):
+    rows = [f"What is {n} + 1?;{n + 1}" for n in range(4)]
+    path = builder.folder / "a.csv"
+    path.write_text("\n".join(["question;answer", *rows, f"How far?;{gold}", "Total;10"]), "utf-8")
+    imported(problems=path)
+    assert builder.value("SELECT line FROM set_aside") == 7
+    assert f"line 6: the gold `{gold}`" in builder.messages.warnings[-1]
