@@ -57,6 +57,9 @@ def supersede_samples(build: Build) -> None:
         # A loop that does not train adds the samples of the next seed in each round.
         seeds = range(sampling.seed - rounds["seeds"], sampling.seed + rounds["seeds"] + 1)
         samplings = [sampling_key(policy, recipe.task, replace(sampling, seed=s)) for s in seeds]
+        before = draft.parent.models.get("policy")
+        if before and (before.model, before.revision) != (model, revision):
+            build.progress.note("The policy has changed. Earlier models' attempts stay in use.")
     stale = draft.arrow(
         _STALE_SAMPLES,
         model=model,

@@ -61,3 +61,8 @@ def test_any_text_joins_back_exactly():
         steps = split_steps(text)
         assert "".join(steps) == text
         assert all(step.strip() for step in steps) or not text.strip()
+
+
+def test_a_long_line_that_begins_as_a_heading_is_still_cut():
+    steps = split_steps("# Plan. " + "We look at the thing again. " * 200)
+    assert max(map(len, steps)) < 1_100

@@ -126,3 +126,14 @@ def test_an_edit_that_gives_a_withdrawn_row_a_new_id_is_pointed_out(builder, pro
     project.recipe["attempts"]["model"] = "m"
     project.build()
     assert f"1 withdrawn row, such as {withdrawn}" in builder.messages.warnings[0]
+
+
+def test_attempts_that_stand_under_two_names_are_left_under_todays(builder, project):
+    unnamed = project.recipe["attempts"]
+    for project.recipe["attempts"] in (
+        [unnamed, unnamed | {"model": "m"}],
+        unnamed | {"model": "m"},
+    ):
+        project.build()
+    assert builder.value("SELECT count(*) FROM attempts", "v1") == 18
+    assert by_model(builder) == {"m": 9}
