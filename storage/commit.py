@@ -94,5 +94,9 @@ def _rows_differ(draft: Draft, table: Table, old: Sequence[Shard], new: Sequence
         return True
     if not come:
         return False
-    before, after = (sql.scan(draft.store, table, shards) for shards in (gone, come))
+    # Both sides are held in memory, so each value stands as its hash.
+    before, after = (
+        f"SELECT hash(COLUMNS(*)) FROM ({sql.scan(draft.store, table, shards)})"
+        for shards in (gone, come)
+    )
     return bool(draft.value(f"SELECT EXISTS (({after}) EXCEPT ALL ({before}))"))

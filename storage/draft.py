@@ -16,7 +16,7 @@ import pyarrow as pa
 from corrigo.storage import sql
 from corrigo.storage.manifest import Manifest, Shard, Shards
 from corrigo.storage.records import TABLES
-from corrigo.storage.shards import SHARD_ROWS, ShardWriter, write_shard
+from corrigo.storage.shards import BATCH_ROWS, ShardWriter
 from corrigo.storage.store import Store
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Draft:
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[Row]:
         """Stream a query's rows, from the draft as it is at the first of them."""
-        for batch in self.batches(1024, query, **parameters):
+        for batch in self.batches(BATCH_ROWS, query, **parameters):
             yield from batch.to_pylist()
 
     def batches(self, size: int, query: str, /, **parameters: object) -> Iterator[pa.RecordBatch]:
@@ -128,13 +128,11 @@ class Draft:
 
     def _write(self, name: str, query: str, parameters: Parameters) -> tuple[Shard, ...]:
         whole = f"{sql.scan(self.store, TABLES[name], ())} UNION ALL BY NAME FROM ({query})"
+        writer = self.writer()
         with self._connect(query) as connection:
-            batches = _execute(connection, whole, parameters).to_arrow_reader(SHARD_ROWS)
-            return tuple(
-                write_shard(self.store, self.folder, name, pa.Table.from_batches([batch]))
-                for batch in batches
-                if batch.num_rows
-            )
+            batches = _execute(connection, whole, parameters).to_arrow_reader(BATCH_ROWS)
+            writer.add_batches(name, batches)
+        return writer.finish().get(name, ())
 
 
 def _execute(
