@@ -11,10 +11,12 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stopping import run_stoppably
-from corrigo.storage.draft import Parameters, Row
+from corrigo.storage.draft import Draft, Parameters, Row
 from corrigo.storage.ids import digest
 from corrigo.storage.manifest import Shards
 from corrigo.storage.records.accounts import Done, Failure
@@ -42,6 +44,13 @@ class Derivation:
     """SQL over the subject's columns, for the values besides `settings` that decide the result."""
     owns: Mapping[str, str] = field(default_factory=dict)
     """For each table that `work` writes, SQL that gives a row's subject, or null if not its own."""
+    in_parts: bool = False
+    """Whether each subject comes from one problem's attempts, so that `subjects` can be run over
+    a few problems at a time."""
+
+    def drafts(self, draft: Draft) -> Iterator[Draft]:
+        """What to run `subjects` over."""
+        return draft.in_parts() if self.in_parts else iter([draft])
 
 
 def derive(build: Build, derivation: Derivation) -> None:
@@ -50,7 +59,8 @@ def derive(build: Build, derivation: Derivation) -> None:
     if derivation.settings is not None:
         pending = _forget_outdated(build, derivation)
     draft.remove("failures", f"stage = {stage}")
-    total = draft.value(f"SELECT count(*) FROM ({pending})", **derivation.parameters)
+    count, parts = f"SELECT count(*) FROM ({pending})", list(derivation.drafts(draft))
+    total = sum(part.value(count, **derivation.parameters) for part in parts)
     if not total:
         return
     if build.spread:
@@ -58,7 +68,7 @@ def derive(build: Build, derivation: Derivation) -> None:
         return
     build.progress.start(derivation.stage, total, build.models.generated_tokens)
     try:
-        subjects = draft.rows(pending, **derivation.parameters)
+        subjects = (row for part in parts for row in part.rows(pending, **derivation.parameters))
         with collecting_seldom():
             draft.merge(run_stoppably(work_through(build, derivation, subjects)))
     finally:
@@ -132,16 +142,18 @@ def _forget_outdated(build: Build, derivation: Derivation) -> str:
     subjects = derivation.subjects
     basis = f"left(md5(json_array({settings}, {derivation.inputs})), 16) AS basis"
     done = f"SELECT * FROM ledger WHERE stage = {stage}"
+    bases = f"SELECT subject_id, {basis} FROM ({subjects})"
+    fresh = [part.arrow(bases, **derivation.parameters) for part in derivation.drafts(draft)]
     outdated = draft.arrow(
         f"""
         SELECT subject_id FROM ({done}) AS done
-        LEFT JOIN (SELECT subject_id, {basis} FROM ({subjects})) AS fresh USING (subject_id)
+        LEFT JOIN fresh USING (subject_id)
         WHERE coalesce(
             done.basis <> fresh.basis,
             problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')
         )
         """,
-        **derivation.parameters,
+        fresh=pa.concat_tables(fresh),
     )
     if outdated.num_rows:
         owned = {**derivation.owns, "ledger": f"CASE WHEN stage = {stage} THEN subject_id END"}

@@ -102,7 +102,9 @@ def spread(
 
 def _cut(build: Build, derivation: Derivation, subjects: str, size: int) -> Iterator[_Shard]:
     draft, options = build.draft, pa.ipc.IpcWriteOptions(compression="zstd")
-    for number, batch in enumerate(draft.batches(size, subjects, **derivation.parameters), 1):
+    parts = derivation.drafts(draft)
+    batches = (b for part in parts for b in part.batches(size, subjects, **derivation.parameters))
+    for number, batch in enumerate(batches, 1):
         sink, path = pa.BufferOutputStream(), f"{draft.folder}/subjects/{number}.arrow"
         with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
             writer.write_batch(batch)

@@ -4,6 +4,7 @@ It starts as its parent's shards. What it writes goes under `work/<build id>/`, 
 looks, so a build that fails leaves the versions and their data as they were.
 """
 
+import copy
 import functools
 import time
 import uuid
@@ -26,6 +27,18 @@ Row = dict[str, Any]
 Parameters = Mapping[str, object]
 """Values for `$name` in a query. An Arrow table or Polars frame becomes a table called `name`."""
 
+# Both are of compressed bytes, which is all that is known of a shard without reading it.
+_PART_BYTES, _SHORT_ROW = 12 << 20, 1024
+_PARTS = """
+SELECT list(problem_id) AS ids, list_sort(list_distinct(flatten(list(names)))) AS files FROM (
+    SELECT *, floor(sum(weight) OVER (ORDER BY place, problem_id) / $size) AS part FROM (
+        SELECT problem_id, list(DISTINCT filename) AS names,
+            sum(weight) AS weight, min(place) AS place
+        FROM ({}) JOIN files USING (filename) GROUP BY problem_id
+    )
+) GROUP BY part ORDER BY part
+"""
+
 
 class Draft:
     def __init__(self, store: Store, parent: Manifest | None, id: str | None = None) -> None:
@@ -35,6 +48,26 @@ class Draft:
         self.id = id or f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:6]}"
         self.folder = f"work/{self.id}"
         self.shards: Shards = dict(parent.tables) if parent else {}
+        self._part: pa.Table | None = None
+
+    def in_parts(self) -> Iterator["Draft"]:
+        """Copies to read from, each with all the attempts of some problems and none of the rest.
+
+        A join or a list holds its texts in memory. Over long traces, a query that treats each
+        problem alone should run a part at a time. Short ones make one part, however many they are.
+        """
+        shards = {self.store.url(shard.path): shard for shard in self.shards.get("attempts", ())}
+        weights = [max(shard.bytes / shard.rows - _SHORT_ROW, 0) for shard in shards.values()]
+        if sum(w * s.rows for w, s in zip(weights, shards.values(), strict=True)) <= _PART_BYTES:
+            yield self
+            return
+        files = pa.table({"filename": list(shards), "weight": weights, "place": range(len(shards))})
+        attempts = sql.scan(self.store, TABLES["attempts"], list(shards.values()), filename=True)
+        for row in self.arrow(_PARTS.format(attempts), files=files, size=_PART_BYTES).to_pylist():
+            part = copy.copy(self)
+            part.shards = self.shards | {"attempts": tuple(map(shards.__getitem__, row["files"]))}
+            part._part = pa.table({"id": row["ids"]})
+            yield part
 
     def arrow(self, query: str, /, **parameters: object) -> pa.Table:
         with self._connect(query) as connection:
@@ -120,6 +153,11 @@ class Draft:
         connection.execute("SET enable_progress_bar = false")
         for statement in sql.definitions(self.store, self.shards, query):
             connection.execute(statement.replace("CREATE", "CREATE TEMP", 1))
+        if self._part is not None:
+            connection.register("in_part", self._part)
+            held = sql.scan(self.store, TABLES["attempts"], self.shards["attempts"])
+            narrowed = f"FROM ({held}) WHERE problem_id IN (FROM in_part)"
+            connection.execute(f"CREATE OR REPLACE TEMP VIEW attempts AS {narrowed}")
         return connection
 
     @functools.cached_property

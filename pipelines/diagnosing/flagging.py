@@ -86,6 +86,7 @@ def _flag(build: Build, name: str, subjects: str, work: Work, inputs: str) -> No
             work=work,
             settings=[REVISION, settings.drop_flagged],
             inputs=inputs,
+            in_parts=True,
             owns={
                 "decisions": f"CASE WHEN stage = 'diagnose' AND filter = '{name}' "
                 "THEN subject_id END"

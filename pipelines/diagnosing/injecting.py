@@ -5,6 +5,7 @@ from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.diagnosing.locating import locators_basis
 from corrigo.pipelines.diagnosing.subjects import REVISION, TABLES, siblings
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stale.derived_rows import remove_orphans
 from corrigo.storage.draft import Row
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
@@ -69,8 +70,7 @@ def inject_mistakes(build: Build) -> None:
         ),
     )
     # The correct stage may not run in this build, and must not be left to clear up after this one.
-    for table in ("corrections", "rejections", "decisions"):
-        build.draft.remove(table, "attempt_id NOT IN (SELECT id FROM attempts)")
+    remove_orphans(build.draft)
 
 
 async def _inject(kit: Kit, recipe: Recipe, row: Row) -> list[object]:

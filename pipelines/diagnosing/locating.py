@@ -33,6 +33,7 @@ def locate_errors(build: Build) -> None:
                 work=_diagnose,
                 settings=locators_basis(build),
                 inputs="gold, reference, siblings, answer, steps",
+                in_parts=True,
                 owns={"diagnoses": "attempt_id", "error_members": "attempt_id"},
             ),
         )

@@ -119,6 +119,7 @@ def run(build: Build) -> None:
             work=_correct,
             settings=_basis(build, entries),
             inputs=_INPUTS,
+            in_parts=True,
             owns={
                 "corrections": _OURS,
                 "rejections": _OURS,

@@ -9,7 +9,7 @@ _CORRECTIONS = ("corrections", "rejections")
 _SECTIONS = {
     "screen": (["screen"], {}),
     "diagnose": (
-        ["diagnose", "false_equation", "suspect_gold", "inject"],
+        ["diagnose", "false_equation", "lucky_answer", "suspect_gold", "inject"],
         {"diagnoses": "true", "error_members": "true", "attempts": "purpose = 'injected'"},
     ),
     "correct": (["correct"], dict.fromkeys(_CORRECTIONS, f"method <> '{METHOD}'")),

@@ -18,7 +18,7 @@ WITH failures AS (
         ]) AS place
     FROM attempts
     WHERE turns IS NOT NULL AND purpose = 'plain' AND variant_id IS NULL
-      AND id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND stage = 'overrides')
+      AND id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND stage IN ('overrides', 'generate'))
 ),
 prompts AS (
     SELECT

@@ -2,11 +2,13 @@
 
 import json
 import random
+import shutil
 
 import pytest
 
 import corrigo
 from corrigo.pipelines.diagnosing.coverage import trust_in
+from corrigo.storage import draft, shards
 from corrigo.synth.diagnosis.case import Finding
 from tests.support.cases import FIRST, LAST, MISREAD, QUESTION, REFERENCE, RIGHT, SECOND, SLIP
 
@@ -216,3 +218,23 @@ def test_a_path_keeps_the_thinking_tag_that_its_wrong_step_held(builder):
     builder.build(recipe(builder, wrong, correct={"methods": ["fresh_restart"]}), teacher=teacher)
     text = "".join(text for *_, text in segments(builder))
     assert text.startswith(f"<think>\n{FIRST}") and text.count("think>") == 2
+
+
+def test_a_build_over_a_few_problems_at_a_time_gives_the_same_rows(builder, monkeypatch):
+    rows = [
+        {"question": f"{name}: {QUESTION}", "answer": "58", "response": response}
+        for response in (SLIP, RIGHT, MISREAD, RIGHT.replace("= 99", "= 98"))
+        for name in "ABCDE"
+    ]
+    tables = ("diagnoses", "corrections", "decisions", "ledger")
+    builder.build(recipe(builder, *rows))
+    whole = [builder.sql(f"FROM {table} ORDER BY ALL") for table in tables]
+    shutil.rmtree(builder.corpus)
+    monkeypatch.setattr(shards, "BATCH_ROWS", 3)
+    monkeypatch.setattr(shards, "SHARD_BYTES", 1)
+    monkeypatch.setattr(draft, "_SHORT_ROW", 0)
+    monkeypatch.setattr(draft, "_PART_BYTES", 15_000)
+    outcome = builder.build(recipe(builder, *rows))
+    assert len(list(draft.Draft(outcome.store, outcome.manifest).in_parts())) > 1
+    assert all(whole) and whole == [builder.sql(f"FROM {table} ORDER BY ALL") for table in tables]
+    assert not builder.build(recipe(builder, *rows)).changed

@@ -15,7 +15,7 @@ from corrigo.storage.batches import runs
 
 KEY = "shuffle_key"
 """The column to sort by: an evenly spread hash in hexadecimal."""
-_BUCKET_ROWS = 4096
+_BUCKET_ROWS = 1024
 _RUN_BYTES = 64 << 20
 
 
