@@ -31,12 +31,12 @@ def find_damage(store: Store, shard: Shard) -> str | None:
     return None if intact else "does not match its hash"
 
 
-def require_intact(store: Store, shards: Iterable[Shard]) -> None:
+def require_intact(store: Store, shards: Iterable[Shard], holder: str = "The corpus") -> None:
     """Hash shards whose rows are about to be handed on."""
     for shard in shards:
         if damage := find_damage(store, shard):
             raise CorrigoError(
-                f"The corpus is damaged: {store.url(shard.path)} {damage}. Restore the file "
+                f"{holder} is damaged: {store.url(shard.path)} {damage}. Restore the file "
                 "from a backup. `corrigo check` lists the versions that are still whole."
             ) from None
 
@@ -46,7 +46,8 @@ def require_whole(store: Store, manifest: Manifest) -> None:
     committed = datetime.fromisoformat(manifest.created).timestamp()
     sizes = {file.path: file.size for file in store.list("data") if file.modified < committed}
     published = (shard for shard in manifest.shards() if shard.path.startswith("data/"))
-    require_intact(store, (shard for shard in published if sizes.get(shard.path) != shard.bytes))
+    doubtful = (shard for shard in published if sizes.get(shard.path) != shard.bytes)
+    require_intact(store, doubtful, manifest.name)
 
 
 @contextmanager

@@ -16,7 +16,9 @@ _NAMING_FILES = ("problems", "attempts", "overrides", "screen", "evaluate", "pro
 def check_output(store: Store, out: Path) -> None:
     """`out` is a file to be written, or a folder to be replaced."""
     if store.holds(out):
-        raise UserError(f"--out {out} lies among the corpus's own files. Choose another place.")
+        raise UserError(
+            f"--out {out} is inside the corpus, among its own files. Choose another place."
+        )
     at_risk = [path for path in (out.iterdir() if out.is_dir() else [out]) if path.is_file()]
     if not at_risk:
         return

@@ -125,7 +125,7 @@ def _runs(tail):
         metrics = {**rates, **others, **dict(metrics)}
         return run("eval", minute, metrics, problems=f"svamp{tail}", scores=scores, **more)
 
-    gain = {"gain": 0.15, "gain_low": -0.01, "gain_high": 0.31, "against": "eval0"}
+    gain = {"gain": 0.15, "gain_low": -0.01, "gain_high": 0.31, "against": digest(0)}
     losses = [{"step": step, "loss": 9 / (step + 4)} for step in range(1, 2001)]
     rewards = [
         {"step": s, "reward": s / 20, "no_signal": 0.5 - s / 50, "rung/open": s,
