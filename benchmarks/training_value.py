@@ -1,11 +1,10 @@
 """Does the data help? SmolLM2-360M after SFT on Corrigo's corpus, against three other arms.
 
 (a) the base model; SFT on (b) its own correct samples, (c) the corpus and (d) the references.
-A last arm, `paths`, is the corpus with its wrong steps and reflections cut out. (b) and (c) get
-equal generated tokens, and all trained arms equal trained tokens. Each arm's learning rate is
-chosen on the validation split, and only that model sees SVAMP. Everything is kept under `--folder`,
-so a run that is cut short goes on where it was. Once the corpus is built, `--arms` lets several
-processes share the work.
+(b) and (c) get equal generated tokens, and all trained arms equal trained tokens. Each arm's
+learning rate is chosen on the validation split, and only that model sees SVAMP. Everything is kept
+under `--folder`, so a run that is cut short goes on where it was. Once the corpus is built,
+`--arms` lets several processes share the work.
 """
 
 import json
@@ -60,15 +59,7 @@ SELECT id, id AS problem_id, question AS prompt,
     replace(regexp_replace(reference, '<<[^>]*>>', '', 'g'), '#### ', 'The answer is ') AS text
 FROM problems JOIN placements ON problem_id = id WHERE split = 'train' ORDER BY id
 """
-# A restart has no use for the prefix either.
-_PATHS = """
-SELECT sft.* REPLACE (list_filter(sft.segments, lambda s:
-    s.kind NOT IN ('error', 'reflection')
-    AND NOT (s.kind = 'prefix' AND coalesce(json_exists(evidence, 'restart'), false))
-) AS segments)
-FROM sft LEFT JOIN corrections USING (id) WHERE split = 'train' ORDER BY id
-"""
-_ARMS = ("base", "own", "corpus", "references", "paths")
+_ARMS = ("base", "own", "corpus", "references")
 
 
 def main() -> None:
@@ -93,14 +84,14 @@ def main() -> None:
         "screen": {"decontaminate": [svamp]},
         "generate": {"samples": 4, "max_tokens": 256},
         "diagnose": {},
-        # The demo's methods. Steps that this model proposes seldom hold, and are dear to test.
+        # Steps that this model proposes seldom hold, and are dear to test.
         "correct": {
-            "methods": ["reflection", "step_patch", "rollback"],
+            "methods": ["reflection", "rollback"],
             "per_problem": 1,
             "tries": 2,
             "rollouts": 2,
         },
-        "select": {"validation": 0.15, "easy_share": 1},
+        "select": {"validation": 0.15},
         "evaluate": {"samples": 2, "branching": 0},
     }
     corpus, progress = str(folder / "corpus"), TerminalProgress()
@@ -113,7 +104,6 @@ def main() -> None:
         "own": lambda: map(_as_example, _sampled(fields, corpus, budget).rows(_OWN, budget=budget)),
         "corpus": lambda: built.rows("FROM sft WHERE split = 'train' ORDER BY id"),
         "references": lambda: map(_as_example, built.rows(_REFERENCES)),
-        "paths": lambda: built.rows(_PATHS),
     }
 
     recipe = load_recipe(fields)
