@@ -44,7 +44,7 @@ format: $(VENV)/.installed-dev
 # mypy and editors cannot follow the package mapping in pyproject.toml; they can follow links.
 links:
 	@rm -rf .links && mkdir -p .links/corrigo
-	@cd .links/corrigo && ln -s ../../app/*.py ../../app/py.typed ../../app/commands ../../app/report $(PARTS:%=../../%) .
+	@cd .links/corrigo && ln -s ../../app/*.py ../../app/py.typed ../../app/commands ../../app/report ../../app/terminal $(PARTS:%=../../%) .
 
 clean:
 	rm -rf $(VENV) .links build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache

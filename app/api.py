@@ -25,8 +25,8 @@ class Corpus:
     """One version of a corpus. Later builds do not change what it holds."""
 
     def __init__(self, path: _Path = "corpus", at: str = "latest") -> None:
-        from corrigo.storage.store import open_store
-        from corrigo.storage.versions import resolve
+        from corrigo.storage.history.versions import resolve
+        from corrigo.storage.stores.store import open_store
 
         self._store = open_store(path)
         self._manifest = resolve(self._store, at)
@@ -41,7 +41,7 @@ class Corpus:
 
     def sql(self, query: str, /, **parameters: object) -> "pl.DataFrame":
         """Run a query that only reads. `$name` in it stands for the parameter of that name."""
-        from corrigo.storage.query import query_result
+        from corrigo.storage.sql.query import query_result
 
         with query_result(self._store, self._manifest, query, parameters or None) as result:
             frame: pl.DataFrame = result.pl()
@@ -67,9 +67,9 @@ def build(
     limit: int | None = None,
 ) -> Corpus:
     """Run a recipe (a file, a ready recipe's name or a mapping), and open the resulting version."""
-    from corrigo.pipelines.recipe_files import load_recipe
+    from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.run import checked_build
-    from corrigo.progress import TerminalProgress
+    from corrigo.terminal.progress import TerminalProgress
 
     loaded = load_recipe(recipe, problems=problems, limit=limit)
 

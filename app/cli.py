@@ -86,7 +86,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from corrigo.terminal import printable
+    from corrigo.terminal.text import printable
 
     print(f"Error: {printable(message)}", file=sys.stderr)
     sys.exit(status)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks.harness import arguments, print_table, timed
 from benchmarks.synthetic_corpus import write_attempts
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage import versions
-from corrigo.storage.integrity import find_faults
-from corrigo.storage.store import Store, open_store
+from corrigo.storage.history import versions
+from corrigo.storage.history.integrity import find_faults
+from corrigo.storage.stores.store import Store, open_store
 
 
 def main() -> None:

@@ -9,9 +9,9 @@ import duckdb
 
 from benchmarks.harness import CORRIGO, arguments, print_table, run_measured, timed
 from benchmarks.synthetic_corpus import write_attempts
-from corrigo.storage import versions
-from corrigo.storage.query import query_result
-from corrigo.storage.store import Store, open_store
+from corrigo.storage.history import versions
+from corrigo.storage.sql.query import query_result
+from corrigo.storage.stores.store import Store, open_store
 
 _QUERY = "SELECT model, verdict, count(*), avg(length(response)) FROM {} GROUP BY ALL"
 _RECIPE = "attempts: rollouts-*.jsonl\ndiagnose: {locate: [arithmetic]}\n"

@@ -15,9 +15,8 @@ from typing import Any
 
 from benchmarks.harness import arguments, print_table
 from corrigo.pipelines.build import Build, start_build
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.progress import TerminalProgress
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.corrections import Correction, Rejection
 from corrigo.storage.records.decisions import Decision
@@ -32,8 +31,9 @@ from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.corrections.rollouts import is_sound
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.engines.protocol import Finish
-from corrigo.synth.equations import equations
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.equations import equations
+from corrigo.terminal.progress import TerminalProgress
 
 POLICY = {"engine": "transformers", "model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 SAMPLES = 8

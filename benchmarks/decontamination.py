@@ -16,10 +16,10 @@ import numpy as np
 from benchmarks import rewrites
 from benchmarks.harness import arguments, print_table
 from corrigo.filters.contamination import Evaluation
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.storage import sql
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings, Encode
 
 Rewrite = Callable[[str, random.Random], str]

@@ -22,9 +22,9 @@ from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.cascade import diagnose
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
-from corrigo.synth.diagnosis.working import value_of
-from corrigo.synth.equations import numbers, standing_slips
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.equations import numbers, standing_slips
+from corrigo.synth.tasks.maths.working import value_of
 
 _NO_KIT = cast(Kit, None)  # These locators ask nothing of it.
 

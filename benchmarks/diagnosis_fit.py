@@ -21,11 +21,11 @@ from benchmarks.labelled_steps import (
     without_reference,
 )
 from corrigo.storage.ids import digest
-from corrigo.synth.diagnosis import arithmetic, reference
 from corrigo.synth.diagnosis.calibration import RECORD, TRUSTED
-from corrigo.synth.diagnosis.hazard import WEIGHTS, first_error_chances
-from corrigo.synth.diagnosis.reference import examine
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.locate import arithmetic, reference
+from corrigo.synth.tasks.maths.locate.hazard import WEIGHTS, first_error_chances
+from corrigo.synth.tasks.maths.locate.reference import examine
 
 Example = tuple[list[set[str]], int]
 _PENALTY = 2.0

@@ -10,14 +10,15 @@ from benchmarks.harness import arguments, print_table
 from benchmarks.labelled_steps import Labelled, make_case, mr_gsm8k
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.recipe import Recipe
-from corrigo.synth.diagnosis import judge, reference, rollout
 from corrigo.synth.diagnosis.calibration import TRUSTED
-from corrigo.synth.diagnosis.case import Case
+from corrigo.synth.diagnosis.locator import WrongAttempt
+from corrigo.synth.diagnosis.locators import judge, rollout
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
-from corrigo.synth.diagnosis.slips import slipped
 from corrigo.synth.engines.protocol import Completion, Engine, Request
 from corrigo.synth.steps import split_steps
-from corrigo.synth.word_problems import word_problems
+from corrigo.synth.tasks.maths.locate import reference
+from corrigo.synth.tasks.maths.locate.slips import slipped
+from corrigo.synth.tasks.maths.word_problems import word_problems
 
 
 @dataclass
@@ -54,7 +55,9 @@ async def measure(build: Build, name: str, rows: list[Labelled]) -> dict[str, ob
         assert kit.policy and build.recipe.diagnose
         counted = Counted(kit.policy)
         kit = replace(kit, policy=counted, teacher=counted)
-        cases: list[Case] = [replace(row.case, settings=build.recipe.diagnose) for row in rows]
+        cases: list[WrongAttempt] = [
+            replace(row.case, settings=build.recipe.diagnose) for row in rows
+        ]
         locate = {"rollout": rollout.locate, "judge": judge.locate}[name]
         findings = await asyncio.gather(*(locate(kit, case) for case in cases))
         free = [await reference.locate(kit, case) for case in cases]

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.decontamination import column, rephrased
 from benchmarks.harness import arguments, print_table
 from corrigo.filters.diversity import coverage_gains
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings, Vectors
 from corrigo.synth.neighbours import Indexes, flat_search, inverted_search
 

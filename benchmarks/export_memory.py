@@ -14,10 +14,10 @@ from pathlib import Path
 
 from benchmarks.harness import CORRIGO, arguments, print_table, run_measured
 from benchmarks.synthetic_corpus import write_corpus
-from corrigo.storage import versions
-from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit
+from corrigo.storage.stores.store import open_store
 
 _READ_WHOLE = """
 import sys

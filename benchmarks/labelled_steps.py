@@ -13,8 +13,8 @@ from typing import Any
 
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt
-from corrigo.synth.diagnosis.case import Case
-from corrigo.synth.equations import equations
+from corrigo.synth.diagnosis.locator import WrongAttempt
+from corrigo.synth.tasks.maths.equations import equations
 from corrigo.synth.verifier import final_answer
 
 _CHOICE = re.compile(r"Solution: Choice[_ ]([A-D])\b")
@@ -23,7 +23,7 @@ _OPTION = re.compile(r"^([A-D]): (.*)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Labelled:
-    case: Case
+    case: WrongAttempt
     step: int | None
     """None for a correct solution."""
     origin: str | None = None
@@ -43,7 +43,9 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def make_case(question: str, gold: str, reference: str | None, steps: Sequence[str]) -> Case:
+def make_case(
+    question: str, gold: str, reference: str | None, steps: Sequence[str]
+) -> WrongAttempt:
     response = "\n".join(steps)
     attempt = Attempt(
         id=digest(question, steps),
@@ -55,7 +57,7 @@ def make_case(question: str, gold: str, reference: str | None, steps: Sequence[s
         steps=tuple(steps),
         answer=final_answer(response),
     )
-    return Case(attempt=attempt, question=question, gold=gold, reference=reference)
+    return WrongAttempt(attempt=attempt, question=question, gold=gold, reference=reference)
 
 
 def mr_gsm8k(data: Path) -> Iterator[Labelled]:

@@ -7,10 +7,10 @@ resumed: the corpus's journal holds every sample.
 from pathlib import Path
 
 from benchmarks.harness import arguments, print_table
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage.query import query_result
-from corrigo.storage.store import open_store
+from corrigo.storage.sql.query import query_result
+from corrigo.storage.stores.store import open_store
 
 _SAMPLES = 8
 # The ladder's own open rung is 0 by selection, so the open form is sampled afresh.

@@ -18,7 +18,7 @@ from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import load_tokenizer, render_prompt
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Completion, Message, Request, Sampling
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 OTHER_ARCHITECTURE = "distilbert/distilgpt2"

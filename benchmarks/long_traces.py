@@ -67,7 +67,7 @@ def _trace(
 def run_stage(stage: str, folder: Path) -> float:
     """Run one stage, or `build` for all but the export, and give the seconds that it took."""
     from corrigo.cli import app
-    from corrigo.pipelines.recipe_files import load_recipe
+    from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.run import checked_build, planned_stages
     from corrigo.pipelines.stages.commit import commit_build
 

@@ -10,19 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.harness import arguments, print_table
-from corrigo.pipelines.noting.banks import open_bank
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
+from corrigo.pipelines.stages.note_bank import open_bank
 from corrigo.pipelines.training.evaluation import Evaluator
 from corrigo.pipelines.training.problem_sets import problem_set
-from corrigo.progress import TerminalProgress
-from corrigo.run_summary import gain, rate
 from corrigo.storage.draft import Draft
 from corrigo.storage.records.notes import Note
 from corrigo.storage.records.table import load
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.notes.guiding import guided_prompt
 from corrigo.synth.prompts import Prompts
+from corrigo.terminal.progress import TerminalProgress
+from corrigo.terminal.run_summary import gain, rate
 
 
 def main() -> None:

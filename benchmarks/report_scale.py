@@ -14,10 +14,10 @@ import duckdb
 
 from benchmarks.export_memory import write_large_corpus
 from benchmarks.harness import CORRIGO, arguments, print_table, run_measured, timed
-from corrigo.storage import versions
-from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
-from corrigo.storage.store import Store, open_store
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit
+from corrigo.storage.stores.store import Store, open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 
 _REPEATS = 3

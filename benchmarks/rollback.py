@@ -4,10 +4,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import arguments, print_table
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage import sql, versions
-from corrigo.storage.store import open_store
+from corrigo.storage import sql
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 
 _SOURCES = {
     "mint_math": {

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import CORRIGO
-from corrigo.synth.engines.server.greeting import fetch
+from corrigo.synth.engines.server.health_check import fetch
 
 _SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 MODELS = [{"id": "replay"}]
@@ -105,8 +105,8 @@ def build_command(folder: Path, problems: Path, url: str, **sections: object) ->
 
 def query(folder: Path, sql: str) -> list[tuple[Any, ...]]:
     from corrigo.storage import sql as storage_sql
-    from corrigo.storage import versions
-    from corrigo.storage.store import open_store
+    from corrigo.storage.history import versions
+    from corrigo.storage.stores.store import open_store
 
     store = open_store(folder / "corpus")
     with storage_sql.connect(store, versions.resolve(store, "latest").tables, sql) as database:

@@ -9,7 +9,7 @@ from typing import Any
 import corrigo
 from benchmarks.harness import arguments, print_table
 from benchmarks.labelled_steps import Labelled, mr_ben, mr_gsm8k
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 
 _FINDINGS = """

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.synth.word_problems import word_problems
+from corrigo.synth.tasks.maths.word_problems import word_problems
 
 SAMPLES = 8
 _OPENINGS = (

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from benchmarks.harness import arguments, print_table
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage import sql, versions
-from corrigo.storage.store import open_store
+from corrigo.storage import sql
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 
 # A model this small seldom writes code that it is merely allowed to write.
 _INSTRUCTION = (

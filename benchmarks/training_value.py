@@ -20,17 +20,17 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import arguments, print_table
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.pipelines.training.checkpoints import engine_for
 from corrigo.pipelines.training.evaluation import Evaluator
 from corrigo.pipelines.training.problem_sets import problem_set
-from corrigo.progress import TerminalProgress
-from corrigo.run_summary import gain, rate
-from corrigo.storage import versions
 from corrigo.storage.draft import Draft, Row
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import open_store
+from corrigo.terminal.progress import TerminalProgress
+from corrigo.terminal.run_summary import gain, rate
 from corrigo.train import metrics
 from corrigo.train.exports.formats.format import Kept
 from corrigo.train.exports.formats.tokenized import TRL_SFT

@@ -21,7 +21,7 @@ from corrigo.synth.engines.protocol import Request, Sampling
 from corrigo.synth.engines.server import bodies
 from corrigo.synth.engines.server.faults import Kind, http_fault
 from corrigo.synth.engines.vllm import process, settings
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 
 Check = tuple[str, bool]
 _PARTS = re.compile(r"vllm/((entrypoints|renderers|config|engine)/.*|envs)\.py$")

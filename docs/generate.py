@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.recipe_files import models_in
+from corrigo.pipelines.recipe.files import models_in
 from corrigo.storage import sql
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.segments import Segment

@@ -11,7 +11,7 @@ import polars as pl
 
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
-from corrigo.storage.read_only import read_only_condition
+from corrigo.storage.sql.read_only import read_only_condition
 from corrigo.synth.plugins import load_function
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")

@@ -16,7 +16,7 @@ from prefect.states import Cancelled
 from prefect.task_engine import run_task_sync
 
 from corrigo.flows.connection import check_reachable
-from corrigo.pipelines.worker import Briefing, Job, Result, Worker
+from corrigo.pipelines.distributed.worker import Briefing, Job, Result, Worker
 from corrigo.storage.errors import CorrigoError, UserError
 
 

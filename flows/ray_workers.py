@@ -23,11 +23,11 @@ from corrigo.flows.ray_actor import Actor
 from corrigo.flows.ray_cluster import ray_cluster
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation
-from corrigo.pipelines.ray_settings import gpus_needed
-from corrigo.pipelines.spreading import Lost, brief, spread
-from corrigo.pipelines.worker import Job, Result
+from corrigo.pipelines.distributed.driver import Lost, brief, spread
+from corrigo.pipelines.distributed.settings import gpus_needed
+from corrigo.pipelines.distributed.worker import Job, Result
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.manifest import Shards
+from corrigo.storage.history.manifest import Shards
 
 _TICK, _SECONDS_TO_STOP, _SECONDS_BEFORE_WARNING = 0.5, 10.0, 60.0
 _MOST_FALSE_STARTS = 3

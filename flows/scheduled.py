@@ -5,9 +5,9 @@ from prefect import flow
 from corrigo.flows.build import check_runner, run_stages
 from corrigo.flows.progress import FlowProgress
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import checked_build
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.server.settings import OpenAISettings
 
 

@@ -8,8 +8,8 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.logging import get_run_logger
 
 from corrigo.flows.connection import is_watched
-from corrigo.pipelines.diagnosing.coverage import trust_in
 from corrigo.pipelines.stages.commit import Outcome
+from corrigo.pipelines.stages.diagnosing.coverage import trust_in
 from corrigo.storage.ids import digest
 
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from corrigo.pipelines.models import Models
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
-from corrigo.storage import versions
 from corrigo.storage.draft import Draft
-from corrigo.storage.integrity import reading
+from corrigo.storage.history import versions
+from corrigo.storage.history.integrity import reading
+from corrigo.storage.history.leases import leased
+from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.journal import Journal
-from corrigo.storage.leases import leased
-from corrigo.storage.manifest import Input, Shards
 from corrigo.storage.ownership import foreign_entries
-from corrigo.storage.store import Store, open_store
+from corrigo.storage.stores.store import Store, open_store
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts

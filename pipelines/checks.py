@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import duckdb
 from pydantic import BeforeValidator
 
-from corrigo.storage import versions
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest, Shards
-from corrigo.storage.query import query_result
-from corrigo.storage.store import Store
+from corrigo.storage.history import versions
+from corrigo.storage.history.manifest import Manifest, Shards
+from corrigo.storage.sql.query import query_result
+from corrigo.storage.stores.store import Store
 
 _QUERY = re.compile(r"(\s|--.*\n)*(select|from|with)\b", re.I)
 

@@ -17,8 +17,8 @@ from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.draft import Draft, Parameters, Row
+from corrigo.storage.history.manifest import Shards
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import Shards
 from corrigo.storage.records.accounts import Done, Failure
 from corrigo.storage.sql import literal
 from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed

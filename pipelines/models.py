@@ -9,8 +9,8 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.spending import SpendingLog, log_path, uncommitted
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
+from corrigo.storage.history.manifest import ModelRevision
 from corrigo.storage.journal import Journal
-from corrigo.storage.manifest import ModelRevision
 from corrigo.storage.records.accounts import Usage
 from corrigo.synth.engines.budget import Allowance, Budget
 from corrigo.synth.engines.journaled import JournaledEngine

@@ -11,9 +11,9 @@ from corrigo.pipelines.checks import validate_checks
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome, commit_build
-from corrigo.storage.store import open_store
-from corrigo.storage.versions import check_tag_name
-from corrigo.synth.tools.sandbox import require_sandbox
+from corrigo.storage.history.versions import check_tag_name
+from corrigo.storage.stores.store import open_store
+from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def run_build(
 
 def estimate_build(build: Build) -> str:
     """Read and screen the problems, then say what the rest would ask of the models."""
-    from corrigo.pipelines.estimate import dry_run
+    from corrigo.pipelines.dry_run import dry_run
 
     for stage in planned_stages(build.recipe):
         if stage.name in ("ingest", "overrides", "screen"):

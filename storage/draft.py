@@ -15,10 +15,10 @@ import duckdb
 import pyarrow as pa
 
 from corrigo.storage import sql
-from corrigo.storage.manifest import Manifest, Shard, Shards
+from corrigo.storage.history.manifest import Manifest, Shard, Shards
+from corrigo.storage.history.shards import BATCH_ROWS, ShardWriter
 from corrigo.storage.records import TABLES
-from corrigo.storage.shards import BATCH_ROWS, ShardWriter
-from corrigo.storage.store import Store
+from corrigo.storage.stores.store import Store
 
 if TYPE_CHECKING:
     import polars as pl

@@ -16,7 +16,7 @@ from typing import Any
 
 import orjson
 
-from corrigo.storage.store import Appender, Store
+from corrigo.storage.stores.store import Appender, Store
 
 _KEY_START = len(b'{"key":"')
 _CHUNK_BYTES = 16 << 20

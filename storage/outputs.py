@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from corrigo.storage import versions
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.store import Store
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import Store
 
 _NAMING_FILES = ("problems", "attempts", "overrides", "screen", "evaluate", "prompts")
 

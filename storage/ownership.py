@@ -3,7 +3,7 @@
 import re
 
 from corrigo.storage.records import TABLES
-from corrigo.storage.store import FOLDERS, Store
+from corrigo.storage.stores.store import FOLDERS, Store
 
 TAG = r"[A-Za-z][A-Za-z0-9_.-]{0,99}"
 _STAMP = r"\d{8}T\d{6}-[0-9a-f]+"

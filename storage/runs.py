@@ -5,12 +5,12 @@ import io
 import pyarrow.parquet as pq
 
 from corrigo.storage.errors import CorrigoError
+from corrigo.storage.history.shards import to_arrow
 from corrigo.storage.ownership import is_own
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import load
 from corrigo.storage.records.training import Run
-from corrigo.storage.shards import to_arrow
-from corrigo.storage.store import File, Store
+from corrigo.storage.stores.store import File, Store
 
 
 def save_run(store: Store, run: Run) -> None:

@@ -19,7 +19,7 @@ from pydantic import Field
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.settings import ModelName, Settings
-from corrigo.storage.store import Store
+from corrigo.storage.stores.store import Store
 
 if TYPE_CHECKING:
     import numpy as np

@@ -10,8 +10,8 @@ from corrigo.storage.settings import Settings
 from corrigo.synth.engines.protocol import Finish, Identity, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
-from corrigo.synth.task import Task
-from corrigo.synth.tools.rollout import solve
+from corrigo.synth.tasks.episode import solve
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools.verdicts import rule_on
 
 

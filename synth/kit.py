@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from corrigo.storage.journal import Journal
 from corrigo.synth.engines.protocol import Engine, Identity, Request, Sampling
 from corrigo.synth.prompts import Prompts
-from corrigo.synth.task import Task, chat
+from corrigo.synth.tasks.task import Task, chat
 from corrigo.synth.verifier import Verifier
 
 

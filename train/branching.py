@@ -9,7 +9,7 @@ from corrigo.synth.engines.chat_template import begin_turn, load_tokenizer, rend
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.kernels import fast_dtype
 from corrigo.synth.engines.local.weights import read_network, unload_models
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 
 _MASS = 0.95
 _ROWS_AT_ONCE = 256

@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
-from corrigo.synth.task import Task
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
+from corrigo.synth.tasks.task import Task
 from corrigo.train.curriculum import Ladder, Rung
 from corrigo.train.exports.conversion import converting
 from corrigo.train.exports.files import write_split

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, Self
 
 from corrigo.storage.records.segments import Role
-from corrigo.synth.thoughts import END_THINK, THINK, missing_opening
+from corrigo.synth.tasks.thoughts import END_THINK, THINK, missing_opening
 
 
 @dataclass(frozen=True, slots=True)

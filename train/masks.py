@@ -14,8 +14,8 @@ import orjson
 from tokenizers import Tokenizer
 
 from corrigo.storage.errors import UserError
+from corrigo.train.chat_layout import ChatLayout, Laid
 from corrigo.train.examples import text_of
-from corrigo.train.layout import Laid, Layout
 
 IGNORED = -100
 """The label of a token that gets no loss."""
@@ -28,7 +28,7 @@ class Tokens:
 
 
 class Masker:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ChatLayout) -> None:
         backend = getattr(layout.tokenizer, "backend_tokenizer", None)
         if backend is None:
             raise UserError(

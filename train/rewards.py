@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.attempts import Verdict
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.verifier import Verifier
 from corrigo.synth.verifier.settings import VerifySettings
 

@@ -20,11 +20,11 @@ def build(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Run a recipe, and commit the result as a new version."""
-    from corrigo.pipelines.recipe_files import load_recipe
+    from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.run import checked_build, estimate_build
-    from corrigo.progress import TerminalProgress
-    from corrigo.summary import print_summary
-    from corrigo.terminal import console, printable
+    from corrigo.terminal.build_summary import print_summary
+    from corrigo.terminal.progress import TerminalProgress
+    from corrigo.terminal.text import console, printable
 
     loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
     progress = TerminalProgress()

@@ -40,15 +40,15 @@ def evaluate(
 
     For a served model, add --set policy.base_url=URL. For vLLM, --set policy.engine=vllm.
     """
-    from corrigo.pipelines.recipe_files import load_recipe
+    from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.training.evaluation import Evaluator
     from corrigo.pipelines.training.problem_sets import problem_set
-    from corrigo.progress import TerminalProgress
-    from corrigo.run_summary import print_evaluations
-    from corrigo.storage import versions
-    from corrigo.storage.integrity import reading
+    from corrigo.storage.history import versions
+    from corrigo.storage.history.integrity import reading
     from corrigo.storage.secrets import HIDDEN
-    from corrigo.storage.store import open_store
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.progress import TerminalProgress
+    from corrigo.terminal.run_summary import print_evaluations
 
     store, progress = open_store(corpus), TerminalProgress()
     manifest = versions.latest(store) if at == "latest" else versions.resolve(store, at)

@@ -78,8 +78,8 @@ def export(
     """Write a version's training data in the shape that a trainer takes."""
     from pathlib import Path
 
-    from corrigo.storage import versions
-    from corrigo.storage.store import open_store
+    from corrigo.storage.history import versions
+    from corrigo.storage.stores.store import open_store
     from corrigo.train import exports
     from corrigo.train.exports.files import SUFFIXES
     from corrigo.train.exports.formats import hub

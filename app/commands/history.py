@@ -12,9 +12,9 @@ _COUNTED = ("problems", "attempts", "corrections")
 
 def log(corpus: CorpusOption = "corpus") -> None:
     """List the versions, newest first."""
-    from corrigo.storage import versions
-    from corrigo.storage.store import open_store
-    from corrigo.tables import print_table
+    from corrigo.storage.history import versions
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.tables import print_table
 
     store = open_store(corpus)
     tags, latest_seen = versions.tags(store), False
@@ -47,10 +47,10 @@ def diff(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Compare two versions: rows, recipe, pass rates and error mix."""
-    from corrigo.storage.comparison import compare
-    from corrigo.storage.store import open_store
-    from corrigo.storage.versions import resolve
-    from corrigo.tables import print_table
+    from corrigo.storage.history.comparison import compare
+    from corrigo.storage.history.versions import resolve
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.tables import print_table
 
     store = open_store(corpus)
     old, new = resolve(store, before), resolve(store, after)
@@ -77,8 +77,8 @@ def tag(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Give a version a name. `gc` never removes a tagged version."""
-    from corrigo.storage import versions
-    from corrigo.storage.store import open_store
+    from corrigo.storage.history import versions
+    from corrigo.storage.stores.store import open_store
 
     store = open_store(corpus)
     if delete:

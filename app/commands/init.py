@@ -16,7 +16,7 @@ def init(
     ] = "recipe.yaml",
 ) -> None:
     """Write a commented recipe to start from."""
-    from corrigo.pipelines.recipe_files import STARTER, ready_recipes
+    from corrigo.pipelines.recipe.files import STARTER, ready_recipes
 
     ready = ready_recipes()
     if recipe in ready:

@@ -27,12 +27,12 @@ def loop(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Build, train and evaluate in rounds. With no `train` section, improve only the notes."""
-    from corrigo.next_steps import print_next_steps
-    from corrigo.pipelines.recipe_files import load_recipe
-    from corrigo.progress import TerminalProgress
-    from corrigo.run_summary import gain, rate
-    from corrigo.tables import print_table
-    from corrigo.terminal import console, printable
+    from corrigo.pipelines.recipe.files import load_recipe
+    from corrigo.terminal.next_steps import print_next_steps
+    from corrigo.terminal.progress import TerminalProgress
+    from corrigo.terminal.run_summary import gain, rate
+    from corrigo.terminal.tables import print_table
+    from corrigo.terminal.text import console, printable
 
     if dry_run:
         build(recipe, problems, limit, changes, dry_run=True, corpus=corpus)

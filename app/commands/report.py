@@ -18,10 +18,10 @@ def report(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Write one HTML page about a version, which opens with no network."""
-    from corrigo.storage.integrity import reading
+    from corrigo.storage.history.integrity import reading
+    from corrigo.storage.history.versions import resolve
     from corrigo.storage.outputs import check_output
-    from corrigo.storage.store import open_store
-    from corrigo.storage.versions import resolve
+    from corrigo.storage.stores.store import open_store
 
     store = open_store(corpus)
     manifest = resolve(store, at)

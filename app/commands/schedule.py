@@ -28,12 +28,12 @@ def schedule(
 ) -> None:
     """Build on a schedule, as a Prefect deployment, until stopped."""
     from corrigo.pipelines.checks import validate_checks
-    from corrigo.pipelines.recipe_files import load_recipe
-    from corrigo.progress import TerminalProgress
+    from corrigo.pipelines.recipe.files import load_recipe
+    from corrigo.storage.history.versions import check_tag_name, version_numbers
     from corrigo.storage.ids import digest
     from corrigo.storage.secrets import secrets_in
-    from corrigo.storage.store import open_store
-    from corrigo.storage.versions import check_tag_name, version_numbers
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.progress import TerminalProgress
 
     # Files and models may arrive later. Whatever else would fail each run fails now.
     loaded, store = load_recipe(recipe, changes=changes or ()), open_store(corpus)

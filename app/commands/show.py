@@ -18,11 +18,11 @@ def show(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Tell a row's story, from its source line to the training example."""
-    from corrigo.storage.lineage import trace
-    from corrigo.storage.store import open_store
-    from corrigo.storage.versions import resolve
-    from corrigo.story import print_story
-    from corrigo.terminal import console
+    from corrigo.storage.history.versions import resolve
+    from corrigo.storage.sql.lineage import trace
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.lineage import print_story
+    from corrigo.terminal.text import console
 
     store = open_store(corpus)
     print_story(console(), trace(store, resolve(store, at), row_id))

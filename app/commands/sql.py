@@ -44,10 +44,10 @@ def sql(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Query a version. `FROM descriptions` lists the tables and columns."""
+    from corrigo.storage.history.versions import resolve
     from corrigo.storage.outputs import check_output
-    from corrigo.storage.query import query_result, script
-    from corrigo.storage.store import open_store
-    from corrigo.storage.versions import resolve
+    from corrigo.storage.sql.query import query_result, script
+    from corrigo.storage.stores.store import open_store
 
     store = open_store(corpus)
     manifest = resolve(store, at)
@@ -77,7 +77,7 @@ def _text_of(query: str | None) -> str:
 
 
 def _show(result: "DuckDBPyRelation") -> None:
-    from corrigo.tables import print_table
+    from corrigo.terminal.tables import print_table
 
     rows = result.limit(_MOST_TABLE_ROWS + 1).fetchall()
     print_table(result.columns, rows[:_MOST_TABLE_ROWS])
@@ -101,7 +101,7 @@ def _save(result: "DuckDBPyRelation", out: Path, style: Format | None) -> None:
 
 
 def _write(result: "DuckDBPyRelation", suffix: str, file: TextIO) -> None:
-    from corrigo.storage.results import to_json, write_csv_rows
+    from corrigo.storage.sql.results import to_json, write_csv_rows
 
     columns, rest = result.columns, result.iter_rows()
     # Take a row first, so that a query that fails has written nothing.

@@ -13,13 +13,13 @@ def train(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Train on a version: SFT, then RL, with an evaluation before and after each."""
-    from corrigo.next_steps import print_next_steps
-    from corrigo.pipelines.recipe_files import load_recipe
-    from corrigo.progress import TerminalProgress
-    from corrigo.run_summary import print_evaluations, print_training
-    from corrigo.storage import versions
-    from corrigo.storage.store import open_store
-    from corrigo.terminal import console
+    from corrigo.pipelines.recipe.files import load_recipe
+    from corrigo.storage.history import versions
+    from corrigo.storage.stores.store import open_store
+    from corrigo.terminal.next_steps import print_next_steps
+    from corrigo.terminal.progress import TerminalProgress
+    from corrigo.terminal.run_summary import print_evaluations, print_training
+    from corrigo.terminal.text import console
 
     loaded = load_recipe(recipe, changes=changes or (), building=False)
     version = versions.resolve(open_store(corpus), at).name

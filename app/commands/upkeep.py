@@ -9,8 +9,8 @@ from corrigo.commands.options import CorpusOption
 
 def check(corpus: CorpusOption = "corpus") -> None:
     """Verify every version's hashes and references. Exits with 1 if one is damaged."""
-    from corrigo.storage.integrity import find_faults
-    from corrigo.storage.store import open_store
+    from corrigo.storage.history.integrity import find_faults
+    from corrigo.storage.stores.store import open_store
 
     faults = find_faults(open_store(corpus))
     for name, found in faults.items():
@@ -30,8 +30,8 @@ def gc(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Delete files that no version or running build needs. The journal stays."""
-    from corrigo.storage.garbage import collect, find_garbage
-    from corrigo.storage.store import open_store
+    from corrigo.storage.history.garbage import collect, find_garbage
+    from corrigo.storage.stores.store import open_store
 
     store = open_store(corpus)
     garbage = find_garbage(store, keep)

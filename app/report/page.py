@@ -26,9 +26,9 @@ from corrigo.report.sections import (
 )
 from corrigo.report.typesetting import typeset
 from corrigo.report.version import open_version
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
-from corrigo.terminal import printable
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
+from corrigo.terminal.text import printable
 
 _SECTIONS = {
     "Funnel": funnel,

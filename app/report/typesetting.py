@@ -6,7 +6,7 @@ from markupsafe import Markup, escape
 from math_core import LatexError, LatexToMathML
 
 from corrigo.report.formulas import Formula, split_formulas
-from corrigo.terminal import printable
+from corrigo.terminal.text import printable
 
 # It escapes what it copies from its input, and has no command that links or loads anything.
 _CONVERTER = LatexToMathML(

@@ -8,10 +8,10 @@ from typing import Any
 import duckdb
 
 from corrigo.storage import sql
-from corrigo.storage.integrity import require_whole
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.query import readable_shards
-from corrigo.storage.store import Store
+from corrigo.storage.history.integrity import require_whole
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.sql.query import readable_shards
+from corrigo.storage.stores.store import Store
 
 Row = dict[str, Any]
 

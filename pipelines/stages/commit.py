@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.checks import Finding, run_checks
-from corrigo.storage import sql, versions
-from corrigo.storage.commit import commit, differs_from, failed_twin
+from corrigo.storage import sql
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit, differs_from, failed_twin
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
 
 _FUNNEL = "SELECT step, count FROM funnel"
 _FAILURES = "SELECT count(*), mode(cause) FROM failures"

@@ -22,7 +22,7 @@ from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.notes import guiding
 from corrigo.synth.plugins import function_version
-from corrigo.synth.tools.sandbox import obstacle
+from corrigo.synth.tools.sandbox.bubblewrap import obstacle
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
 _REVISION = 3

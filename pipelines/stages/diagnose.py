@@ -1,13 +1,13 @@
 """Diagnose: find and name the first error of each wrong attempt, and doubt what passed as right."""
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.diagnosing.coverage import warn_if_no_locator_fits
-from corrigo.pipelines.diagnosing.flagging import flag_golds, flag_working
-from corrigo.pipelines.diagnosing.injecting import inject_mistakes
-from corrigo.pipelines.diagnosing.locating import locate_errors
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.diagnosing.coverage import warn_if_no_locator_fits
+from corrigo.pipelines.stages.diagnosing.flagging import flag_golds, flag_working
+from corrigo.pipelines.stages.diagnosing.injecting import inject_mistakes
+from corrigo.pipelines.stages.diagnosing.locating import locate_errors
 from corrigo.storage.errors import UserError
-from corrigo.synth.diagnosis import prm
+from corrigo.synth.diagnosis.locators import prm
 from corrigo.synth.plugins import load_function
 
 
@@ -43,6 +43,6 @@ def run(build: Build) -> None:
     inject_mistakes(build)
     if build.recipe.diagnose.taxonomy:
         # FAISS is imported only by the builds that use it.
-        from corrigo.pipelines.diagnosing.classifying import classify_errors
+        from corrigo.pipelines.stages.diagnosing.classifying import classify_errors
 
         classify_errors(build)

@@ -4,9 +4,9 @@ import asyncio
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
-from corrigo.pipelines.diagnosing.coverage import warn_if_no_locator_fits
-from corrigo.pipelines.importing.tally import counted
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.diagnosing.coverage import warn_if_no_locator_fits
+from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stages.overrides import apply_to_samples
 from corrigo.pipelines.stale.derived_rows import remove_attempts
 from corrigo.storage.draft import Row

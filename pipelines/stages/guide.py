@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
-from corrigo.pipelines.noting.banks import open_bank
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.note_bank import open_bank
 from corrigo.storage.draft import Row
 from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
 from corrigo.storage.records.corrections import Correction

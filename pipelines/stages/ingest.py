@@ -12,17 +12,17 @@ from itertools import takewhile
 import pyarrow as pa
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.importing.inputs import NamedInput, find_inputs, mixes_train_and_test
-from corrigo.pipelines.importing.intake import Intake
-from corrigo.pipelines.importing.merging import add_attempts, add_problems
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.importing.inputs import NamedInput, find_inputs, mixes_train_and_test
+from corrigo.pipelines.stages.importing.intake import Intake
+from corrigo.pipelines.stages.importing.merging import add_attempts, add_problems
 from corrigo.pipelines.stale.imported_attempts import update_attempts
 from corrigo.pipelines.stale.problems import supersede_problems, update_problems
 from corrigo.pipelines.stale.samples import supersede_samples
 from corrigo.pipelines.stale.sections import clear_missing_sections
 from corrigo.storage.errors import UserError
+from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import Input, Shards
 
 # Raise this when the same bytes would be read differently, so that corpora read them again.
 _READING = 2

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.noting.banks import open_bank
-from corrigo.pipelines.noting.evidence import (
+from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.note_bank import open_bank
+from corrigo.pipelines.stages.note_evidence import (
     groups_of_mistakes,
     judging_problems,
     validation_problems,
 )
-from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest

@@ -1,8 +1,8 @@
 """Overrides: withdraw rows, or replace golds and verdicts, as a file of the user's says."""
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.override_files import OverridesFile, read_overrides
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.override_files import OverridesFile, read_overrides
 from corrigo.pipelines.stale.derived_rows import forget_derived_rows
 from corrigo.storage.draft import Draft
 

@@ -12,8 +12,8 @@ from corrigo.pipelines.embedding import with_progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage import sql
 from corrigo.storage.errors import UserError
+from corrigo.storage.history.manifest import Input
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import Input
 from corrigo.storage.readers import read_questions
 from corrigo.storage.readers.locations import Part, find_parts
 from corrigo.storage.readers.mending import storable

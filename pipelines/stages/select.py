@@ -13,7 +13,7 @@ from corrigo.pipelines.embedding import with_progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Draft
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder
 from corrigo.synth.generation import sampling_key
 

@@ -6,12 +6,12 @@ Only ids and hashes are joined here. Texts stream past them.
 import pyarrow as pa
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.importing.merging import staged_rows
-from corrigo.pipelines.importing.tally import counted
+from corrigo.pipelines.stages.importing.merging import staged_rows
+from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stale.derived_rows import forget_derived_rows, remove_attempts
 from corrigo.pipelines.stale.problems import warn_of_overrides
-from corrigo.storage.manifest import Shards
-from corrigo.synth.task import Task
+from corrigo.storage.history.manifest import Shards
+from corrigo.synth.tasks.task import Task
 
 _HELD = "FROM attempts WHERE source IS NOT NULL AND problem_id IN (FROM read_whole)"
 _MISSING = f"SELECT id, problem_id FROM ({_HELD}) ANTI JOIN ({{staged}}) USING (id)"

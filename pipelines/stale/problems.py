@@ -3,11 +3,11 @@
 import pyarrow as pa
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.importing.merging import staged_rows
-from corrigo.pipelines.importing.tally import counted
+from corrigo.pipelines.stages.importing.merging import staged_rows
+from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stale.derived_rows import forget_derived_rows
 from corrigo.storage import sql
-from corrigo.storage.manifest import Shards
+from corrigo.storage.history.manifest import Shards
 from corrigo.storage.records import TABLES
 
 _HASHES = "SELECT id, hash(question, reference, meta::TEXT) AS columns"

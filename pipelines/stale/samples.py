@@ -6,11 +6,11 @@ Another model's attempts stay in use, as long as they answer the recipe's prompt
 from dataclasses import replace
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.importing.tally import counted
+from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stale.derived_rows import NAMED, remove_attempts
 from corrigo.storage import sql
-from corrigo.storage.query import readable_shards
 from corrigo.storage.records import TABLES
+from corrigo.storage.sql.query import readable_shards
 from corrigo.synth.generation import sampling_key
 
 _DROPPED = f"stage = 'generate' AND filter = 'superseded' AND {NAMED}"

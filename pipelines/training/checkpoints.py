@@ -5,8 +5,8 @@ from pathlib import Path
 
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.settings import TransformersSettings

@@ -21,7 +21,7 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import Json
 from corrigo.storage.records.training import Run
 from corrigo.storage.runs import find_run, save_run
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.budget import Budget
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.protocol import RequestFailed

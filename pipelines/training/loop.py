@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from corrigo.pipelines.noting.banks import open_bank
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome
+from corrigo.pipelines.stages.note_bank import open_bank
 from corrigo.pipelines.training.checkpoints import engine_for, starting_model
 from corrigo.pipelines.training.evaluation import Evaluator
 from corrigo.pipelines.training.problem_sets import ProblemSet, problem_set
@@ -22,11 +22,11 @@ from corrigo.pipelines.training.sequence import NOTHING_TO_EVALUATE, Step, direc
 from corrigo.pipelines.training.stages import Trainer, check_training
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.table import Json
 from corrigo.storage.records.training import Run
 from corrigo.storage.runs import find_run, save_run
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.notes.guiding import guided_prompt
 from corrigo.synth.prompts import Prompts

@@ -10,10 +10,10 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages import ingest
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.storage.store import Store
+from corrigo.storage.stores.store import Store
 from corrigo.synth.embeddings import Embedder
 
 _VALIDATION = """

@@ -10,12 +10,12 @@ from corrigo.pipelines.training.checkpoints import starting_model
 from corrigo.pipelines.training.evaluation import Evaluator
 from corrigo.pipelines.training.problem_sets import problem_set
 from corrigo.pipelines.training.stages import Trainer, check_training
-from corrigo.storage import versions
-from corrigo.storage.integrity import require_intact
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history import versions
+from corrigo.storage.history.integrity import require_intact
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.training import Run
-from corrigo.storage.store import open_store
-from corrigo.synth.task import Task
+from corrigo.storage.stores.store import open_store
+from corrigo.synth.tasks.task import Task
 
 _T = TypeVar("_T")
 NOTHING_TO_EVALUATE = (

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from corrigo.pipelines.importing.settings import Sources
+from corrigo.pipelines.stages.importing.settings import Sources
 from corrigo.storage.settings import Settings
 
 

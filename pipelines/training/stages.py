@@ -13,13 +13,13 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.training.checkpoints import engine_for, output_folder
 from corrigo.pipelines.training.evaluation import now
 from corrigo.storage.errors import UserError
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.table import Json
 from corrigo.storage.records.training import Run
 from corrigo.storage.runs import find_run, save_run
 from corrigo.storage.secrets import without_secrets
-from corrigo.storage.store import Store
+from corrigo.storage.stores.store import Store
 from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.generation import GenerateSettings

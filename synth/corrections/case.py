@@ -13,9 +13,9 @@ from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.corrections.style import is_thinking
 from corrigo.synth.diagnosis.calibration import TRUSTED
-from corrigo.synth.diagnosis.problem_types import ALGEBRA
-from corrigo.synth.equations import Equation, equations, numbers
-from corrigo.synth.thoughts import END_THINK
+from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
+from corrigo.synth.tasks.maths.locate.problem_types import ALGEBRA
+from corrigo.synth.tasks.thoughts import END_THINK
 
 _PLANS_OR_INFERS = re.compile(
     r"=|\b(?:add|subtract|multipl|divid|convert|formula|equivalent|assum|sum\b|so\b|means|since)",

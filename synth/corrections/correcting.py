@@ -17,10 +17,10 @@ from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.prefixes import is_vouched_for
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
-from corrigo.synth.diagnosis.problem_types import count_options
 from corrigo.synth.engines.protocol import BudgetSpent, Completion, Engine, Request, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.locate.problem_types import count_options
 
 Record = Correction | Rejection | Decision | RequestFailed | BudgetSpent
 """A lost request costs only its own entry, so it is handed back beside the others' rows."""

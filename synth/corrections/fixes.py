@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from corrigo.storage.records.segments import Kind, Origin, Segment
-from corrigo.synth.corrections.carrying import carried
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.gates import repeats_wrong_step
 from corrigo.synth.corrections.leaks import leaks
-from corrigo.synth.corrections.operations import Operation, operation_of
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.routes import Route
 from corrigo.synth.corrections.style import (
@@ -18,9 +16,11 @@ from corrigo.synth.corrections.style import (
     without_annotations,
 )
 from corrigo.synth.corrections.wording import worded
-from corrigo.synth.equations import equations, false_equations, numbers
 from corrigo.synth.kit import Kit
-from corrigo.synth.verifier.boxes import last_box
+from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.maths.equations import equations, false_equations, numbers
+from corrigo.synth.tasks.maths.repair.operations import Operation, operation_of
+from corrigo.synth.tasks.maths.repair.recalculate import carried
 
 _MOST_STEPS = 8
 

@@ -10,7 +10,6 @@ from itertools import accumulate
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import Flaw, flaws
 from corrigo.synth.corrections.leaks import echo_of_prompt, leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
@@ -20,11 +19,12 @@ from corrigo.synth.corrections.style import (
     is_thinking,
     without_annotations,
 )
-from corrigo.synth.equations import Equation, equations, false_equations, standing_slips
 from corrigo.synth.kit import Kit
-from corrigo.synth.thoughts import END_THINK, THINK
+from corrigo.synth.tasks.maths.equations import Equation, equations, false_equations, standing_slips
+from corrigo.synth.tasks.maths.repair.grounding import Flaw, flaws
+from corrigo.synth.tasks.thoughts import END_THINK, THINK
+from corrigo.synth.tasks.trace import exchanges_of, own_words
 from corrigo.synth.tools.calls import calls_in, without_calls
-from corrigo.synth.tools.traces import exchanges_of, own_words
 
 Gate = Callable[[Kit, Case, Proposal], Awaitable[str | None]]
 """Gives the reason why a proposal fails, if it does."""

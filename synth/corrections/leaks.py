@@ -8,11 +8,11 @@ from functools import lru_cache
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.style import MARKER
-from corrigo.synth.equations import equations, numbers
-from corrigo.synth.equations.parser import STARTERS, parse
-from corrigo.synth.equations.tokens import tokenise
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import NOT_A_PROMPT
+from corrigo.synth.tasks.maths.equations import equations, numbers
+from corrigo.synth.tasks.maths.equations.parser import STARTERS, parse
+from corrigo.synth.tasks.maths.equations.tokens import tokenise
 
 _HELP = re.compile(
     r"""\b(?:

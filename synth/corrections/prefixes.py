@@ -9,7 +9,7 @@ from corrigo.storage.records.attempts import Purpose
 from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal
-from corrigo.synth.equations import equations
+from corrigo.synth.tasks.maths.equations import equations
 
 
 def is_vouched_for(case: Case, proposal: Proposal) -> bool:

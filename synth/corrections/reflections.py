@@ -6,15 +6,15 @@ from dataclasses import replace
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
-from corrigo.synth.corrections.mistakes import Mistake, mistakes
-from corrigo.synth.corrections.operations import operation_of
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
-from corrigo.synth.corrections.rewordings import keeps_the_facts
-from corrigo.synth.corrections.teaching import ask_teacher
+from corrigo.synth.corrections.teacher import ask_teacher
 from corrigo.synth.corrections.wording import worded
-from corrigo.synth.equations import equations, numbers
 from corrigo.synth.kit import Kit
-from corrigo.synth.thoughts import THINK
+from corrigo.synth.tasks.maths.equations import equations, numbers
+from corrigo.synth.tasks.maths.repair.mistakes import Mistake, mistakes
+from corrigo.synth.tasks.maths.repair.operations import operation_of
+from corrigo.synth.tasks.maths.repair.rewordings import keeps_the_facts
+from corrigo.synth.tasks.thoughts import THINK
 
 _LONGEST_REFLECTION = 400
 

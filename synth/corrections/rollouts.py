@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.grounding import flaws
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.style import answering_once
 from corrigo.synth.engines.protocol import Completion, Finish
-from corrigo.synth.equations import standing_slips
 from corrigo.synth.kit import Kit
-from corrigo.synth.task import chat
-from corrigo.synth.thoughts import THINK, missing_opening
+from corrigo.synth.tasks.maths.equations import standing_slips
+from corrigo.synth.tasks.maths.repair.grounding import flaws
+from corrigo.synth.tasks.task import chat
+from corrigo.synth.tasks.thoughts import THINK, missing_opening
 
 
 @dataclass(frozen=True)

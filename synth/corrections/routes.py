@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.segments import Origin
-from corrigo.synth.corrections.operations import circular
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
     MARKER,
@@ -18,9 +17,10 @@ from corrigo.synth.corrections.style import (
     without_annotations,
     without_thinking_tags,
 )
-from corrigo.synth.equations import Equation, equations, numbers
-from corrigo.synth.equations.trees import leaves
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
+from corrigo.synth.tasks.maths.equations.trees import leaves
+from corrigo.synth.tasks.maths.repair.operations import circular
 
 _COPIED_SHARE = 0.8
 _BARE_ANSWER = 60

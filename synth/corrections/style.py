@@ -3,8 +3,8 @@
 import re
 
 from corrigo.storage.records.attempts import Attempt
-from corrigo.synth.thoughts import END_THINK, THINK
-from corrigo.synth.verifier.boxes import last_box
+from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.thoughts import END_THINK, THINK
 
 MARKER = re.compile(
     r"^[ \t]*(?:#{1,3}[ \t]+)?(?:\*\*Step[ \t]*\d+[:.]?\*\*:?|Step[ \t]*\d+[:.]|\d{1,2}[.)]|[-*•])"

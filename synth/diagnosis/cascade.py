@@ -10,12 +10,13 @@ from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.table import Json
-from corrigo.synth.diagnosis import arithmetic, judge, prm, reference, rollout
 from corrigo.synth.diagnosis.calibration import TRUSTED
-from corrigo.synth.diagnosis.case import Case, Finding, Locator
 from corrigo.synth.diagnosis.error_types import ErrorType
+from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
+from corrigo.synth.diagnosis.locators import judge, prm, rollout
 from corrigo.synth.kit import Kit
 from corrigo.synth.plugins import load_function
+from corrigo.synth.tasks.maths.locate import arithmetic, reference
 
 _LOCATORS: dict[str, Locator] = {
     "arithmetic": arithmetic.locate,
@@ -27,7 +28,7 @@ _LOCATORS: dict[str, Locator] = {
 
 
 async def diagnose(
-    kit: Kit, case: Case, known: Mapping[str, Finding] | None = None
+    kit: Kit, case: WrongAttempt, known: Mapping[str, Finding] | None = None
 ) -> Diagnosis | None:
     """`known` are findings that were made elsewhere, by name. They compete with the rest."""
     if not case.steps:
@@ -93,7 +94,7 @@ def _combine(findings: dict[str, Finding]) -> tuple[str, Finding]:
     )
 
 
-async def _call_own(name: str, kit: Kit, case: Case) -> Finding | None:
+async def _call_own(name: str, kit: Kit, case: WrongAttempt) -> Finding | None:
     where = f"diagnose.locate: `{name}`, on attempt {case.attempt.id},"
     try:
         finding = load_function(name)(kit, case)
@@ -110,7 +111,7 @@ async def _call_own(name: str, kit: Kit, case: Case) -> Finding | None:
     if not isinstance(finding, Finding):
         raise UserError(
             f"{where} gave a {type(finding).__name__}. It must give None or a "
-            "`corrigo.synth.diagnosis.case.Finding`."
+            "`corrigo.synth.diagnosis.locator.Finding`."
         )
     if finding.step not in range(len(case.steps)) or not 0 <= finding.confidence <= 1:
         raise UserError(

@@ -12,18 +12,18 @@ from pydantic import BaseModel, Field
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.diagnosis.arithmetic import slip_finding
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.cascade import as_diagnosis, diagnose
-from corrigo.synth.diagnosis.case import Case, Finding
 from corrigo.synth.diagnosis.error_types import AUGMENTED, MEANINGS, ErrorType
-from corrigo.synth.diagnosis.routes import spelled_out
+from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.diagnosis.settings import DiagnoseSettings, InjectSettings
-from corrigo.synth.diagnosis.slips import slipped
 from corrigo.synth.diagnosis.teacher import ask
-from corrigo.synth.diagnosis.working import read_working
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.locate.arithmetic import slip_finding
+from corrigo.synth.tasks.maths.locate.slips import slipped
+from corrigo.synth.tasks.maths.routes import spelled_out
+from corrigo.synth.tasks.maths.working import read_working
 
 LOCATOR = "injected"
 _SPARE_TRIES = 8
@@ -76,7 +76,7 @@ async def inject(
     for written in await asyncio.gather(*writing):
         if written and (attempt := await _if_wrong(kit, problem, written, made)):
             # Where it went wrong is only the teacher's word, until a locator bears that out.
-            case = Case(
+            case = WrongAttempt(
                 attempt=attempt,
                 question=problem.question,
                 gold=problem.answer,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from corrigo.synth.engines.protocol import Request, Sampling
 from corrigo.synth.kit import Kit
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 
 _Reply = TypeVar("_Reply", bound=BaseModel)
 _TRIES = 2

@@ -9,9 +9,9 @@ import numpy as np
 from corrigo.storage.records.notes import Note
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.embeddings import Encode, Vectors
-from corrigo.synth.equations import numbers
 from corrigo.synth.neighbours import flat_search
 from corrigo.synth.notes.settings import NotesSettings
+from corrigo.synth.tasks.maths.equations import numbers
 
 
 def text_of(note: Note) -> str:

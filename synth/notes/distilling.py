@@ -14,10 +14,10 @@ from corrigo.storage.records.segments import Origin
 from corrigo.storage.records.table import Json
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks
-from corrigo.synth.corrections.operations import operation_of
 from corrigo.synth.diagnosis.teacher import ask
-from corrigo.synth.equations import equations
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.equations import equations
+from corrigo.synth.tasks.maths.repair.operations import operation_of
 
 _LONGEST = {"topic": 80, "trigger": 160, "action": 240}
 _NOUNS = {

@@ -17,7 +17,7 @@ from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 
 METHOD = "note_guided"
 STAGE = "guide"

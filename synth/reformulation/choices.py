@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.reformulation.forms import Form, form_of
 from corrigo.synth.reformulation.gates import confusable_options
-from corrigo.synth.reformulation.guessing import draw_fairly
+from corrigo.synth.reformulation.option_bias import draw_fairly
 from corrigo.synth.reformulation.perturbation import perturbations
 from corrigo.synth.verifier import Verifier
 

@@ -4,9 +4,9 @@ import math
 import re
 
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.equations import equations, numbers
 from corrigo.synth.reformulation.forms import form_of
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.equations import equations, numbers
 
 _MOST_LENGTHS = 4
 

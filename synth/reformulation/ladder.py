@@ -22,7 +22,7 @@ from corrigo.synth.reformulation.gates import choice_fault, cloze_fault
 from corrigo.synth.reformulation.hints import hints_for
 from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.reformulation.settings import ReformulateSettings
-from corrigo.synth.reformulation.teaching import audit_gold, teacher_distractors
+from corrigo.synth.reformulation.teacher import audit_gold, teacher_distractors
 
 _OPTIONS = {"choice4": 4, "choice10": 10}
 # GHPO and SEELE: a group of samples teaches most when about half succeed.

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
+from corrigo.synth.tasks.trace import COLOURS, STOPPED, Exchange
 from corrigo.synth.tools.calls import PYTHON, Call
-from corrigo.synth.tools.cells import run_cells
+from corrigo.synth.tools.sandbox.cells import run_cells
 from corrigo.synth.tools.settings import ToolSettings
-from corrigo.synth.tools.traces import COLOURS, STOPPED, Exchange
 
 Used = tuple[Call, str]
 """An earlier call of the same rollout, with its output."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Segment
-from corrigo.synth.tools.traces import exchanges_of, own_words
+from corrigo.synth.tasks.trace import exchanges_of, own_words
 from corrigo.synth.verifier import Ruling, Verifier
 
 _COMMITS = re.compile(r"\\boxed|<solution>|####|\banswer\b", re.IGNORECASE)

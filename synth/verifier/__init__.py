@@ -1,7 +1,7 @@
 """Judge a response against a gold answer: one verifier for builds, rewards and evaluation."""
 
-from corrigo.synth.verifier.commitment import final_answer
-from corrigo.synth.verifier.golds import gold_fault
+from corrigo.synth.tasks.maths.answers.commitment import final_answer
+from corrigo.synth.tasks.maths.answers.golds import gold_fault
 from corrigo.synth.verifier.verifier import Ruling, Verifier
 
 __all__ = ["Ruling", "Verifier", "final_answer", "gold_fault"]

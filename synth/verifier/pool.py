@@ -26,7 +26,7 @@ _START = """
 import json, sys
 path, seconds, memory_mb = json.loads(sys.argv[1])
 sys.path += [entry for entry in path if entry not in sys.path]
-from corrigo.synth.verifier.worker import serve
+from corrigo.synth.tasks.maths.answers.worker import serve
 serve(seconds, memory_mb)
 """
 _START_SECONDS = 300

@@ -5,8 +5,8 @@ import re
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.engines.protocol import Finish, Request, Sampling
 from corrigo.synth.kit import Kit
-from corrigo.synth.task import chat
-from corrigo.synth.verifier.commitment import public_text
+from corrigo.synth.tasks.maths.answers.commitment import public_text
+from corrigo.synth.tasks.task import chat
 
 _RULING = re.compile(r"ruling\W{1,8}(same|different|unsure)\W{0,8}\Z", re.IGNORECASE)
 _VERDICTS = {"same": Verdict.CORRECT, "different": Verdict.WRONG}

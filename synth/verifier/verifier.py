@@ -11,10 +11,10 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth import plugins
-from corrigo.synth.verifier.commitment import commitment, final_answer
-from corrigo.synth.verifier.exact import Open, same_exactly
-from corrigo.synth.verifier.golds import gold_fault
-from corrigo.synth.verifier.notation import MAX_ANSWER_CHARS
+from corrigo.synth.tasks.maths.answers.commitment import commitment, final_answer
+from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
+from corrigo.synth.tasks.maths.answers.golds import gold_fault
+from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS
 from corrigo.synth.verifier.pool import Pool
 from corrigo.synth.verifier.settings import VerifySettings
 

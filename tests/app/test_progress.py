@@ -1,6 +1,6 @@
 import threading
 
-from corrigo import progress
+from corrigo.terminal import progress
 
 
 def test_a_log_gets_lines_while_no_item_ends(monkeypatch, capsys):

@@ -2,7 +2,7 @@ import pytest
 
 from corrigo.filters.contamination import Evaluation
 from corrigo.filters.wording import read_wording
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 
 BAKERY = (

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 from corrigo.cli import app
 from corrigo.flows import build, scheduled
 from corrigo.flows.summary import summary_markdown
-from corrigo.pipelines.ray_settings import gpus_needed
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.distributed.settings import gpus_needed
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.stages.commit import ChecksFailed
 from corrigo.storage.errors import UserError
 from tests.support import sums

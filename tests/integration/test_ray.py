@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from tests.integration.test_schedule import NEVER, scheduled
 from tests.support import fake_vllm, sums
 from tests.support.server import ScriptedServer, error

@@ -9,11 +9,12 @@ import pytest
 
 import corrigo
 from corrigo.pipelines.progress import Progress
-from corrigo.storage import journal, versions
+from corrigo.storage import journal
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.integrity import find_faults
-from corrigo.storage.resending import SECONDS_BETWEEN_SENDS
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.history.integrity import find_faults
+from corrigo.storage.stores.resending import SECONDS_BETWEEN_SENDS
+from corrigo.storage.stores.store import open_store
 from tests.storage.test_commit import add, drafted, ids, land
 from tests.support import sums
 from tests.support.server import ScriptedServer

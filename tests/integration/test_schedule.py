@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from corrigo.storage import versions
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 from tests.integration.conftest import Prefect
 from tests.support import sums
 from tests.support.server import ScriptedServer, error

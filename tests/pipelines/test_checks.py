@@ -1,9 +1,9 @@
 import pytest
 
 from corrigo.pipelines.stages.commit import ChecksFailed
-from corrigo.storage import versions
 from corrigo.storage.errors import UserError
-from corrigo.storage.garbage import find_garbage
+from corrigo.storage.history import versions
+from corrigo.storage.history.garbage import find_garbage
 
 THREE = {"enough problems": "SELECT count(*) >= 3, count(*) AS problems FROM problems"}
 

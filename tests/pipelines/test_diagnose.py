@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from corrigo.storage import versions
 from corrigo.storage.errors import UserError
+from corrigo.storage.history import versions
 from corrigo.synth.embeddings import Embedder
 
 QUESTION = "A baker makes 12 trays of 7 rolls and sells 30 rolls. How many rolls are left?"

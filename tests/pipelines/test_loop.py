@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import corrigo
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage import versions
+from corrigo.storage.history import versions
 from tests.support.looping import Rig
 
 

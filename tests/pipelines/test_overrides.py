@@ -1,7 +1,7 @@
 import pytest
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.integrity import find_faults
+from corrigo.storage.history.integrity import find_faults
 
 ROWS = [
     {"question": question, "answer": gold, "response": response}

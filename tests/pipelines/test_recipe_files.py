@@ -1,7 +1,7 @@
 import pytest
 
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.recipe_files import STARTER, load_recipe, ready_recipes
+from corrigo.pipelines.recipe.files import STARTER, load_recipe, ready_recipes
 from corrigo.storage.errors import UserError
 
 POLICY = "policy: {model: m}\n"

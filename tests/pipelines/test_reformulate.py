@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from corrigo.storage.integrity import find_faults
+from corrigo.storage.history.integrity import find_faults
 
 STEPS = "First 6 * 7 = 42.\nThen 42 + 8 = 50.\nNext 50 - 5 = 45.\nLast 45 * 3 = 135."
 PROBLEMS = [

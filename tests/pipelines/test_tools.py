@@ -4,7 +4,7 @@ import pytest
 
 import corrigo
 from corrigo.storage.errors import UserError
-from corrigo.synth.tools import sandbox
+from corrigo.synth.tools.sandbox import bubblewrap as sandbox
 from tests.support.tooling import (
     ANSWER,
     BROKEN,

@@ -8,11 +8,11 @@ from typer.testing import CliRunner
 
 import corrigo
 from corrigo.cli import app
-from corrigo.pipelines.recipe_files import load_recipe, ready_recipes
+from corrigo.pipelines.recipe.files import load_recipe, ready_recipes
 from corrigo.pipelines.training import stages
 from corrigo.pipelines.training.sequence import train
 from corrigo.storage.errors import UserError
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from tests.support.building import Messages
 from tests.support.embedding import BagOfWords
 from tests.support.tiny_model import tiny_model

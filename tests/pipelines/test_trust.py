@@ -7,9 +7,10 @@ import shutil
 import pytest
 
 import corrigo
-from corrigo.pipelines.diagnosing.coverage import trust_in
-from corrigo.storage import draft, shards
-from corrigo.synth.diagnosis.case import Finding
+from corrigo.pipelines.stages.diagnosing.coverage import trust_in
+from corrigo.storage import draft
+from corrigo.storage.history import shards
+from corrigo.synth.diagnosis.locator import Finding
 from tests.support.cases import FIRST, LAST, MISREAD, QUESTION, REFERENCE, RIGHT, SECOND, SLIP
 
 PROSE = "The baker has a lot of rolls to count.\n"

@@ -13,16 +13,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from corrigo.storage import versions
-from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.garbage import collect, find_garbage
-from corrigo.storage.integrity import find_faults
-from corrigo.storage.leases import leased
-from corrigo.storage.query import query_result
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit
+from corrigo.storage.history.garbage import collect, find_garbage
+from corrigo.storage.history.integrity import find_faults
+from corrigo.storage.history.leases import leased
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.store import open_store
+from corrigo.storage.sql.query import query_result
+from corrigo.storage.stores.store import open_store
 
 _FILE_CALLS = ("link", "replace", "fsync", "unlink")
 

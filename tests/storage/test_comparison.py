@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from corrigo.storage.comparison import RowChanges, compare
+from corrigo.storage.history.comparison import RowChanges, compare
 from corrigo.storage.records.attempts import Attempt
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from tests.train.corpora import add_version, segment
 
 EDITS = [

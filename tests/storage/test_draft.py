@@ -1,13 +1,13 @@
 import pytest
 
-from corrigo.storage.commit import commit, differs_from
 from corrigo.storage.draft import Draft
+from corrigo.storage.history.commit import commit, differs_from
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.storage.records.table import load
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 
 
 def problem(name, **fields):

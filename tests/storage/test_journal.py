@@ -1,5 +1,5 @@
 from corrigo.storage.journal import Journal
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 
 
 def test_a_value_is_on_disk_as_soon_as_it_is_put(tmp_path):

@@ -1,10 +1,11 @@
 import duckdb
 import pytest
 
-from corrigo.storage import sql, versions
+from corrigo.storage import sql
 from corrigo.storage.errors import UserError
-from corrigo.storage.query import query_result, script
+from corrigo.storage.history import versions
 from corrigo.storage.records import TABLES
+from corrigo.storage.sql.query import query_result, script
 
 
 def attempts(*responses, question="What is 2 + 3?"):

@@ -1,9 +1,9 @@
 import pytest
 
 import corrigo
-from corrigo.storage import versions
 from corrigo.storage.errors import UserError
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 from corrigo.train.exports import Options, export
 
 ROWS = [{"question": "What is 2 + 3?", "answer": "5", "response": "It is 5."}]

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from corrigo.storage import resending
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.store import open_store
+from corrigo.storage.stores import resending
+from corrigo.storage.stores.store import open_store
 
 
 def test_a_store_that_fails_stops_the_writer_and_is_sent_all_when_it_is_back(monkeypatch):

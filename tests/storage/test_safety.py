@@ -11,15 +11,15 @@ from typer.testing import CliRunner
 
 import corrigo
 from corrigo.cli import app
-from corrigo.storage import integrity, versions
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.garbage import collect, find_garbage
-from corrigo.storage.integrity import find_faults
+from corrigo.storage.history import integrity, versions
+from corrigo.storage.history.garbage import collect, find_garbage
+from corrigo.storage.history.integrity import find_faults
 from corrigo.storage.journal import Journal
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.results import write_csv_rows
-from corrigo.storage.store import open_store
+from corrigo.storage.sql.results import write_csv_rows
+from corrigo.storage.stores.store import open_store
 from tests.storage.test_commit import add, ids, land
 
 DEAD = "work/20200101T000000-abcdef"

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from corrigo.pipelines.recipe_files import load_recipe
-from corrigo.storage import versions
-from corrigo.storage.comparison import compare
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.storage.errors import UserError
+from corrigo.storage.history import versions
+from corrigo.storage.history.comparison import compare
 from corrigo.storage.secrets import without_secrets
 from tests.support.server import Raw, ScriptedServer
 

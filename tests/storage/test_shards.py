@@ -1,6 +1,6 @@
-from corrigo.storage import shards
+from corrigo.storage.history import shards
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 
 
 def rows_by_shard(folder, count, length):

@@ -12,7 +12,7 @@ import corrigo
 from corrigo.cli import app
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage import sql
-from corrigo.storage.manifest import FORMAT
+from corrigo.storage.history.manifest import FORMAT
 from corrigo.storage.records import TABLES
 
 CORPORA = Path(__file__).parent.parent / "corpora"

@@ -3,10 +3,11 @@
 import json
 
 from corrigo.pipelines.progress import Progress
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
-from corrigo.storage import sql, versions
-from corrigo.storage.store import open_store
+from corrigo.storage import sql
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Identity
 from tests.support.scripted import ScriptedEngine

@@ -1,7 +1,7 @@
 """A small problem, and wrong attempts at it, for the tests of the locators."""
 
 from corrigo.storage.records.attempts import Attempt
-from corrigo.synth.diagnosis.case import Case
+from corrigo.synth.diagnosis.locator import WrongAttempt
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.verifier import final_answer
 
@@ -21,7 +21,7 @@ def make_case(*steps, question=QUESTION, gold="54", reference=REFERENCE, **setti
         steps=steps,
         answer=final_answer(response),
     )
-    return Case(
+    return WrongAttempt(
         attempt=attempt,
         question=question,
         gold=gold,

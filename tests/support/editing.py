@@ -2,7 +2,7 @@
 
 import re
 
-from corrigo.storage.integrity import find_faults
+from corrigo.storage.history.integrity import find_faults
 from tests.support.building import Builder
 
 VIEWS = ("sft", "rl", "preferences", "step_labels", "recovery_prompts", "difficulty")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.pipelines.training import stages
 from corrigo.pipelines.training.loop import Loop

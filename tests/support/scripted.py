@@ -3,11 +3,11 @@
 import tempfile
 
 from corrigo.storage.journal import Journal
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.protocol import Completion, Finish, Identity, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.verifier import Verifier
 
 _JOURNALS = tempfile.TemporaryDirectory()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from corrigo.synth.tools.sandbox import obstacle
+from corrigo.synth.tools.sandbox.bubblewrap import obstacle
 
 needs_sandbox = pytest.mark.skipif(obstacle() is not None, reason=f"no sandbox: {obstacle()}")
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 from tests.support.embedding import BagOfWords
 

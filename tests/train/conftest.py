@@ -1,6 +1,6 @@
 import pytest
 
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from tests.support.tiny_model import tiny_model
 from tests.train.corpora import add_version, ladder, problem
 

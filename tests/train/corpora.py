@@ -1,8 +1,8 @@
 """Small corpora, committed straight from records."""
 
-from corrigo.storage import versions
-from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.corrections import Correction, Family
 from corrigo.storage.records.decisions import Placement
@@ -10,7 +10,7 @@ from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.storage.records.variants import Variant
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 
 GOOD, WRONG = "Tom has 3 apples.\n\n", "There are 3 + 4 = 8 apples.\n\n"
 WAIT, FIX = "Wait, that step is wrong. ", "There are 3 + 4 = 7 apples.\n\n"

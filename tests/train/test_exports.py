@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.manifest import Input
-from corrigo.storage.store import open_store
+from corrigo.storage.history.manifest import Input
+from corrigo.storage.stores.store import open_store
 from corrigo.train.exports import FORMATS, Options, dataset, export, shuffle, source
 from corrigo.train.exports.options import parse_mix
 from tests.train.corpora import add_version, correction, problem, segment

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoModelForCausalLM, TrainerCallback
 
 from corrigo.storage.errors import UserError
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.train.data import write_data
 from corrigo.train.fitting import fit as fitting
 from corrigo.train.fitting.arguments import check_keys

@@ -5,10 +5,10 @@ import runpy
 import pytest
 import yaml
 
-from corrigo.storage.manifest import Input, ModelRevision
+from corrigo.storage.history.manifest import Input, ModelRevision
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import load_tokenizer
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.train.exports import FORMATS, Options, dataset, export
 from tests.train.corpora import (
     ANSWER,

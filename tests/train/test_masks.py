@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import render_prompt
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 from corrigo.synth.tools.settings import ToolSettings
 from corrigo.synth.tools.toolbox import declarations
+from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.examples import Example, LeftOut, Run, Turn
-from corrigo.train.layout import Layout
 from corrigo.train.masks import Masker
 from tests.support.tiny_model import CHATML
 from tests.train.templates import (
@@ -36,7 +36,7 @@ WORDS = [" apples", "app", "les", "Wait", ",", " ", "\n", "\n\n", "7.", "Ã©", "ð
 @cache
 def masker(model):
     make, thinking = MODELS[model]
-    return Masker(Layout(make(), thinking=thinking))
+    return Masker(ChatLayout(make(), thinking=thinking))
 
 
 def lay(model, *segments, finished=True):
@@ -136,7 +136,7 @@ def test_a_turn_that_the_template_passes_over_leaves_the_example_out():
 
 def test_an_answered_reply_ends_as_the_template_ends_it_there():
     template = CHATML.replace("'<|im_end|>\n'", "('<|endoftext|>' if loop.last else '<|im_end|>')")
-    layout = Layout(byte_level(template), thinking=False)
+    layout = ChatLayout(byte_level(template), thinking=False)
     roles = [Role.ASSISTANT, Role.USER, Role.ASSISTANT]
     turns = tuple(Turn(role, (Run("7", role is Role.ASSISTANT),)) for role in roles)
     runs = layout.lay(Example(None, "?", turns, True)).runs
@@ -146,7 +146,7 @@ def test_an_answered_reply_ends_as_the_template_ends_it_there():
 
 def test_native_tools_are_declared_as_they_were_in_sampling():
     tools = declarations(ToolSettings(style="native"))
-    layout = Layout(byte_level(), thinking=False, tools=tools)
+    layout = ChatLayout(byte_level(), thinking=False, tools=tools)
     laid = layout.lay(Example(None, "?", (Turn(Role.ASSISTANT, (Run("7", True),)),), True))
     assert "Run Python" in laid.prompt
     assert laid.prompt == render_prompt(layout.tokenizer, chat("?"), thinking=False, tools=tools)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
 from corrigo.train.exports.conversion import Conversion, converting
 from corrigo.train.exports.destination import SIDE_FILE, destination
 from corrigo.train.exports.files import batches, write_split

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from corrigo.storage.errors import UserError, did_you_mean
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.store import Store
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.stores.store import Store
 from corrigo.train.examples import LeftOut
 from corrigo.train.exports import formats
 from corrigo.train.exports.formats.format import Format, Kept, Row

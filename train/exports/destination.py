@@ -11,7 +11,7 @@ from pathlib import Path
 
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.outputs import check_output
-from corrigo.storage.store import Store
+from corrigo.storage.stores.store import Store
 from corrigo.train.exports.files import SUFFIXES
 
 SIDE_FILE = "corrigo-export.json"

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corrigo.storage.batches import runs
-from corrigo.storage.results import write_csv
+from corrigo.storage.sql.results import write_csv
 from corrigo.train.exports.formats.format import Row, Written
 
 SUFFIXES = (".parquet", ".jsonl", ".csv")

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from corrigo.storage import sql
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.integrity import require_intact
-from corrigo.storage.manifest import Manifest
-from corrigo.storage.read_only import read_only_condition
-from corrigo.storage.store import Store
+from corrigo.storage.history.integrity import require_intact
+from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.sql.read_only import read_only_condition
+from corrigo.storage.stores.store import Store
 from corrigo.train.exports.options import Options
 from corrigo.train.exports.shuffle import KEY, Shuffled
 

@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.prompts import Prompts
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools.toolbox import declarations
-from corrigo.train.layout import Layout
+from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.masks import Masker
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ class Target:
         self.name, self.revision = (tokenizer, None) if self._named else _policy(manifest)
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(
+    def layout(self) -> ChatLayout:
+        return ChatLayout(
             self._load(), thinking=self.task.thinking, tools=declarations(self.task.tools)
         )
 

@@ -17,11 +17,11 @@ from corrigo.storage.errors import UserError
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.weights import read_network
+from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.data import read_ladders
 from corrigo.train.fitting.arguments import configure, has_flash_attention
 from corrigo.train.fitting.checkpoints import Keeper, write_json
 from corrigo.train.fitting.job import Job
-from corrigo.train.layout import Layout
 from corrigo.train.masks import Masker
 
 _COLUMNS = {"sft": ["input_ids", "labels"], "dpo": ["prompt", "chosen", "rejected"]}
@@ -42,7 +42,7 @@ def fit(job: Job) -> None:
 
 def make_trainer(job: Job) -> Any:
     tokenizer = copy.deepcopy(load_tokenizer(job.model, job.revision))
-    layout = Layout(tokenizer, thinking=job.task.thinking)
+    layout = ChatLayout(tokenizer, thinking=job.task.thinking)
     # A base model's EOS is often not what ends a turn, and the trained model must stop there.
     if layout.end_of_turn in tokenizer.get_added_vocab():
         tokenizer.eos_token = layout.end_of_turn

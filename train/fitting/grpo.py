@@ -13,7 +13,7 @@ from accelerate.utils import gather_object
 from datasets import Dataset
 from trl import GRPOTrainer
 
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 from corrigo.train import credit
 from corrigo.train.curriculum import Curriculum, Ladder
 from corrigo.train.fitting.job import Job

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from corrigo.storage.settings import Settings
 from corrigo.synth.generation import GenerateSettings
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.verifier.settings import VerifySettings
 from corrigo.train.settings import DpoSettings, LoraSettings, RlSettings, SftSettings
 

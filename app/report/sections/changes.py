@@ -1,9 +1,9 @@
 """What differs from the version that this one was built on."""
 
 from corrigo.report.version import Row, Version
-from corrigo.storage import versions
-from corrigo.storage.comparison import compare
 from corrigo.storage.errors import CorrigoError
+from corrigo.storage.history import versions
+from corrigo.storage.history.comparison import compare
 
 
 def gather(version: Version) -> Row | None:

@@ -1,6 +1,6 @@
 """How many rows reach each point of the build, and why the others did not."""
 
-from corrigo.pipelines.diagnosing.coverage import trust_in
+from corrigo.pipelines.stages.diagnosing.coverage import trust_in
 from corrigo.report.version import Row, Version
 
 # Reasons name numbers and questions, so rulings are grouped by filter, with the commonest reason.

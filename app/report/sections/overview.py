@@ -1,7 +1,7 @@
 """The top of the page: which version this is, and its headline counts."""
 
 from corrigo.report.version import Row, Version
-from corrigo.storage import versions
+from corrigo.storage.history import versions
 
 _TOTALS = """
 SELECT

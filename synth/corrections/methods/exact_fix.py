@@ -2,15 +2,15 @@
 
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Kind, Origin
-from corrigo.synth.corrections.carrying import carried
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
-from corrigo.synth.corrections.mistakes import slips
 from corrigo.synth.corrections.proposal import Rejected, trained
 from corrigo.synth.corrections.reflections import reflect, reflected
 from corrigo.synth.corrections.style import answering_once, without_annotations
-from corrigo.synth.equations import false_equations
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.equations import false_equations
+from corrigo.synth.tasks.maths.repair.mistakes import slips
+from corrigo.synth.tasks.maths.repair.recalculate import carried
 
 
 @method(Family.REFLECTION)

@@ -8,7 +8,7 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected, smoothed
 from corrigo.synth.corrections.rollouts import go_on
-from corrigo.synth.corrections.teaching import fix_and_rest, teacher_ending
+from corrigo.synth.corrections.teacher import fix_and_rest, teacher_ending
 from corrigo.synth.kit import Kit
 
 

@@ -7,7 +7,7 @@ from corrigo.synth.corrections.fixes import borrowed, lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected, smoothed
-from corrigo.synth.corrections.teaching import teacher_ending
+from corrigo.synth.corrections.teacher import teacher_ending
 from corrigo.synth.kit import Kit
 
 

@@ -11,10 +11,10 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange, exchanges_of, is_failure
 from corrigo.synth.tools.calls import PYTHON, without_calls
-from corrigo.synth.tools.mentions import admission, name_of_a_fix
-from corrigo.synth.tools.sandbox import obstacle
-from corrigo.synth.tools.splicing import (
+from corrigo.synth.tools.rollback.mentions import admission, name_of_a_fix
+from corrigo.synth.tools.rollback.splicing import (
     RETRIES,
     Splice,
     evidence_of,
@@ -22,9 +22,9 @@ from corrigo.synth.tools.splicing import (
     splice,
     without_mentions,
 )
-from corrigo.synth.tools.state import Entangled
+from corrigo.synth.tools.rollback.state import Entangled
+from corrigo.synth.tools.sandbox.bubblewrap import obstacle
 from corrigo.synth.tools.toolbox import Toolbox, Used, tools_for
-from corrigo.synth.tools.traces import HAS_FAILED_CALL, Exchange, exchanges_of, is_failure
 
 _MADE_UP_OUTPUT = re.compile(r"^(?:Observation:|```output)", re.MULTILINE)
 _LABEL_ONLY = re.compile(r"\s*(?:Assistant:)?\s*")

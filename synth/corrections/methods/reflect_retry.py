@@ -8,7 +8,7 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.corrections.rollouts import go_on
 from corrigo.synth.corrections.style import after_thinking
-from corrigo.synth.corrections.teaching import briefing
+from corrigo.synth.corrections.teacher import briefing
 from corrigo.synth.kit import Kit
 
 _REFLECTION_TOKENS = 96

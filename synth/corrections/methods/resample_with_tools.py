@@ -7,9 +7,9 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
-from corrigo.synth.task import chat
-from corrigo.synth.tools.rollout import Rollout
-from corrigo.synth.tools.traces import cut, exchanges_of, resume_point
+from corrigo.synth.tasks.episode import Rollout
+from corrigo.synth.tasks.task import chat
+from corrigo.synth.tasks.trace import cut, exchanges_of, resume_point
 
 _TAKES = """attempt.verdict = 'wrong' AND attempt.turns IS NOT NULL AND attempt.source IS NULL
 AND diagnosis IS NOT NULL"""

@@ -9,12 +9,12 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.kit import Kit
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.episode import Rollout
+from corrigo.synth.tasks.task import chat
+from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange, exchanges_of, reply
 from corrigo.synth.tools.calls import FENCE
-from corrigo.synth.tools.rollout import Rollout
-from corrigo.synth.tools.splicing import RETRIES, Splice, evidence_of, segments_of, splice
-from corrigo.synth.tools.state import Entangled
-from corrigo.synth.tools.traces import HAS_FAILED_CALL, Exchange, exchanges_of, reply
+from corrigo.synth.tools.rollback.splicing import RETRIES, Splice, evidence_of, segments_of, splice
+from corrigo.synth.tools.rollback.state import Entangled
 
 
 # An imported trace was made with another harness's prompt and spelling of calls.

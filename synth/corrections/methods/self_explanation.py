@@ -6,10 +6,10 @@ from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.corrections.rollouts import go_on
-from corrigo.synth.corrections.teaching import briefing
-from corrigo.synth.equations import equations
+from corrigo.synth.corrections.teacher import briefing
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.equations import equations
 
 
 @method(Family.INTERVENTION, needs="policy")

@@ -11,7 +11,7 @@ from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rollouts import go_on
 from corrigo.synth.corrections.routes import origin_of
 from corrigo.synth.corrections.style import MARKER
-from corrigo.synth.corrections.teaching import briefing
+from corrigo.synth.corrections.teacher import briefing
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 

@@ -6,8 +6,8 @@ from corrigo.synth.corrections.fixes import borrowed, can_join, lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected
-from corrigo.synth.equations import equations
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.maths.equations import equations
 
 
 @method(Family.REFLECTION)

@@ -6,7 +6,7 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.corrections.style import opening_of
-from corrigo.synth.corrections.teaching import fix_and_rest, teacher_ending
+from corrigo.synth.corrections.teacher import fix_and_rest, teacher_ending
 from corrigo.synth.kit import Kit
 
 

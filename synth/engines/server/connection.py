@@ -14,7 +14,7 @@ import orjson
 
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.server.faults import Fault, Kind, http_fault
-from corrigo.synth.engines.server.greeting import explain, headers_for, proxy_for
+from corrigo.synth.engines.server.health_check import explain, headers_for, proxy_for
 from corrigo.synth.engines.server.pacing import Pacer
 from corrigo.synth.engines.server.settings import OpenAISettings
 

@@ -14,7 +14,7 @@ from corrigo.synth.engines.server.bodies import CHAT, COMPLETIONS, Body
 from corrigo.synth.engines.server.faults import Fault, Kind
 from corrigo.synth.engines.server.replies import read_reply, reported_usage
 from corrigo.synth.engines.server.settings import OpenAISettings
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 
 PROBE = Request(messages=chat("Say hello."), sampling=Sampling(max_tokens=1), purpose="probe")
 _ONE_TOKEN = "The"

@@ -85,7 +85,7 @@ class OpenAISettings(RequestSettings):
         return [*filter(None, [key]), *secrets_in(self.extra_body, "extra_body")]
 
     def identify(self) -> Identity:
-        from corrigo.synth.engines.server.greeting import check_servers
+        from corrigo.synth.engines.server.health_check import check_servers
         from corrigo.synth.engines.server.outages import memory_of
 
         # Not the URL: a model that moves to another port is still the same model.

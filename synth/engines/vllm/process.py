@@ -18,7 +18,7 @@ import psutil
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.secrets import hide_keys
-from corrigo.synth.engines.server.greeting import fetch
+from corrigo.synth.engines.server.health_check import fetch
 
 _GUARD = Path(__file__).with_name("guard.py")
 _LOG_LINES, _LOG_BYTES = 30, 1 << 18

@@ -1,8 +1,8 @@
 import pytest
 
 from corrigo.report.page import render
-from corrigo.storage import versions
-from corrigo.storage.store import open_store
+from corrigo.storage.history import versions
+from corrigo.storage.stores.store import open_store
 from tests.app.report.corpora import HOSTILE, write_full_corpus
 from tests.support.embedding import BagOfWords
 

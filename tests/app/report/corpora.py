@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
+from corrigo.storage.history.manifest import ModelRevision
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import ModelRevision
 from corrigo.storage.records.accounts import Failure, Usage
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.corrections import Correction, Family, Rejection

@@ -9,17 +9,17 @@ import pytest
 
 from corrigo.commands.report import report
 from corrigo.report.page import render
-from corrigo.storage import versions
-from corrigo.storage.commit import commit
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.history import versions
+from corrigo.storage.history.commit import commit
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.diagnoses import ErrorCluster, ErrorMember
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind
 from corrigo.storage.records.training import Run
 from corrigo.storage.runs import save_run
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder, EmbeddingSettings
 from tests.support.embedding import BagOfWords
 from tests.train.corpora import add_version, correction, problem, segment

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from corrigo.pipelines.estimate import dry_run
-from corrigo.pipelines.recipe_files import load_recipe
+from corrigo.pipelines.dry_run import dry_run
+from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import checked_build, estimate_build
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.server import backend

@@ -1,6 +1,6 @@
 import pytest
 
-from corrigo.storage.integrity import find_faults
+from corrigo.storage.history.integrity import find_faults
 from tests.support.editing import Project
 
 CORRECTING = {"diagnose": {"locate": ["arithmetic"]}, "correct": {"methods": ["exact_fix"]}}

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corrigo.synth.corrections.carrying import carried, spelled
-from corrigo.synth.corrections.mistakes import mistakes
 from corrigo.synth.corrections.reflections import reflect
 from corrigo.synth.corrections.style import without_annotations
+from corrigo.synth.tasks.maths.repair.mistakes import mistakes
+from corrigo.synth.tasks.maths.repair.recalculate import carried, spelled
 from tests.support.cases import FIRST, MISREAD, SECOND, SLIP, make_case
 from tests.support.scripted import make_kit
 

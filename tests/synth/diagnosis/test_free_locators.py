@@ -2,8 +2,8 @@ import pytest
 
 from corrigo.storage.errors import UserError
 from corrigo.synth.diagnosis.cascade import diagnose
-from corrigo.synth.diagnosis.case import Finding
-from corrigo.synth.equations import false_equations
+from corrigo.synth.diagnosis.locator import Finding
+from corrigo.synth.tasks.maths.equations import false_equations
 from tests.support.diagnosing import make_case
 
 MAKES = "He makes 12 * 7 = 84 rolls."

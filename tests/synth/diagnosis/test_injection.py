@@ -7,10 +7,10 @@ import pytest
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.injection import inject
 from corrigo.synth.diagnosis.settings import InjectSettings
-from corrigo.synth.diagnosis.slips import slipped
-from corrigo.synth.equations import equations, numbers
 from corrigo.synth.steps import split_steps
-from corrigo.synth.word_problems import word_problems
+from corrigo.synth.tasks.maths.equations import equations, numbers
+from corrigo.synth.tasks.maths.locate.slips import slipped
+from corrigo.synth.tasks.maths.word_problems import word_problems
 from tests.support.diagnosing import QUESTION, REFERENCE
 from tests.support.scripted import make_kit
 

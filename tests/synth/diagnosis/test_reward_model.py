@@ -4,9 +4,9 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from corrigo.storage.errors import UserError
-from corrigo.synth.diagnosis import prm
 from corrigo.synth.diagnosis.cascade import diagnose
-from corrigo.synth.diagnosis.reward_model import RewardModel
+from corrigo.synth.diagnosis.locators import prm
+from corrigo.synth.diagnosis.locators.reward_model import RewardModel
 from corrigo.synth.diagnosis.settings import RewardModelSettings
 from tests.support.diagnosing import make_case
 from tests.support.scripted import make_kit

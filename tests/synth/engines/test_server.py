@@ -16,7 +16,7 @@ from corrigo.synth.engines.protocol import Finish, Message, Request, RequestFail
 from corrigo.synth.engines.server import backend as backend_module
 from corrigo.synth.engines.server.faults import http_fault
 from corrigo.synth.engines.server.settings import OpenAISettings
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 from tests.support.server import CUT_OFF, Raw, Say, ScriptedServer, error
 
 PREFIX = "First, 2 + 3 = 5.\n"

@@ -12,10 +12,10 @@ from corrigo.pipelines.models import Models
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.errors import UserError
 from corrigo.storage.journal import Journal
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.engines.vllm.settings import VllmSettings
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 from tests.support import fake_vllm
 
 
@@ -75,7 +75,7 @@ def test_a_server_ends_when_corrigo_is_killed(starts, model):
 import asyncio, time
 from corrigo.synth.engines.vllm.settings import VllmSettings
 from corrigo.synth.engines.protocol import Request
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 backend = VllmSettings(**{model("small")!r}).open()
 print(asyncio.run(backend.complete(Request(messages=chat("hi"), purpose="test"))).text, flush=True)
 time.sleep(600)

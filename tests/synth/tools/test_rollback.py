@@ -14,14 +14,13 @@ from corrigo.synth.corrections.correcting import correct
 from corrigo.synth.corrections.proposal import joined
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.corrections.settings import CorrectSettings
-from corrigo.synth.diagnosis import rollout
 from corrigo.synth.diagnosis.cascade import as_diagnosis
-from corrigo.synth.diagnosis.case import Case as Undiagnosed
-from corrigo.synth.diagnosis.case import Finding
+from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
+from corrigo.synth.diagnosis.locators import rollout
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.steps import split_steps
-from corrigo.synth.task import Task
-from corrigo.synth.tools.traces import as_turns, split_inline
+from corrigo.synth.tasks.task import Task
+from corrigo.synth.tasks.trace import as_turns, split_inline
 from tests.support.scripted import make_kit
 from tests.support.tooling import (
     ANSWER,
@@ -176,7 +175,7 @@ async def test_the_rollout_locator_goes_on_with_tools():
         return ANSWER if request.prefix.endswith(output(54)) else block("12 * 7 - 30")
 
     attempt = trace(ADDED, "wrong")
-    case = Undiagnosed(
+    case = WrongAttempt(
         attempt=attempt, question=QUESTION, gold="54", settings=DiagnoseSettings(rollouts=1)
     )
     finding = await rollout.locate(make_kit(policy, task=Task(tools={})), case)

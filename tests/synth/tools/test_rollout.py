@@ -5,9 +5,9 @@ import pytest
 from corrigo.storage.ids import digest
 from corrigo.synth.engines.protocol import Completion, Finish, Sampling
 from corrigo.synth.generation import sample_attempt, sampling_key
-from corrigo.synth.task import Task
+from corrigo.synth.tasks.episode import NO_CALLS_LEFT
+from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools import toolbox
-from corrigo.synth.tools.rollout import NO_CALLS_LEFT
 from tests.support.scripted import make_kit
 from tests.support.tooling import ANSWER, BROKEN, MENDED, QUESTION, block, needs_sandbox, output
 

@@ -5,10 +5,10 @@ import socket
 import pytest
 
 from corrigo.storage.errors import UserError
-from corrigo.synth.tools import sandbox
-from corrigo.synth.tools.cells import run_cells
+from corrigo.synth.tasks.trace import STOPPED, is_failure
+from corrigo.synth.tools.sandbox import bubblewrap as sandbox
+from corrigo.synth.tools.sandbox.cells import run_cells
 from corrigo.synth.tools.settings import ToolSettings
-from corrigo.synth.tools.traces import STOPPED, is_failure
 from tests.support.tooling import needs_sandbox
 
 SETTINGS = ToolSettings(seconds=5, memory_mb=256)

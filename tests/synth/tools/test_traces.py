@@ -1,10 +1,7 @@
 import pytest
 
 from corrigo.storage.records.segments import Role
-from corrigo.synth.tools.calls import calls_in
-from corrigo.synth.tools.mentions import scrubbed, scrubbed_code
-from corrigo.synth.tools.state import Entangled, carried
-from corrigo.synth.tools.traces import (
+from corrigo.synth.tasks.trace import (
     Exchange,
     as_turns,
     inline_reply,
@@ -12,6 +9,9 @@ from corrigo.synth.tools.traces import (
     reply,
     split_inline,
 )
+from corrigo.synth.tools.calls import calls_in
+from corrigo.synth.tools.rollback.mentions import scrubbed, scrubbed_code
+from corrigo.synth.tools.rollback.state import Entangled, carried
 from tests.support.tooling import ANSWER, QUESTION, block, output, traceback
 
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from corrigo.synth.tools.traces import as_turns, split_inline
+from corrigo.synth.tasks.trace import as_turns, split_inline
 from corrigo.synth.tools.verdicts import rule_on
 from corrigo.synth.verifier import Verifier
 from tests.support.tooling import block, output

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.maths.answers.exact import same_exactly
 from corrigo.synth.verifier import final_answer
-from corrigo.synth.verifier.boxes import last_box
-from corrigo.synth.verifier.exact import same_exactly
 
 KINDS = {
     "an option with its value": r"""

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from corrigo.storage.journal import Journal
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.verifier import Verifier
 from corrigo.synth.verifier.pool import Outcome, Pool
 from corrigo.synth.verifier.settings import VerifySettings

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.segments import Role
-from corrigo.synth.thoughts import END_THINK, THINK
+from corrigo.synth.tasks.thoughts import END_THINK, THINK
 from corrigo.train.examples import Example, LeftOut, Turn, text_of
 from corrigo.train.exports.formats.format import (
     MESSAGES,

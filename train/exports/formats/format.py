@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.train.examples import LeftOut
 from corrigo.train.exports.target import Target
 

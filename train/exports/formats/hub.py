@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.manifest import Manifest
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.sql import views
 from corrigo.train.exports.formats.format import Format, Kept, Written
 from corrigo.train.exports.options import SPLITS

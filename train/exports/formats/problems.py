@@ -7,11 +7,11 @@ from operator import itemgetter
 
 import pyarrow as pa
 
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.ids import digest
-from corrigo.storage.manifest import Manifest
 from corrigo.storage.records.segments import Kind, Role
 from corrigo.synth.engines.protocol import Message
-from corrigo.synth.task import chat
+from corrigo.synth.tasks.task import chat
 from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row, Written
 from corrigo.train.exports.target import Target
 from corrigo.train.rewards import Correctness

@@ -9,7 +9,7 @@ from corrigo.pipelines.models import Models
 from corrigo.pipelines.recipe import Recipe
 from corrigo.storage.errors import UserError
 from corrigo.storage.journal import Journal
-from corrigo.storage.store import open_store
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.engines.local import batch, weights
 from corrigo.synth.engines.protocol import Finish, RequestFailed

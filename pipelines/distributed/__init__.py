@@ -1,0 +1,1 @@
+"""A stage's subjects, shared among workers. Nothing here imports Ray."""

@@ -1,1 +1,0 @@
-"""What the notes and guide stages read from a corpus."""

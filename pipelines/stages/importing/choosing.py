@@ -1,0 +1,205 @@
+"""Choose a file's layout from the usual names, its first rows and the recipe's `columns:`."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+from corrigo.pipelines.stages.importing.golds import Unusable, gold_text, is_prose, marked_gold
+from corrigo.pipelines.stages.importing.layout import Columns, Layout, how_to_settle, last_reply
+from corrigo.pipelines.stages.importing.options import first_position, read_options
+from corrigo.pipelines.stages.importing.settings import Source
+from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.readers.columns import Column, Sample, dotted, first_value, structured
+from corrigo.storage.readers.questions import QuestionColumns, find_question
+
+_GOLDS = (
+    *("ground_truth", "gt", "gold", "gold_answer", "gt_answer", "golden_answer", "target"),
+    *("expected_answer", "correct_answer", "reference_answer", "true_answer", "answer_key"),
+    *("reward_model.ground_truth", "ground_truth.answer", "final_answer", "answer", "answers"),
+)
+_REFERENCES = (
+    *("solution", "reference", "reference_solution", "worked_solution", "rationale", "gt_cot"),
+    *("explanation", "ground_truth.solution", "extra_info.solution", "extra_info.answer"),
+)
+_RESPONSES = (
+    *("response", "responses", "completion", "completions", "generation", "generations"),
+    *("output", "outputs", "rollout", "rollouts", "attempt", "attempts", "model_response"),
+    *("model_output", "model_solution", "generated_solution", "generated_text"),
+)
+_CHATS = ("messages", "conversations", "conversation", "chat", "prompt")
+
+
+def choose_layout(sample: Sample, source: Source, name: str, *, attempts: bool) -> Layout:
+    chooser = _Chooser(sample, source, name)
+    question = chooser.question()
+    options = chooser.options()
+    answer, worked = chooser.golds(bool(options))
+    reference = chooser.given("reference")
+    if reference is None:
+        reference = (*worked, *(c for c in sample.named(*_REFERENCES) if chooser.texts(c)))
+    marked = len(answer) == 1 and chooser.ends_in_golds(answer[0])
+    if not answer and "answer" not in source.columns:
+        answer, marked = chooser.gold_in(reference, attempts)
+    if not answer and not attempts:
+        raise chooser.lacking("answer", "gold answer", question.columns)
+    return Layout(
+        name=name,
+        source=source,
+        question=question,
+        answer=answer,
+        answer_is_marked=marked,
+        reference=tuple(column for column in reference if marked or column not in answer),
+        equation=() if "reference" in source.columns else tuple(sample.named("equation")),
+        options=options,
+        first_position=chooser.first_position(answer, options),
+        **(chooser.of_attempts([*question.columns, *answer]) if attempts else {}),
+    )
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    sample: Sample
+    source: Source
+    name: str
+
+    def given(self, role: str) -> Columns | None:
+        """The columns that the recipe names for a role, or None if it does not speak of it."""
+        if role not in self.source.columns:
+            return None
+        names = self.source.columns[role] or ()
+        return tuple(self._one(n, role) for n in ([names] if isinstance(names, str) else names))
+
+    def question(self) -> QuestionColumns:
+        if given := self.given("question"):
+            return QuestionColumns(tuple((column,) for column in given))
+        if found := find_question(self.sample):
+            return found
+        raise self.lacking("question", "question", [])
+
+    def options(self) -> Columns:
+        if (given := self.given("options")) is not None:
+            return given
+        for column in self.sample.named("options", "choices", "answer_choices"):
+            # An API's reply keeps its completions under `choices`.
+            if not any("finish_reason" in str(value) for value in self.sample.values(column)[:1]):
+                return (column,)
+        for prefix in ("", "option_", "choice_"):
+            found = [self.sample.named(prefix + letter) for letter in ascii_lowercase]
+            count = found.index([]) if [] in found else len(found)
+            if count >= (2 if prefix else 4):
+                return tuple(columns[0] for columns in found[:count])
+        return ()
+
+    def golds(self, has_options: bool) -> tuple[Columns, Columns]:
+        """The columns that hold golds, and those that have a gold's name but hold working."""
+        if (given := self.given("answer")) is not None:
+            return given, ()
+        names = (*_GOLDS, "correct", "correct_option", "label") if has_options else _GOLDS
+        texts = {column: self.texts(column) for column in self.sample.named(*names)}
+        texts = {column: values for column, values in texts.items() if values}
+        if has_options and len(texts) > 1:  # Beside a gold, `correct` is an attempt's score.
+            texts = {c: v for c, v in texts.items() if not {*v} <= {"True", "False"}} or texts
+        working = tuple(
+            column
+            for column, values in texts.items()
+            if _mostly([is_prose(text) and not marked_gold(text) for text in values])
+        )
+        golds = tuple(column for column in texts if column not in working)
+        return (golds, working) if golds else (working, ())
+
+    def gold_in(self, references: Columns, attempts: bool) -> tuple[Columns, bool]:
+        """With no column for the gold: a solution that ends in it, or that is nothing else."""
+        others = () if attempts else self.sample.named(*_RESPONSES, *_CHATS)
+        for column in (*references, *others):
+            texts = self.texts(column)
+            if _mostly([marked_gold(text) is not None for text in texts]):
+                return (column,), True
+            if _mostly([len(text) < 80 and not is_prose(text) for text in texts]):
+                return (column,), False
+        return (), False
+
+    def ends_in_golds(self, column: Column) -> bool:
+        golds = map(marked_gold, self.texts(column))
+        return _mostly([gold is not None and gold.worked is not None for gold in golds])
+
+    def first_position(self, answer: Columns, options: Columns) -> int | None:
+        rows = []
+        for row in self.sample.rows if options else ():
+            with suppress(Unusable):
+                if texts := read_options(row, options):
+                    rows.append((gold_text(first_value(row, answer)), texts))
+        return first_position(rows)
+
+    def of_attempts(self, taken: list[Column]) -> dict[str, Columns]:
+        usual = {
+            "steps": ("steps",),
+            "system": ("system", "system_prompt"),
+            "model": () if self.source.model else ("model", "model_name", "model_id"),
+            "finish_reason": ("finish_reason", "finish_reasons", "stop_reason"),
+            "response": _RESPONSES,
+        }
+        chosen = {
+            role: given
+            if (given := self.given(role)) is not None
+            else tuple(c for c in self.sample.named(*names) if self._has_text(c, role, taken))
+            for role, names in usual.items()
+        }
+        if "steps" in self.source.columns and "response" not in self.source.columns:
+            chosen["response"] = () if chosen["steps"] else chosen["response"]
+        if not chosen["response"] and not chosen["steps"]:
+            chosen["response"] = tuple(c for c in self.sample.named(*_CHATS) if self.texts(c))[:1]
+            if not chosen["response"]:
+                raise self.lacking("response", "response or steps", taken)
+        return chosen
+
+    def texts(self, column: Column) -> list[str]:
+        """A column's values as text. For a conversation, that is the assistant's last word."""
+        texts = []
+        for value in self.sample.values(column):
+            with suppress(Unusable):
+                texts.append(gold_text(last_reply(value)))
+        return texts
+
+    def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:
+        names = self._all_names()
+        spare = [name for name in names if name not in map(dotted, taken)]
+        likely = [name for name in spare if re.search(_HINTS[role], name, re.I)]
+        likely = [name for name in likely if not re.search("correct|score", name, re.I)]
+        return UserError(
+            f"{self.name}: no column with a usual name holds the {noun}. The columns are: "
+            f"{', '.join(name[:60] for name in names[:40]) or 'none'}. "
+            f"{how_to_settle(self.source, role, likely[:4] or ['COLUMN'])}"
+        )
+
+    def _has_text(self, column: Column, role: str, taken: list[Column]) -> bool:
+        values = [structured(value) for value in self.sample.values(column)]
+        kinds = list if role == "steps" else (str, list, dict)
+        return column not in taken and any(isinstance(value, kinds) for value in values)
+
+    def _one(self, name: str, role: str) -> Column:
+        found = self.sample.named(name)
+        if not found:
+            raise UserError(
+                f"{self.name} has no column `{name}`, which `columns:` names for the {role}. "
+                f"{did_you_mean(name, self._all_names()[:100])}"
+            )
+        return next((column for column in found if dotted(column) == name), found[0])
+
+    def _all_names(self) -> list[str]:
+        names = []
+        for name in self.sample.names:
+            objects = [value for value in self.sample.values((name,)) if isinstance(value, dict)]
+            names += [f"{name}.{key}" for key in objects[0]] if objects else [name]
+        return names
+
+
+_HINTS = {
+    "question": r"quest|prompt|problem|text|^q$",
+    "answer": r"ans|gold|label|result|reference|^a$",
+    "response": r"solution|code|pred|resp|text|history",
+}
+
+
+def _mostly(findings: list[bool]) -> bool:
+    return sum(findings) > len(findings) / 2

@@ -1,0 +1,122 @@
+"""Read one row as a problem."""
+
+import json
+from typing import Any, NamedTuple
+
+from corrigo.pipelines.stages.importing.golds import (
+    Gold,
+    Unusable,
+    equation_reference,
+    gold_text,
+    is_prose,
+    marked_gold,
+    read_gold,
+    same_gold,
+)
+from corrigo.pipelines.stages.importing.layout import Layout, last_reply
+from corrigo.pipelines.stages.importing.options import letter_of, read_options, with_options
+from corrigo.storage.readers.columns import Column, first_value, is_empty, structured, value_at
+from corrigo.storage.readers.mending import storable
+from corrigo.storage.readers.questions import join_parts, question_text
+from corrigo.storage.readers.rows import Fields, Row
+from corrigo.storage.records.table import Json
+from corrigo.synth.verifier import gold_fault
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
+_TOTALS = frozenset({"total", "totals", "subtotal", "grand total", "sum"})
+
+
+class Entry(NamedTuple):
+    question: str
+    answer: str | None
+    """None where the row gives no gold."""
+    reference: str | None
+
+
+def read_entry(row: Row, layout: Layout) -> Entry:
+    parts = [_question_part(row, columns, layout) for columns in layout.question.parts]
+    if not any(parts) or (not parts[-1] and _needs_last_part(layout)):
+        raise Unusable("the question is empty")
+    question = parts[0] if len(parts) == 1 else join_parts(parts)
+    if question.rstrip(":").lower() in _TOTALS:
+        raise Unusable("the row is a spreadsheet's total")
+    options = read_options(row.fields, layout.options) if layout.options else []
+    if options:
+        question = with_options(question, options)
+    gold = _gold(row, layout, options)
+    if gold is None:
+        return Entry(question, None, None)
+    if fault := gold_fault(gold.answer):
+        raise Unusable(fault)
+    return Entry(question, gold.answer, _reference(row.fields, layout, gold))
+
+
+class Entries:
+    """Reads rows in turn. The attempts at a problem mostly come together, and share one reading."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        columns = (*layout.answer, *layout.reference, *layout.equation, *layout.options)
+        self._keys = {column[0] for column in (*layout.question.columns, *columns)}
+        self._last: tuple[list[object], Entry] | None = None
+
+    def read(self, row: Row) -> Entry:
+        # Only text is compared: 1000, 1e3 and 1000.0 are equal, and are not one gold.
+        cells = [v if isinstance(v := row.fields.get(k, ""), str) else object() for k in self._keys]
+        if self._last is None or self._last[0] != cells:
+            self._last = cells, read_entry(row, self.layout)
+        return self._last[1]
+
+
+def as_json(value: Any) -> Json:
+    return Json(storable(_ENCODER.encode(value)) if value else "{}")
+
+
+def _needs_last_part(layout: Layout) -> bool:
+    """A body is nothing without its question. An instruction may well have no input."""
+    return any("question" in column[-1].lower() for column in layout.question.parts[-1])
+
+
+def _question_part(row: Row, columns: tuple[Column, ...], layout: Layout) -> str:
+    texts = {
+        column: text
+        for column in columns
+        if (text := question_text(value_at(row.fields, column), answered=column in layout.response))
+    }
+    if len(texts) > 1 and len({" ".join(text.split()) for text in texts.values()}) > 1:
+        raise layout.ambiguity("question", row.line, texts)
+    return next(iter(texts.values()), "")
+
+
+def _gold(row: Row, layout: Layout, options: list[str]) -> Gold | None:
+    golds: dict[Column, Gold] = {}
+    for column in layout.answer:
+        value = last_reply(value_at(row.fields, column))
+        if is_empty(value):
+            continue
+        if isinstance(value, str) and value.startswith(('["', "['")):
+            value = structured(value)
+        gold = read_gold(value)
+        if layout.answer_is_marked and gold.worked is None and is_prose(gold.answer):
+            raise Unusable("the solution marks no final answer, by `####` or `\\boxed{}`")
+        if options:
+            gold = Gold(letter_of(gold.answer, options, layout.first_position), gold.worked)
+        golds[column] = gold
+    if len(golds) < 2:
+        return next(iter(golds.values()), None)
+    first = next(iter(golds.values()))
+    if not all(same_gold(first.answer, gold.answer) for gold in golds.values()):
+        raise layout.ambiguity("answer", row.line, {c: gold.answer for c, gold in golds.items()})
+    return Gold(first.answer, next((gold.worked for gold in golds.values() if gold.worked), None))
+
+
+def _reference(fields: Fields, layout: Layout, gold: Gold) -> str | None:
+    value = last_reply(first_value(fields, layout.reference))
+    if isinstance(value, list) and all(isinstance(step, str) for step in value):
+        value = "\n".join(value)
+    if isinstance(value, str) and not same_gold(text := gold_text(value), gold.answer):
+        marked = marked_gold(text)
+        return marked.worked if marked and same_gold(marked.answer, gold.answer) else text
+    if layout.source.columns.get("reference", "") is None:
+        return None
+    return gold.worked or equation_reference(first_value(fields, layout.equation), gold.answer)

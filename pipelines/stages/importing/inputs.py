@@ -1,0 +1,69 @@
+"""The inputs that a recipe names, one for each file, dataset or generator."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from corrigo.pipelines.stages.importing.settings import Source
+from corrigo.storage.readers.locations import Part, find_parts, in_split
+from corrigo.storage.readers.mending import storable
+from corrigo.storage.readers.rows import BadRow, Row
+from corrigo.storage.readers.splits import Wanted
+
+_GENERATED_PROBLEMS = 100
+
+
+@dataclass(frozen=True)
+class Generated:
+    """Stands where a `Part` would, for problems that are made and not read."""
+
+    count: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"word_problems(seed={self.seed})"
+
+    def rows(self) -> Iterator[Row | BadRow]:
+        from corrigo.synth.tasks.maths.word_problems import word_problems
+
+        return (Row(*row) for row in enumerate(word_problems(self.count, self.seed), 1))
+
+    def sha256(self) -> None:
+        """There are no bytes to hash, so the problems are made again in each build."""
+
+
+@dataclass(frozen=True)
+class NamedInput:
+    source: Source
+    part: Part | Generated
+    holds_attempts: bool
+
+    @property
+    def name(self) -> str:
+        return storable(self.part.name)
+
+    @cached_property
+    def sha256(self) -> str | None:
+        return self.part.sha256()
+
+
+def find_inputs(sources: tuple[Source, ...] | None, *, attempts: bool) -> list[NamedInput]:
+    return [
+        NamedInput(source, part, attempts) for source in sources or () for part in _parts(source)
+    ]
+
+
+def mixes_train_and_test(source: Source, inputs: list[NamedInput]) -> bool:
+    """Whether a folder or glob has brought in a test split along with the training one."""
+    parts = [i.part for i in inputs if i.source is source and isinstance(i.part, Part)]
+    return len(parts) > 1 and all(
+        any(in_split(part, split, source.source or "") for part in parts)
+        for split in ("train", "test")
+    )
+
+
+def _parts(source: Source) -> list[Part] | list[Generated]:
+    if source.source is None:
+        return [Generated(source.count or _GENERATED_PROBLEMS, source.seed or 0)]
+    return find_parts(source.source, Wanted(source.split))

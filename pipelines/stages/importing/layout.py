@@ -1,0 +1,82 @@
+"""Which of a file's columns holds what, and how to say so."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from corrigo.pipelines.stages.importing.settings import Source
+from corrigo.storage.errors import UserError
+from corrigo.storage.readers.chats import as_chat
+from corrigo.storage.readers.columns import Column, dotted
+from corrigo.storage.readers.questions import QuestionColumns
+
+Columns = tuple[Column, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Where several columns may hold one thing, a row must not give two different values."""
+
+    name: str
+    source: Source
+    question: QuestionColumns
+    answer: Columns
+    answer_is_marked: bool
+    """Whether the gold's column holds solutions, so that unmarked working there is no gold."""
+    reference: Columns
+    equation: Columns
+    options: Columns
+    first_position: int | None
+    response: Columns = ()
+    steps: Columns = ()
+    system: Columns = ()
+    model: Columns = ()
+    finish_reason: Columns = ()
+
+    def by_role(self) -> dict[str, Columns]:
+        roles = ("answer", "reference", "equation", "options", "response", "steps", "system")
+        named = {role: getattr(self, role) for role in (*roles, "model", "finish_reason")}
+        return {"question": tuple(self.question.columns), **named}
+
+    def describe(self) -> str:
+        said = {
+            role: (", " if role in ("options", "response") else " or ").join(map(dotted, columns))
+            for role, columns in self.by_role().items()
+            if columns
+        }
+        said["question"] = " + ".join(" or ".join(map(dotted, p)) for p in self.question.parts)
+        if self.answer_is_marked:
+            said["answer"] = f"the end of {said['answer']}"
+        if self.first_position is not None:
+            said["answer"] += f" (an option's position, from {self.first_position})"
+        said.setdefault("answer", "the problem with the same question")
+        return "; ".join(f"{role} from {columns}" for role, columns in said.items())
+
+    def ambiguity(self, role: str, line: int, values: dict[Column, str]) -> UserError:
+        given = " and ".join(f"`{dotted(c)}` has {text[:40]!r}" for c, text in values.items())
+        return UserError(
+            f"{self.name}, line {line}: more than one column could hold the {role}, and they "
+            f"differ: {given}. {how_to_settle(self.source, role, [*map(dotted, values)])}"
+        )
+
+
+def last_reply(value: object) -> object:
+    """What the assistant last said, if the value is a conversation. Else the value."""
+    if (chat := as_chat(value)) is None:
+        return value
+    return chat[-1].text if chat[-1].role == "assistant" else None
+
+
+def how_to_settle(source: Source, role: str, choices: list[str]) -> str:
+    def spelt(value: object) -> str:
+        bare = isinstance(value, str) and re.fullmatch(r"[A-Za-z_/][\w./-]*", value)
+        return str(value) if bare else json.dumps(value, ensure_ascii=False)
+
+    def line(column: str) -> str:
+        pairs = {**source.columns, role: column}.items()
+        return f"columns: {{{', '.join(f'{key}: {spelt(value)}' for key, value in pairs)}}}"
+
+    first, *others = map(line, choices)
+    return f"Say which it is in the recipe:\n  source: {spelt(source.source)}\n  {first}" + "".join(
+        f"\n  # or {other}" for other in others
+    )

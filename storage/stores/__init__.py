@@ -1,0 +1,1 @@
+"""Where a corpus lies: a folder, or a bucket on S3."""

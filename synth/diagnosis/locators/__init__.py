@@ -1,0 +1,1 @@
+"""The locators that suit any kind of task."""

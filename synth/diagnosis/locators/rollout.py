@@ -1,0 +1,103 @@
+"""The `rollout` locator: bisect for the step after which the policy stops succeeding.
+
+This is Math-Shepherd's step label (arXiv 2312.08935), found in log n prefixes.
+"""
+
+import asyncio
+from dataclasses import replace
+from math import comb
+
+from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.synth.diagnosis.calibration import UNMEASURED
+from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
+from corrigo.synth.engines.protocol import Finish, Request
+from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.episode import Rollout
+from corrigo.synth.tasks.task import chat
+from corrigo.synth.tasks.thoughts import missing_opening
+from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of, own_words, resume_point
+
+# A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
+# the last good one counts as a failure too.
+_COLLAPSE = 0.25
+_SIGNIFICANT = 0.05
+# Below the surest rules, since a policy can also fail from a sound step that takes a harder route.
+_CONFIRMED = 0.85
+
+
+async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
+    if case.attempt.turns and (kit.task.tools is None or case.attempt.source is not None):
+        return None  # It was made with tools that the policy does not have here.
+    count, tries = len(case.steps), case.settings.rollouts
+    # Keyed by the number of steps kept. The whole attempt is known to be wrong.
+    successes = {0: await _successes(kit, case, 0), count: 0}
+    suspected = () if case.suspect is None else (case.suspect, case.suspect + 1)
+    good, bad = 0, count
+    while bad - good > 1:
+        middle = next((kept for kept in suspected if good < kept < bad), (good + bad) // 2)
+        successes[middle] = await _successes(kit, case, middle)
+        if successes[middle] > _COLLAPSE * successes[good]:
+            good = middle
+        else:
+            bad = middle
+    before, after = successes[good], successes[bad]
+    if not before:
+        return None  # A policy that never succeeds says nothing about any step.
+    confidence = UNMEASURED * (before - after) / tries
+    evidence: dict[str, object] = {"rollouts": tries, "success_from_start": successes[0] / tries}
+    # The search ends on some fall even where there is only noise, so new samples must show it too.
+    if _is_a_fall(before, after, tries):
+        again = [await _successes(kit, case, good, tries), 0]
+        if bad < count:
+            again[1] = await _successes(kit, case, bad, tries)
+        evidence["second_test"] = again
+        if _is_a_fall(again[0], again[1], tries):
+            confidence = _CONFIRMED
+    outcome = f"{after} of {tries} do" if bad < count else "the answer is wrong"
+    return Finding(
+        step=good,
+        confidence=confidence,
+        explanation=f"Before this step, {before} of {tries} continuations reach the right answer. "
+        f"After it, {outcome}.",
+        step_values=tuple(
+            successes[kept] / tries if kept in successes else None for kept in range(1, count + 1)
+        ),
+        evidence=evidence,
+    )
+
+
+def _is_a_fall(before: int, after: int, tries: int) -> bool:
+    """By Fisher's exact test, one-sided."""
+    total = before + after
+    as_uneven = sum(comb(tries, n) * comb(tries, total - n) for n in range(before, total + 1))
+    return as_uneven / comb(2 * tries, total) <= _SIGNIFICANT
+
+
+async def _successes(kit: Kit, case: WrongAttempt, kept: int, first_sample: int = 0) -> int:
+    attempt = case.attempt
+    prefix = attempt.before(kept) if kept else ""
+    if prefix and not attempt.turns:
+        prefix = missing_opening(attempt.response) + prefix
+
+    async def succeeds(sample: int) -> bool:
+        request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)
+        request = replace(request, messages=chat(attempt.prompt, attempt.system))
+        text = await _finished(kit, attempt, request)
+        if text is None:
+            return False
+        return (await kit.verifier.acheck(case.gold, text)).verdict == Verdict.CORRECT
+
+    samples = range(first_sample, first_sample + case.settings.rollouts)
+    return sum(await asyncio.gather(*map(succeeds, samples)))
+
+
+async def _finished(kit: Kit, attempt: Attempt, request: Request) -> str | None:
+    """The prefix and what the policy adds to it, unless that is cut off."""
+    assert kit.policy is not None
+    if kit.task.tools is None:
+        completion = await kit.policy.complete(request)
+        return request.prefix + completion.text if completion.finish is Finish.STOP else None
+    exchanges = exchanges_of(attempt.turns) if attempt.turns else [Exchange(attempt.response)]
+    rollout = Rollout(kit, request)
+    turns = as_turns(await rollout.finish(*resume_point(exchanges, len(request.prefix))))
+    return None if rollout.truncated else own_words("".join(t.text for t in turns), turns)

@@ -1,0 +1,140 @@
+"""The tool loop of CIR and ReTool: stop at a call, run it, append the output, and go on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from corrigo.storage.records.segments import Role, Segment
+from corrigo.synth.engines.protocol import Completion, Finish, Message, Request
+from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.trace import Exchange, as_turns, inline_reply, reply
+from corrigo.synth.tools.calls import FENCE, OPENING_FENCE, calls_in, fenced_calls, native_calls
+from corrigo.synth.tools.toolbox import Toolbox, declarations, tools_for, used_in
+
+NO_CALLS_LEFT = "This was not run, since no calls are left. Give the final answer."
+
+# It also matches the start of a block that names no language, and then the model just goes on.
+_STOP = f"{FENCE}\n"
+_OPEN_BLOCK = re.compile(rf"{OPENING_FENCE}(?:(?!```).)*\Z", re.DOTALL)
+
+
+async def solve(kit: Kit, request: Request) -> tuple[Completion, tuple[Segment, ...] | None]:
+    """A whole response under the task, with its turns if a tool replied in it."""
+    assert kit.policy is not None
+    if kit.task.tools is None:
+        return await kit.policy.complete(request), None
+    rollout = Rollout(kit, request)
+    trace = await rollout.finish()
+    turns = as_turns(trace)
+    completion = Completion(
+        text="".join(turn.text for turn in turns),
+        finish=Finish.LENGTH if rollout.truncated else Finish.STOP,
+        prompt_tokens=rollout.prompt_tokens,
+        completion_tokens=rollout.generated_tokens,
+    )
+    return completion, turns if len(trace) > 1 else None
+
+
+class Rollout:
+    """One run of the policy with its tools. All that it generates counts against one limit."""
+
+    def __init__(self, kit: Kit, request: Request) -> None:
+        assert kit.policy is not None and kit.task.tools is not None
+        self._policy, self._settings = kit.policy, kit.task.tools
+        self._toolbox = Toolbox(tools_for(self._settings), self._settings, kit.journal)
+        self._runs_blocks = self._settings.style == "code"
+        self._request = replace(
+            request,
+            sampling=replace(request.sampling, stop=(_STOP,) * self._runs_blocks),
+            tools=declarations(self._settings),
+        )
+        self.truncated = False
+        self.prompt_tokens = 0
+        """Of the first request."""
+        self.generated_tokens = 0
+
+    async def finish(self, history: Sequence[Exchange] = (), opening: str = "") -> list[Exchange]:
+        """The whole trace, going on from `history` and the start of a turn."""
+        trace = [*history, await self.step(history, opening)]
+        while trace[-1].replies:
+            trace.append(await self.step(trace))
+        return trace
+
+    async def step(self, history: Sequence[Exchange], opening: str = "") -> Exchange:
+        """The model's next words, with the outputs of their calls if they end in any."""
+        said, is_call = await self.speak(history, opening)
+        if is_call and history and NO_CALLS_LEFT in history[-1].output:
+            self.truncated = True
+        return await self.run(history, said) if is_call and not self.truncated else Exchange(said)
+
+    async def run(self, history: Sequence[Exchange], said: str) -> Exchange:
+        """Run the calls in `said`, in the state that `history` leaves."""
+        used, replies = used_in(history), []
+        native = bool(native_calls(said))
+        for call in calls_in(said):
+            spent = len(used) >= self._settings.max_calls
+            output = NO_CALLS_LEFT if spent else await self._toolbox.run(call, used)
+            replies.append(reply(f"{output}\n", Role.TOOL) if native else inline_reply(output))
+            used.append((call, replies[-1].text))
+        return Exchange(said, tuple(replies))
+
+    async def speak(self, history: Sequence[Exchange], said: str = "") -> tuple[str, bool]:
+        """What the model writes up to the end of a call or of its turn, and which it was."""
+        messages, prefix = _conversation(history)
+        while (room := self._request.sampling.max_tokens - self.generated_tokens) > 0:
+            completion = await self._policy.complete(
+                replace(
+                    self._request,
+                    messages=(*self._request.messages, *messages),
+                    prefix=prefix + said,
+                    sampling=replace(self._request.sampling, max_tokens=room),
+                )
+            )
+            self.prompt_tokens = self.prompt_tokens or completion.prompt_tokens
+            self.generated_tokens += max(completion.completion_tokens, bool(completion.stopped_at))
+            said += completion.text
+            stopped = completion.finish is Finish.STOP and self._runs_blocks
+            # Not every server tells a stop string from the end of the turn. An open block does.
+            stopped = stopped and bool(completion.stopped_at or said.count(FENCE) % 2)
+            if stopped:
+                said = _closed(said, sure=completion.stopped_at is not None)
+            if call := self._up_to_call(said):
+                return call, True
+            if completion.finish is Finish.LENGTH:
+                break
+            if not stopped or not (completion.text or completion.stopped_at):
+                return said, False
+        self.truncated = True
+        return said, False
+
+    def _up_to_call(self, said: str) -> str | None:
+        """What follows a call was written without its output, and so is dropped."""
+        blocks, natives = fenced_calls(said) if self._runs_blocks else [], native_calls(said)
+        if blocks and not (natives and natives[0].start < blocks[0].start):
+            return f"{said[: blocks[0].end]}\n"
+        if not natives:
+            return None
+        apart = (one for one, other in pairwise(natives) if said[one.end : other.start].strip())
+        return said[: next(apart, natives[-1]).end]
+
+
+def _closed(said: str, *, sure: bool) -> str:
+    # A server that parses thinking closes a thought in which generation stopped.
+    if _OPEN_BLOCK.search(said):
+        said = said.removesuffix("</think>")
+    return said + ("" if sure or said.rstrip(" ").endswith("\n") else "\n") + _STOP
+
+
+def _conversation(history: Sequence[Exchange]) -> tuple[list[Message], str]:
+    """The finished turns, and the start of the one that the model is in."""
+    messages, prefix = [], ""
+    for segment in (segment for exchange in history for segment in exchange.segments()):
+        if segment.role is Role.ASSISTANT:
+            prefix += segment.text
+            continue
+        if prefix:
+            messages.append(Message(Role.ASSISTANT, prefix))
+        messages.append(Message(segment.role, segment.text))
+        prefix = ""
+    return messages, prefix

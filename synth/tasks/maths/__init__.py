@@ -1,0 +1,1 @@
+"""Mathematics as a task kind. Nothing outside this folder imports its rules."""

@@ -1,0 +1,1 @@
+"""Find a response's final answer, and compare it with the gold."""

@@ -1,0 +1,256 @@
+"""Read the answer out of a sentence, for responses that mark none."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from corrigo.synth.tasks.maths.answers.exact import same_exactly
+from corrigo.synth.tasks.maths.answers.quantities import DIGITS, SCALE, SPELLED
+from corrigo.synth.tasks.maths.units import known_unit
+
+
+@dataclass(frozen=True, slots=True)
+class Commitment:
+    answer: str
+    rivals: tuple[str, ...] = ()
+    """Other readings. If the gold is one of them, the response is undecided and not wrong."""
+    sure: bool = True
+    """Whether `answer` is a better reading than its rivals, and so may earn credit."""
+
+
+class _Role(IntEnum):
+    GIVEN = 0  # "the 2 months", "since he has 5", "step 3"
+    CIRCUMSTANCE = 1  # "after 2 days"
+    MENTIONED = 2
+    STATED = 3  # "is 7", "has 7"
+    COMPUTED = 4  # "= 7"
+    STRESSED = 5  # "**7**"
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    text: str
+    role: _Role
+    start: int
+    end: int
+
+
+_SENTENCE_END = re.compile(r"(?<=[.!?。])(?<![ap]\.m\.)\s+(?![a-z])|\n\s*+")
+_DISPLAY = re.compile(r"\\\[[^\0]{1,600}?\\\]|\$\$[^$]{1,600}\$\$")
+_ANNOTATION = re.compile(r"<<[^<>]{0,200}>>")
+_LIST_MARK = re.compile(r"^[#*\s]{0,8}(?:step \d{1,3}\b[:.*]*|\d{1,2}[.)](?= |$)|[-•] )", re.I)
+_MATH = (
+    r"\$\$(?P<display>[^$]{1,600})\$\$|\\[(\[](?P<bracketed>[^\0]{1,600}?)\\[)\]]"
+    r"|(?<!\\)\$(?P<inline>(?:\\\$|[^$]){1,600}?)(?<!\\)\$(?![\d.]\d|\d)"
+)
+_ATOM = (
+    rf"(?:(?:{DIGITS})(?:[eE][-+]?\d{{1,3}})?|[½⅓⅔¼¾π]|\\pi\b|(?:√|\\?sqrt) ?[({{]?\d+[)}}]?"
+    r"|\\[dt]?frac\{[^{}]{1,40}\}\{[^{}]{1,40}\})"
+)
+_VALUE = re.compile(
+    rf"""(?P<clock>(?<![\w:.])\d\d?(?::\d\d){{1,2}}(?!\d)(?:\ ?[aApP]\.?[mM]\b)?
+        |\b\d\d?\ ?[aApP]\.?[mM]\b)
+    | (?P<tuple>[(\[]\ ?[-−]?[\d./]{{1,20}}(?:,\ ?[-−]?[\d./]{{1,20}}){{1,9}}\ ?[)\]])
+    | (?<![\w.^])(?:(?<![)\]])[-−–](?!\ )|(?:(?<=\bis\ )|(?<==\ ))[-−]\ |(?i:negative)\ )?
+      (?:\\?[$€£]\ ?[-−]?)?
+      (?: (?:\d{{1,9}}\ (?=\d{{1,3}}/\d|\\[dt]?frac)|\d{{1,3}}(?:\ \d{{3}})*\ (?=000\b))?
+          {_ATOM}{{1,4}}
+          (?:(?:[/:]|(?:\ ?(?:[x×*]|\\times)\ ?10)?\^[({{]?[-−]?){_ATOM}(?:(?<=\d)\}})?){{0,3}}
+        | (?P<spelled>(?i:{SPELLED})) )
+      (?P<ordinal>(?:st|nd|rd|th)\b)?(?:\ (?:{SCALE})\b)?(?:\ ?\\?%|\ percent\b|°)?""",
+    re.VERBOSE,
+)
+_SPAN = re.compile(_MATH)
+_WORDY = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{3,} [a-zA-Z]{2,}|\d [a-z]{2,} |[ ,(=+*/-]$")
+_OPERATOR = r"(?:[-+*/×÷−·^x]|\\times|\\cdot|\\div|plus|minus|times|divided by|multiplied by)"
+_OPERAND_BEFORE = re.compile(rf"(?:[\d)%]|\d [a-z]{{2,12}}) ?{_OPERATOR} ?\(?$")
+_OPERAND_AFTER = re.compile(
+    rf"\)?(?: [a-z/]{{2,20}}){{0,3}}? ?(?:{_OPERATOR} ?[(\\$]*\.?\d|=(?! ?[a-zA-Z]\.?$))"
+)
+_COMPUTED = re.compile(r"(?:=|≈|\\approx|\bequals|\b(?:equal|round[a-z]{0,3}(?: \w+)?) to) ?$")
+_PREMISE = re.compile(r"(?:since|because|if|given|assuming|as)\b", re.I)
+_NEW_CLAUSE = re.compile(r"[,;] |\b(?:so|and|therefore|thus)\b")
+_STATED = re.compile(
+    r"(?::|\b(?:is|are|was|were|be|ha[sd]|have|gets?|got|gives? us|needs?|needed|costs?|takes?|took"
+    r"|makes?|made|earns?|earned|pays?|paid|spends?|spent|left with|leaves|leaving|weighs"
+    r"|(?:total|sum|profit|average|difference) of))"
+    r"(?: (?:about|approximately|around|only|just|exactly|now|still|actually|him|her|them))? ?$",
+    re.I,
+)
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:after|before|in|for|over|on|at|with|from|within|during|among|between|into|by|across"
+    r"|to|using) $",
+    re.I,
+)
+_GIVEN = re.compile(
+    r"\b(?:the|all|these|those|each|every|per|his|their|its|first|last|next|other|original|out of"
+    r"|than|step|day|week|problem|question|part|case) $",
+    re.I,
+)
+_DENIED = re.compile(r"(?:\bnot|n't|instead of|rather than)(?: be| equal to)? \*{0,2}$")
+_SUBORDINATE = re.compile(
+    r"\b(?:since|because|if|when|given|assuming|although|while|where|which|as|(?:after|before|by)"
+    r" (?:[a-z]+ing|he|she|they|we))\b(?:(?!\b(?:so|then|therefore|thus)\b)[^,;:]|,(?=\d))*$",
+    re.I,
+)
+_RESTATED = re.compile(r"\bwhich (?:is|equals|gives|means|makes|simplifies|comes|leaves)\b", re.I)
+_COMPARISON = re.compile(r" (?:more|less|fewer|times)\b")
+_BOUND = re.compile(r"\b(?:more than|less than|greater than|fewer than) $", re.I)
+_ALTERNATIVE = re.compile(
+    r"(?: [a-z]{2,12})?[ ,(*]{1,4}(?:or|maybe|perhaps|possibly)"
+    r"(?:,? (?:maybe|perhaps|possibly|else|even|it (?:is|could be|might be)))?"
+    r" (?:[a-z] ?= ?)?\*{0,2}"
+)
+_ENUMERATION = re.compile(r"(?:,|,? and) (?:[a-z] ?= ?)?")
+REFUSAL = re.compile(
+    r"\b(?:can(?:not|'t| not)|unable to|impossible to|not possible to) (?:be )?"
+    r"(?:solve|determine|answer|tell|find|calculate)|\bdo(?:n't| not) know|not enough information",
+    re.I,
+)
+_ASIDE = re.compile(
+    r"\W{0,4}(?:note\b|(?:to |let's |let me |we can )?(?:double.)?(?:check|verify)"
+    r"|i hope|let me know)",
+    re.I,
+)
+_CONCLUSION = re.compile(r"\W{0,4}(?:so|therefore|thus|hence|in total|in conclusion)\b", re.I)
+_EXPLANATION = re.compile(r"\W{0,4}(?:this|that|it)(?: is|'s) (?:because|since)", re.I)
+_UNIT = re.compile(
+    r" ?((?:square |cubic )?[a-zA-Z]{1,12}(?:/[a-z]{1,6}| per [a-z]{1,8})?(?:\^\d|[²³])?)"
+)
+_CONTEXT_CHARS = 160
+_MOST_VALUES = 60
+
+
+def sentences(text: str) -> list[str]:
+    """Sentences and lines, with displayed formulas kept whole and calculator notes dropped."""
+    text = _DISPLAY.sub(lambda match: " ".join(match[0].split()), _ANNOTATION.sub("", text))
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def read_ending(text: str) -> Commitment | None:
+    """The value in the last sentence that states one."""
+    fallback = None
+    for sentence in reversed(sentences(text)[-12:]):
+        if REFUSAL.search(sentence):
+            break
+        if sentence.endswith("?") or not (reading := read_sentence(_LIST_MARK.sub("", sentence))):
+            continue
+        commitment, firm = reading
+        aside = _ASIDE.match(sentence) or _EXPLANATION.match(sentence)
+        if not aside and (firm or _CONCLUSION.match(sentence)):
+            if fallback and not _CONCLUSION.match(sentence):
+                return Commitment(fallback.answer, (*fallback.rivals, commitment.answer), False)
+            return commitment
+        fallback = fallback or (None if aside else commitment)
+    return fallback
+
+
+def read_sentence(sentence: str, *, leading: bool = False) -> tuple[Commitment, bool] | None:
+    """A sentence's answer, and whether it is more than a passing mention.
+
+    With `leading`, the sentence follows words like "the answer is", so its start counts most.
+    """
+    sentence = sentence[:2000] if leading else sentence[-2000:]
+    found = _joined(sentence, _candidates(sentence))
+    if not found:
+        return None
+    if leading and found[0].start <= 2:
+        return Commitment(found[0].text), True
+    role = max(candidate.role for candidate in found)
+    if (
+        role is _Role.COMPUTED
+        and found[-1].role is _Role.STATED
+        and _NEW_CLAUSE.search(sentence, found[-2].end, found[-1].start)
+    ):
+        return Commitment(found[-1].text, (found[-2].text,)), True
+    *tied, best = (candidate.text for candidate in found if candidate.role is role)
+    tied = [text for text in tied if same_exactly(best, text) is not True]
+    if role is _Role.COMPUTED:
+        return Commitment(best, tuple(tied)), True
+    weaker = [c.text for c in found if _Role.GIVEN < c.role < role < _Role.STRESSED]
+    together = [", ".join([*tied, best])] if tied else []
+    return Commitment(best, (*tied, *weaker, *together), not tied), role > _Role.GIVEN
+
+
+def restates(first: str, second: str) -> bool:
+    """Whether `second` may be `first` in another form, as in "1/3, or 0.33"."""
+    same = same_exactly(first, second)
+    return same is not False and (same in (True, None) or bool(re.fullmatch(r"\d*\.\d+", second)))
+
+
+def _candidates(sentence: str) -> list[_Candidate]:
+    spans: list[tuple[int, int, str, bool]] = []
+    masked = sentence
+    for span in _SPAN.finditer(sentence):
+        content = span[span.lastgroup or 0]
+        if span["inline"] and _WORDY.search(content) and "\\" not in content:
+            continue  # Two prices, not a formula.
+        masked = masked[: span.start()] + "\0" * len(span[0]) + masked[span.end() :]
+        if content := content.strip().rstrip(".,"):
+            spans.append((span.start(), span.end(), content, len(content) == 1 and content > "9"))
+    for value in _VALUE.finditer(masked):
+        text, after = value[0], masked[value.end() : value.end() + 40]
+        unit = _UNIT.match(after)
+        end = value.end()
+        if unit and unit[0] == "k" and "$" in text:
+            text, end = f"{text} thousand", end + 1
+        elif unit and unit[1] != "in" and known_unit(unit[1].replace("²", "").partition("^")[0]):
+            text, end = f"{text} {unit[1]}", end + len(unit[0])
+        elif re.match(r"[a-zA-Z]", after):
+            continue  # A term such as 3x.
+        weak = value["ordinal"] or re.match(r"-[a-z]", after) or text.lower() == "one"
+        spans.append((value.start(), end, text, bool(weak)))
+    found = []
+    for start, end, text, weak in sorted(spans)[-_MOST_VALUES:]:
+        before = sentence[max(0, start - _CONTEXT_CHARS) : start]
+        after = sentence[end : end + _CONTEXT_CHARS]
+        if _OPERAND_AFTER.match(after) or _OPERAND_BEFORE.search(before[-40:]):
+            continue
+        if _DENIED.search(before[-40:]):
+            continue
+        role = _role(before, text, after)
+        if weak and role < _Role.STATED:
+            if text[0].isalpha():
+                continue
+            role = _Role.GIVEN
+        if bound := _BOUND.search(before[-20:]):
+            stated = _STATED.search(before[: len(before) - len(bound[0])][-40:])
+            text = bound[0] + text if stated else text
+        found.append(_Candidate(text, role, start, end))
+    return found
+
+
+def _role(before: str, text: str, after: str) -> _Role:
+    near = before[-40:]
+    if near.endswith("**") and before.count("**") % 2:
+        return _Role.STRESSED
+    clause = _SUBORDINATE.search(before)
+    if clause and _RESTATED.match(clause[0]) and not _COMPARISON.match(after):
+        clause = None
+    if _COMPUTED.search(near) or "=" in text:
+        return _Role.MENTIONED if clause and _PREMISE.match(clause[0]) else _Role.COMPUTED
+    if clause or _GIVEN.search(near) or before.count("(") > before.count(")"):
+        return _Role.GIVEN
+    if _STATED.search(near):
+        return _Role.STATED
+    return _Role.CIRCUMSTANCE if _CIRCUMSTANCE.search(near) else _Role.MENTIONED
+
+
+def _joined(sentence: str, candidates: list[_Candidate]) -> list[_Candidate]:
+    """Make one candidate of "11 or 12", and of "2, 3 and 5"."""
+    found: list[_Candidate] = []
+    for candidate in candidates:
+        gap = sentence[found[-1].end : candidate.start] if found else ""
+        alternative = _ALTERNATIVE.fullmatch(gap)
+        listed = _ENUMERATION.fullmatch(gap) and re.match(
+            r"$|[.,*]| and\b", sentence[candidate.end : candidate.end + 5]
+        )
+        if not alternative and not listed:
+            found.append(candidate)
+            continue
+        first = found.pop()
+        text = f"{first.text}{' or' if alternative else ','} {candidate.text}"
+        if alternative and restates(first.text, candidate.text):
+            text = first.text
+        found.append(_Candidate(text, max(first.role, candidate.role), first.start, candidate.end))
+    return found

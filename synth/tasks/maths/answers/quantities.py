@@ -1,0 +1,203 @@
+"""Plain numbers with their units, read and compared exactly."""
+
+import re
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from corrigo.synth.tasks.maths.answers.notation import without_text_commands
+from corrigo.synth.tasks.maths.number_words import SCALES, SMALL
+from corrigo.synth.tasks.maths.units import known_unit, leading_unit, share_a_word
+
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_SCALES = SCALES | {"trillion": 10**12}
+_PARTS = {"half": 2, "halve": 2, "quarter": 4}
+_PARTS |= {word: value for value, word in enumerate(_ORDINALS.split(), 1) if value > 2}
+_WORD = "|".join(sorted(SMALL, key=len, reverse=True))
+SCALE = "|".join(_SCALES)
+SPELLED = (
+    rf"(?:{_WORD})\b(?:[ -](?:(?:hundred|thousand)(?: and(?= (?:{_WORD})\b))?|{_WORD})\b){{0,8}}"
+    rf"(?:[ -](?:half|thirds?|fourths?|fifths?)\b|-(?:{'|'.join(_PARTS)})s?\b)?"
+)
+DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++"
+_QUANTITY = re.compile(
+    rf"""(?P<sign>[-+]|negative|minus)?\ ?(?P<money>\\\$|[€£¥₹])?\ ?(?P<inner_sign>-)?\ ?
+    (?: (?:(?P<whole>\d+)\ ?)?\\frac\ ?\{{\ ?(?P<top>-?\d+)\ ?\}}\ ?\{{\ ?(?P<bottom>-?\d+)\ ?\}}
+      | (?:(?P<whole2>\d+)\ (?:and\ )?)?(?P<top2>\d+)\ ?/\ ?(?P<bottom2>\d+)
+      | (?P<before>\d*\.\d*)\\(?:overline|bar|dot)\ ?\{{(?P<cycle>\d+)\}}
+      | (?P<digits>\d{{1,3}}(?:\ \d{{3}})++(?!\d)(?:\.\d+)?|{DIGITS})(?P<dots>\.\.\.|\\l?dots)?
+        (?:e(?P<power>[-+]?\d{{1,3}})
+         |\ ?\\(?:times|cdot)\ ?10\^\{{\ ?(?P<power2>[-+]?\d{{1,3}})\ ?\}})?
+      | (?P<spelled>{SPELLED})
+    )
+    (?:\ ?(?:\^\{{?\ ?)?(?:st|nd|rd|th)\b(?:\ ?\}})?)?
+    (?:\ (?P<scale>{SCALE})s?\b)?
+    (?P<percent>\ ?(?:\\%|per\ ?cent\b))?
+    (?P<unit>.*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LABEL = re.compile(r"(?:[^\W\d_]|[ ./'¢€£()]|\\\$|\^\{-?\d\}|\^\\circ|(?<=\w)-(?=\w\w))+")
+_CHANGES_THE_VALUE = re.compile(
+    r"^(?:or|and|to|plus|minus|over|factorial|squared|cubed|choose|root|[ap]\.?m)\b"
+    r"|\b(?:or|not|least|most|half|maybe)\b",
+    re.IGNORECASE,
+)
+_APPROXIMATELY = re.compile(
+    r"^(?:the|about|approximately|roughly|around|exactly|only|\\approx|=) ?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    value: Fraction
+    step: Fraction | None = None
+    """The worth of the last digit, if it is written as a decimal and so may have been rounded."""
+    unit: str = ""
+    percent: bool = False
+    scale: int = 1
+    """The worth of a word such as `million`. It is part of `value` already."""
+    maybe_variable: bool = False
+    """Whether the unit could as well be a variable, as in `5m`."""
+
+    def times(self, factor: Fraction) -> "Quantity":
+        return replace(self, value=self.value * factor, step=self.step and self.step * factor)
+
+
+def read_quantity(answer: str) -> Quantity | None:
+    """Read a normalised answer that is one number, perhaps with a unit or a label."""
+    text = _APPROXIMATELY.sub("", without_text_commands(answer))
+    if text.lower() in _ORDINALS.split():
+        return Quantity(Fraction(_ORDINALS.split().index(text.lower()) + 1))
+    match = _QUANTITY.fullmatch(text)
+    if match is None:
+        return None
+    unit = match["unit"].strip().replace("\\$", "$")
+    glued = not match["unit"].startswith(" ")
+    if unit and not _is_label(match["unit"].strip(), glued, r"\text" in answer):
+        return None
+    try:
+        value, step = _value(match)
+    except ZeroDivisionError:
+        return None
+    if (match["sign"] not in (None, "+")) != bool(match["inner_sign"]):
+        value = -value
+    scale = _SCALES[match["scale"].casefold()] if match["scale"] else 1
+    unit = (match["money"] or unit).lstrip("\\")
+    variable = glued and len(unit) == 1 and unit.isalpha()
+    return Quantity(value, step, unit, bool(match["percent"]), scale, variable).times(
+        Fraction(scale)
+    )
+
+
+def same_quantity(gold: Quantity, answer: Quantity) -> bool | None:
+    if gold.unit and answer.unit and gold.unit != answer.unit:
+        wanted, given = leading_unit(gold.unit), leading_unit(answer.unit)
+        if wanted and given and wanted.kind == given.kind:
+            return same_value(gold, answer.times(given.size / wanted.size))
+        if not share_a_word(gold.unit, answer.unit) or (wanted and given):
+            return None if _same_amount(gold, answer) is not False else False
+    same = _same_amount(gold, answer)
+    if bool(gold.unit) == bool(answer.unit):
+        return same
+    if gold.maybe_variable or answer.maybe_variable:
+        return None if same is not False else False
+    # Without the question, nobody can tell whether a bare 0.75 meant `75 cents`.
+    money, bare = (gold, answer) if gold.unit else (answer, gold)
+    in_cents = money.unit in ("cent", "cents", "¢") and money.value == 100 * bare.value != 0
+    in_dollars = money.unit == "$" and 0 < money.value == bare.value / 100 < 1
+    return None if in_cents or in_dollars else same
+
+
+def same_value(gold: Quantity, answer: Quantity) -> bool | None:
+    """Exact equality, or None where one side may be the other rounded."""
+    if gold.value == answer.value:
+        return True
+    for short, long in ((gold, answer), (answer, gold)):
+        gap = abs(short.value - long.value)
+        if _is_float_noise(long, gap):
+            return True
+        if short.step is None:
+            whole = short is answer and short.value.denominator == 1 and abs(short.value) >= 100
+            if whole and 2 * gap < 1:
+                return None
+            continue
+        if long.step is not None and long.step >= short.step:
+            continue
+        digits = abs(short.value) / short.step
+        endless = long.step is None and not _terminates(long.value)
+        if 2 * gap <= short.step and digits >= 10:
+            # A gold is often a rounded value. An answer that rounds needs many more digits.
+            enough = 100 if short is gold and short.step <= Fraction(1, 100) else 100_000
+            return True if endless and digits >= enough else None
+        if endless and gap < short.step and digits >= 10 and abs(short.value) < abs(long.value):
+            return None
+    return False
+
+
+def any_of(*outcomes: bool | None) -> bool | None:
+    """Three-valued `or`."""
+    return True if True in outcomes else None if None in outcomes else False
+
+
+def _same_amount(gold: Quantity, answer: Quantity) -> bool | None:
+    same = same_value(gold, answer)
+    if gold.percent != answer.percent:
+        hundredth = Fraction(1, 100)
+        if gold.percent:
+            return any_of(same, same_value(gold.times(hundredth), answer))
+        # A gold of 25 is often a percentage without its sign. A gold of 0.25 seldom is.
+        bare = None if same and 0 < abs(gold.value) < 1 else same
+        return any_of(bare, same_value(gold, answer.times(hundredth)))
+    if 1 in (gold.scale, answer.scale) and gold.value / gold.scale == answer.value / answer.scale:
+        return same or None  # The question may have asked for the amount in millions.
+    return same
+
+
+def _is_label(unit: str, glued: bool, marked_as_text: bool) -> bool:
+    if not _LABEL.fullmatch(unit) or _CHANGES_THE_VALUE.search(unit):
+        return False
+    if marked_as_text or known_unit(unit) or not unit.isascii():
+        return True
+    word = re.search(r"[a-zA-Z]{4}|\b[b-z][aeiouy][b-w]\b|\b[aeiou][g-w][a-z]\b", unit)
+    return not glued and (word is not None or unit in ("N", "J", "W", "V", "Hz", "Pa", "kW", "kJ"))
+
+
+def _value(match: re.Match[str]) -> tuple[Fraction, Fraction | None]:
+    if top := match["top"] or match["top2"]:
+        whole = match["whole"] or match["whole2"] or 0
+        return int(whole) + Fraction(int(top), int(match["bottom"] or match["bottom2"])), None
+    if cycle := match["cycle"]:
+        shift = 10 ** len(match["before"].partition(".")[2])
+        repeating = Fraction(int(cycle), (10 ** len(cycle) - 1) * shift)
+        return Fraction(f"0{match['before']}0") + repeating, None
+    if match["spelled"]:
+        return _spelled(match["spelled"].casefold()), None
+    digits = match["digits"].replace(",", "").replace(" ", "")
+    power = Fraction(10) ** int(match["power"] or match["power2"] or 0)
+    decimals = digits.partition(".")[2]
+    # Files store whole numbers as 12.0, which says nothing of rounding.
+    return Fraction(digits) * power, power / 10 ** len(decimals) if decimals.strip("0") else None
+
+
+def _spelled(text: str) -> Fraction:
+    total = group = 0
+    for word in re.split(r"[ -]", text):
+        if part := _PARTS.get(word.removesuffix("s")):
+            return Fraction(total + group, part)
+        if word == "thousand":
+            total, group = total + 1000 * group, 0
+        else:
+            group = 100 * group if word == "hundred" else group + SMALL.get(word, 0)
+    return Fraction(total + group)
+
+
+def _terminates(value: Fraction) -> bool:
+    return pow(10, value.denominator.bit_length(), value.denominator) == 0
+
+
+def _is_float_noise(long: Quantity, gap: Fraction) -> bool:
+    """Whether this is a value such as 0.30000000000000004, as a program prints 0.3."""
+    if long.step is None or not 10**15 <= abs(long.value) / long.step < 10**17:
+        return False
+    if not 1e-9 < abs(long.value) < 1e9 or Fraction(repr(float(long.value))) != long.value:
+        return False
+    return gap == abs(Fraction(f"{float(long.value):.10g}") - long.value) < abs(long.value) / 10**14

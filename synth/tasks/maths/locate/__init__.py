@@ -1,0 +1,1 @@
+"""Find a wrong step by its arithmetic, with no model."""
