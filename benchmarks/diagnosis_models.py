@@ -14,7 +14,7 @@ from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.locator import WrongAttempt
 from corrigo.synth.diagnosis.locators import judge, rollout
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
-from corrigo.synth.engines.protocol import Completion, Engine, Request
+from corrigo.synth.engines.protocol import Completion, Engine, Request, Scores
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.maths.locate import reference
 from corrigo.synth.tasks.maths.locate.slips import slipped
@@ -38,6 +38,11 @@ class Counted:
         self.prompt_tokens += completion.prompt_tokens
         self.completion_tokens += completion.completion_tokens
         return completion
+
+    async def score(self, request: Request, text: str) -> Scores:
+        scores = await self.engine.score(request, text)
+        self.prompt_tokens += scores.prompt_tokens
+        return scores
 
 
 def planted_slips() -> Iterator[Labelled]:

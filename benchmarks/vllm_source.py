@@ -111,7 +111,12 @@ def checks(source: Source) -> Iterator[Check]:
     body = bodies.chat_body("model", request)
     shapes = {
         "ChatCompletionRequest": {*body, *bodies.adapted(body, {}, {"max_tokens", "tool_choice"})},
-        "CompletionRequest": set(bodies.completions_body("model", request, "?")),
+        "CompletionRequest": {
+            *bodies.completions_body("model", request, "?"),
+            *("echo", "logprobs", "allowed_token_ids", "return_tokens_as_token_ids"),
+        },
+        "CompletionLogProbs": {"tokens", "token_logprobs"},
+        "PromptTokenUsageInfo": {"cached_tokens"},
         "ResponseFormat": set(body["response_format"]),
         "JsonSchemaResponseFormat": {"name", "json_schema"},  # `schema` is the latter's alias.
         "ChatCompletionResponse": {"choices", "usage"},

@@ -17,7 +17,14 @@ from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.prefixes import is_vouched_for
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
-from corrigo.synth.engines.protocol import BudgetSpent, Completion, Engine, Request, RequestFailed
+from corrigo.synth.engines.protocol import (
+    BudgetSpent,
+    Completion,
+    Engine,
+    Request,
+    RequestFailed,
+    Scores,
+)
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.maths.locate.problem_types import count_options
@@ -97,6 +104,9 @@ class _Meter:
         completion = await self.engine.complete(request)
         self.tokens += completion.completion_tokens
         return completion
+
+    async def score(self, request: Request, text: str) -> Scores:
+        return await self.engine.score(request, text)
 
 
 async def _try(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
-from corrigo.synth.engines.protocol import Message
+from corrigo.synth.engines.local.pages import common_length
+from corrigo.synth.engines.protocol import Message, Request, RequestFailed
 
 # For a base model that ships no template.
 _PLAIN_TEMPLATE = (
@@ -84,6 +86,29 @@ def begin_turn(prompt: str, prefix: str) -> tuple[str, str]:
     if prefix:
         return prompt[: opening.start()] + prefix, ""
     return prompt, opening.group()
+
+
+def open_turn(tokenizer: Any, request: Request) -> tuple[str, str]:
+    """`begin_turn` for a whole request."""
+    prompt = render_prompt(
+        tokenizer, request.messages, thinking=request.thinking, tools=request.tools
+    )
+    text, opening = begin_turn(prompt, request.prefix)
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise RequestFailed(f"The prompt is not valid Unicode: {error.reason}.") from None
+    return text, opening
+
+
+def tokens_to_score(tokenizer: Any, request: Request, text: str) -> tuple[list[int], int]:
+    """The tokens of a reply that goes on with `text`, and how many of them are only given."""
+    given, whole = (
+        tokenizer.encode(open_turn(tokenizer, each)[0], add_special_tokens=False)
+        for each in (request, replace(request, prefix=request.prefix + text))
+    )
+    # Nothing predicts the very first token.
+    return whole, max(common_length(given, whole), 1)
 
 
 def _declare_tools(

@@ -1,8 +1,10 @@
-"""An engine that never pays for the same completion twice."""
+"""An engine that never pays for the same completion or score twice."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
@@ -14,7 +16,13 @@ from corrigo.synth.engines.protocol import (
     Finish,
     HasOverhead,
     Request,
+    Sampling,
+    Scores,
 )
+
+_T = TypeVar("_T")
+# JSON has no -inf, which a model gives a token that it rules out.
+_LEAST_LOGPROB = -1e4
 
 
 def recorded(journal: Journal, fingerprint: str, request: Request) -> Completion | None:
@@ -42,7 +50,7 @@ class JournaledEngine:
         self._engine, self._fingerprint = engine, fingerprint
         self._journal, self._meter = journal, meter
         self._take_overhead = engine.take_overhead if isinstance(engine, HasOverhead) else None
-        self._in_flight: dict[tuple[str, int], asyncio.Task[Completion]] = {}
+        self._in_flight: dict[object, asyncio.Task[Any]] = {}
         self._closed = False
 
     @property
@@ -51,17 +59,20 @@ class JournaledEngine:
 
     async def complete(self, request: Request) -> Completion:
         if completion := recorded(self._journal, self._fingerprint, request):
-            self._meter.reused(completion)
+            self._meter.reused(completion.completion_tokens)
             return completion
-        if self._closed:
-            raise asyncio.CancelledError
-        # Two attempts that share a prefix can ask the same thing at once; they share the answer.
         slot = request.identity(), request.sampling.max_tokens
-        if slot not in self._in_flight:
-            self._in_flight[slot] = asyncio.create_task(self._ask(slot, request))
-            # If all its callers are cancelled, asyncio would print its error as a traceback.
-            self._in_flight[slot].add_done_callback(lambda t: t.cancelled() or t.exception())
-        return await asyncio.shield(self._in_flight[slot])
+        return await self._once(slot, lambda: self._ask(request))
+
+    async def score(self, request: Request, text: str) -> Scores:
+        # A score is the same whoever asks for it, and however they sample.
+        plain = Sampling(max_tokens=1)
+        request = replace(request, sampling=plain, purpose="score", sample=0, retry=0, schema=None)
+        key = digest(self._fingerprint, request.identity(), text)
+        if entries := self._journal.get(key):
+            self._meter.reused(0)
+            return Scores(tuple(entries[0]["logprobs"]), entries[0]["prompt_tokens"])
+        return await self._once(key, lambda: self._score(key, request, text))
 
     async def __aenter__(self) -> Self:
         return self
@@ -76,15 +87,38 @@ class JournaledEngine:
                 call.cancel()
         await asyncio.gather(*calls, return_exceptions=True)
 
-    async def _ask(self, slot: tuple[str, int], request: Request) -> Completion:
-        try:
-            async with self._meter.admit(request) as admitted:
-                completion = await self._engine.complete(admitted)
-                self._meter.completed(request, completion)
-        finally:
-            del self._in_flight[slot]
-            if self._take_overhead:
-                self._meter.paid(*self._take_overhead())
+    async def _once(self, slot: object, call: Callable[[], Coroutine[None, None, _T]]) -> _T:
+        """Two attempts that share a prefix can ask the same thing at once. They share the call."""
+
+        async def run() -> _T:
+            try:
+                return await call()
+            finally:
+                del self._in_flight[slot]
+                if self._take_overhead:
+                    self._meter.paid(*self._take_overhead())
+
+        if self._closed:
+            raise asyncio.CancelledError
+        if slot not in self._in_flight:
+            self._in_flight[slot] = asyncio.create_task(run())
+            # If all its callers are cancelled, asyncio would print its error as a traceback.
+            self._in_flight[slot].add_done_callback(lambda t: t.cancelled() or t.exception())
+        result: _T = await asyncio.shield(self._in_flight[slot])
+        return result
+
+    async def _score(self, key: str, request: Request, text: str) -> Scores:
+        async with self._meter.admit(replace(request, prefix=request.prefix + text)):
+            scores = await self._engine.score(request, text)
+            self._meter.paid(scores.prompt_tokens, 0, calls=1)
+        logprobs = tuple(round(max(value, _LEAST_LOGPROB), 5) for value in scores.logprobs)
+        self._journal.put(key, {"logprobs": logprobs, "prompt_tokens": scores.prompt_tokens})
+        return Scores(logprobs, scores.prompt_tokens)
+
+    async def _ask(self, request: Request) -> Completion:
+        async with self._meter.admit(request) as admitted:
+            completion = await self._engine.complete(admitted)
+            self._meter.completed(request, completion)
         limit = admitted.sampling.max_tokens
         self._journal.put(
             _key(self._fingerprint, request),

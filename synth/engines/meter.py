@@ -49,6 +49,6 @@ class Meter:
         if self._report and (calls or prompt or completion):
             self._report(calls, prompt, completion)
 
-    def reused(self, completion: Completion) -> None:
+    def reused(self, generated_tokens: int) -> None:
         self.tally.reused_calls += 1
-        self.tally.reused_tokens += completion.completion_tokens
+        self.tally.reused_tokens += generated_tokens

@@ -1,4 +1,4 @@
-"""What a method sees of a model: one request in, one completion out."""
+"""What a method sees of a model: a request in, and a completion or scores out."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -90,6 +90,17 @@ class Completion:
     """The stop string that ended it, where the engine can tell."""
 
 
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """How likely a model finds a given text."""
+
+    logprobs: tuple[float, ...]
+    """Of each of the text's tokens, at temperature 1. One that begins in the prefix is among them.
+    The end of the turn is not."""
+    prompt_tokens: int
+    """How many tokens were read for it, less those that the engine says it had cached."""
+
+
 class RequestFailed(CorrigoError):
     """One request failed for good. It costs its row; the build goes on."""
 
@@ -106,6 +117,10 @@ class Engine(Protocol):
 
     async def complete(self, request: Request) -> Completion:
         """Raise `RequestFailed` if this call is lost, and `UserError` if all calls would be."""
+        ...
+
+    async def score(self, request: Request, text: str) -> Scores:
+        """Score `text` as the reply to `request`, after its prefix. Sampling plays no part."""
         ...
 
 

@@ -4,7 +4,7 @@ import tempfile
 
 from corrigo.storage.journal import Journal
 from corrigo.storage.stores.store import open_store
-from corrigo.synth.engines.protocol import Completion, Finish, Identity, Sampling
+from corrigo.synth.engines.protocol import Completion, Finish, Identity, Sampling, Scores
 from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.tasks.task import Task
@@ -14,10 +14,13 @@ _JOURNALS = tempfile.TemporaryDirectory()
 
 
 class ScriptedEngine:
-    """`reply` takes a request and gives text or a `Completion`. A word counts as a token."""
+    """`reply` takes a request and gives text or a `Completion`. A word counts as a token.
 
-    def __init__(self, reply, model="scripted"):
-        self.reply = reply
+    `logprob` takes a request and a text, and gives the log-probability of each of its words.
+    """
+
+    def __init__(self, reply, model="scripted", logprob=lambda request, text: -1.0):
+        self.reply, self.logprob = reply, logprob
         self.model = model
         self.requests = []
 
@@ -36,6 +39,11 @@ class ScriptedEngine:
             completion_tokens=min(len(words), limit),
             stopped_at=stopped_at if len(words) <= limit else None,
         )
+
+    async def score(self, request, text):
+        self.requests.append(request)
+        words = len(text.split())
+        return Scores((self.logprob(request, text),) * words, len(request.prefix.split()) + words)
 
     async def close(self):
         pass

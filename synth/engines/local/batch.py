@@ -7,6 +7,7 @@ from corrigo.synth.engines.local.guessing import Guesser, share_out
 from corrigo.synth.engines.local.pages import PAGE, Page, Pages, common_length, pages_for
 from corrigo.synth.engines.local.rows import Row
 from corrigo.synth.engines.local.sampling import choose
+from corrigo.synth.engines.local.scoring import ScoredRow
 from corrigo.synth.engines.local.weights import Model
 
 # Prompt tokens to a step. A CPU gains nothing from more, and Ctrl-C has to wait for the step.
@@ -17,7 +18,7 @@ _WORTH_WAITING = 8
 
 @dataclass(eq=False, slots=True)
 class _Seat:
-    row: Row
+    row: Row | ScoredRow
     pages: list[Page]
     cached: int
     """How many of the row's tokens are in the cache."""
@@ -34,13 +35,13 @@ class ContinuousBatch:
         self.context = min(model.context, pages * PAGE)
         self._network, self._width = model.network, width
         self._pages, self._cache = Pages(pages), PagedCache(pages, model.windows)
-        self._waiting: list[Row] = []
-        self._seats: dict[Row, _Seat] = {}
+        self._waiting: list[Row | ScoredRow] = []
+        self._seats: dict[Row | ScoredRow, _Seat] = {}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row | ScoredRow) -> None:
         self._waiting.append(row)
 
-    def remove(self, row: Row) -> None:
+    def remove(self, row: Row | ScoredRow) -> None:
         if row in self._seats:
             self._pages.release(self._seats.pop(row).pages)
         else:
@@ -57,15 +58,25 @@ class ContinuousBatch:
         for seat, guesses in zip(seats, self._guess(seats), strict=True):
             tokens = seat.row.tokens[seat.cached :][: max(1, allowance)]
             allowance -= len(tokens) - 1
-            scored = 1 + len(guesses) if len(tokens) == seat.behind else 0
+            scored = max(0, seat.cached + len(tokens) + len(guesses) - seat.row.settled)
             pages = [page.index for page in seat.pages]
             spans.append(Span(tokens + guesses, seat.cached, pages, scored))
         logits = forward(self._network, self._cache, spans, copies)
-        pairs = list(zip(seats, spans, strict=True))
-        draws = [(seat.row, ahead) for seat, span in pairs for ahead in range(span.scored)]
-        chosen = iter(choose(logits, draws) if draws else ())
-        for seat, span in pairs:
-            _advance(seat, span, [next(chosen) for _ in range(span.scored)])
+        writing: list[tuple[_Seat, Row, Span]] = []
+        lines: list[int] = []
+        end = 0
+        for seat, span in zip(seats, spans, strict=True):
+            start, end = end, end + span.scored
+            if isinstance(seat.row, ScoredRow):
+                seat.row.take(logits[start:end], len(span.tokens))
+                _note_cached(seat, span.start + len(span.tokens))
+            else:
+                writing.append((seat, seat.row, span))
+                lines += range(start, end)
+        draws = [(row, ahead) for _, row, span in writing for ahead in range(span.scored)]
+        chosen = iter(choose(logits[lines] if len(lines) < end else logits, draws) if draws else ())
+        for seat, row, span in writing:
+            _note_cached(seat, _advance(row, span, [next(chosen) for _ in range(span.scored)]))
 
     def _make_room(self) -> None:
         """Give each row a page for its next token. If none is free, the newest row waits again."""
@@ -84,11 +95,11 @@ class ContinuousBatch:
         reading = [seat for seat in self._seats.values() if seat.behind > 1]
         allowance -= sum(seat.behind for seat in reading)
         for row in self._waiting[: self._width - len(self._seats)]:
-            # The last token is always computed: its logits are not cached.
-            match = self._pages.match(row.tokens[:-1])
-            if any(
-                common_length(row.tokens, seat.row.tokens) >= match.length + _WORTH_WAITING
-                for seat in reading
+            # Logits are not cached, so the tokens that need them are always computed.
+            match = self._pages.match(row.tokens[: row.settled])
+            worth = match.length + _WORTH_WAITING
+            if worth <= row.settled and any(
+                row.tokens[:worth] == seat.row.tokens[:worth] for seat in reading
             ):
                 continue
             seat = _Seat(row, match.whole, match.length)
@@ -112,20 +123,28 @@ class ContinuousBatch:
         offers = []
         for seat in seats:
             row = seat.row
-            room = min(row.room - 1, len(seat.pages) * PAGE - len(row.tokens))
-            free = seat.behind == 1 and not row.constraint
-            offers.append(seat.guesser.offer(row.tokens, room) if free else [])
+            if isinstance(row, Row) and seat.behind == 1 and not row.constraint:
+                room = min(row.room - 1, len(seat.pages) * PAGE - len(row.tokens))
+                offers.append(seat.guesser.offer(row.tokens, room))
+            else:
+                offers.append([])
         return share_out(offers, sum(seat.behind for seat in seats))
 
 
-def _advance(seat: _Seat, span: Span, chosen: list[int]) -> None:
-    """Append what was chosen, as far as the guesses that it rests on were right."""
+def _advance(row: Row, span: Span, chosen: list[int]) -> int:
+    """Append what was chosen, as far as the guesses that it rests on were right.
+
+    Gives the number of the row's tokens that the cache now holds.
+    """
     guesses = span.tokens[len(span.tokens) - len(chosen) + 1 :] if chosen else []
     right = common_length(guesses, chosen)
     for token in chosen[: right + 1]:
-        if not seat.row.outcome:
-            seat.row.append(token)
-    end = min(span.start + len(span.tokens) - len(guesses) + right, len(seat.row.tokens))
-    for index in range(span.start // PAGE, pages_for(end)):
+        if not row.outcome:
+            row.append(token)
+    return min(span.start + len(span.tokens) - len(guesses) + right, len(row.tokens))
+
+
+def _note_cached(seat: _Seat, end: int) -> None:
+    for index in range(seat.cached // PAGE, pages_for(end)):
         seat.pages[index].tokens = seat.row.tokens[index * PAGE : min(end, (index + 1) * PAGE)]
     seat.cached = end

@@ -4,11 +4,11 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from corrigo.synth.engines.local.checkpoint import Checkpoint, find_checkpoint
 from corrigo.synth.engines.local.settings import TransformersSettings
-from corrigo.synth.engines.protocol import Completion, Request
+from corrigo.synth.engines.protocol import Completion, Request, Scores
 
 if TYPE_CHECKING:
     from corrigo.synth.engines.local.runner import Runner
@@ -27,8 +27,8 @@ class LocalEngine:
         self._driver: asyncio.Task[None] | None = None
         self._closed = threading.Event()
         self._tickets = self.unfinished_tokens = 0
-        self._replies: dict[int, asyncio.Future[Completion]] = {}
-        self._arrived: dict[int, Request] = {}
+        self._replies: dict[int, asyncio.Future[Completion | Scores]] = {}
+        self._arrived: dict[int, tuple[Request, str | None]] = {}
         self._withdrawn: set[int] = set()
 
     @property
@@ -36,9 +36,15 @@ class LocalEngine:
         return self._settings.model
 
     async def complete(self, request: Request) -> Completion:
+        return cast(Completion, await self._ask(request, None))
+
+    async def score(self, request: Request, text: str) -> Scores:
+        return cast(Scores, await self._ask(request, text))
+
+    async def _ask(self, request: Request, text: str | None) -> Completion | Scores:
         ticket = self._tickets = self._tickets + 1
-        reply: asyncio.Future[Completion] = asyncio.get_running_loop().create_future()
-        self._replies[ticket], self._arrived[ticket] = reply, request
+        reply: asyncio.Future[Completion | Scores] = asyncio.get_running_loop().create_future()
+        self._replies[ticket], self._arrived[ticket] = reply, (request, text)
         if self._driver is None or self._driver.done():
             self._driver = asyncio.create_task(self._drive())
         try:
@@ -80,12 +86,12 @@ class LocalEngine:
         finally:
             self.unfinished_tokens = 0
 
-    def _reply(self, ticket: int, outcome: Completion | Exception) -> None:
+    def _reply(self, ticket: int, outcome: Completion | Scores | Exception) -> None:
         if (reply := self._replies.get(ticket)) and not reply.done():
-            if isinstance(outcome, Completion):
-                reply.set_result(outcome)
-            else:
+            if isinstance(outcome, Exception):
                 reply.set_exception(outcome)
+            else:
+                reply.set_result(outcome)
 
     def _download(self) -> Checkpoint:
         checkpoint = find_checkpoint(self._settings.model, self._settings.revision)

@@ -8,6 +8,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from corrigo.synth.engines.local.rows import Row
 from corrigo.synth.engines.local.sampling import choose
+from corrigo.synth.engines.local.scoring import ScoredRow
 from corrigo.synth.engines.local.weights import Model
 
 _MOST_ROWS = 16
@@ -19,19 +20,29 @@ class GenerateBatch:
     def __init__(self, model: Model, width: int, closed: Event) -> None:
         self.context, self._closed = model.context, closed
         self._network, self._width = model.network, min(width, _MOST_ROWS)
-        self._rows: list[Row] = []
+        self._rows: list[Row | ScoredRow] = []
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row | ScoredRow) -> None:
         self._rows.append(row)
 
-    def remove(self, row: Row) -> None:
+    def remove(self, row: Row | ScoredRow) -> None:
         self._rows.remove(row)
 
     def step(self) -> None:
+        if self._rows and isinstance(self._rows[0], ScoredRow):
+            self._score(self._rows[0])
+        elif rows := [row for row in self._rows if isinstance(row, Row)]:
+            self._write(rows[: self._width])
+
+    def _score(self, row: ScoredRow) -> None:
+        """With no pages, texts that start alike share nothing."""
+        wanted = len(row.tokens) - row.settled
+        tokens = torch.tensor([row.tokens], device=self._network.device)
+        output = self._network(input_ids=tokens, use_cache=False, logits_to_keep=wanted)
+        row.take(output.logits[0, -wanted:], len(row.tokens))
+
+    def _write(self, rows: list[Row]) -> None:
         """Run one batch until half of its rows have ended, so that the next can refill it."""
-        rows = self._rows[: self._width]
-        if not rows:
-            return
         longest = max(len(row.tokens) for row in rows)
         tokens = [[0] * (longest - len(row.tokens)) + row.tokens for row in rows]
         mask = [[0] * (longest - len(row.tokens)) + [1] * len(row.tokens) for row in rows]

@@ -88,6 +88,8 @@ def pages_for(tokens: int) -> int:
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    if first == second:
+        return len(first)
     for length, (a, b) in enumerate(zip(first, second, strict=False)):
         if a != b:
             return length

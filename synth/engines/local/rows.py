@@ -2,7 +2,7 @@
 
 import random
 
-from corrigo.synth.engines.chat_template import begin_turn, render_prompt
+from corrigo.synth.engines.chat_template import open_turn
 from corrigo.synth.engines.local.constraints import Constraint, Healing, schema_grammar
 from corrigo.synth.engines.local.vocabulary import Vocabulary
 from corrigo.synth.engines.protocol import Completion, Finish, Request, RequestFailed
@@ -19,14 +19,7 @@ class Row:
         self.constraint: Constraint | None = None
         self._vocabulary, self._context, self._seed = vocabulary, context, request.seed()
         self._stops = [stop for stop in self.sampling.stop if stop]
-        prompt = render_prompt(
-            vocabulary.tokenizer, request.messages, thinking=request.thinking, tools=request.tools
-        )
-        text, self._opening = begin_turn(prompt, request.prefix)
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise RequestFailed(f"The prompt is not valid Unicode: {error.reason}.") from None
+        text, self._opening = open_turn(vocabulary.tokenizer, request)
         self.tokens = vocabulary.encode(text)
         self._prompt_length = len(self.tokens)
         if not 0 < self._prompt_length < context:
@@ -44,6 +37,11 @@ class Row:
                 self.constraint = healing
                 self.tokens.pop()
         self.written = 0
+
+    @property
+    def settled(self) -> int:
+        """How many tokens, from the first, need no logits."""
+        return len(self.tokens) - 1
 
     @property
     def room(self) -> int:

@@ -10,9 +10,10 @@ from corrigo.synth.engines.local.checkpoint import Checkpoint
 from corrigo.synth.engines.local.fallback import GenerateBatch
 from corrigo.synth.engines.local.machine import CORES, free_memory
 from corrigo.synth.engines.local.rows import Row
+from corrigo.synth.engines.local.scoring import ScoredRow
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.local.weights import load_model
-from corrigo.synth.engines.protocol import Completion, Request, RequestFailed
+from corrigo.synth.engines.protocol import Completion, Request, RequestFailed, Scores
 
 
 class Runner:
@@ -21,7 +22,7 @@ class Runner:
     ) -> None:
         self._name = checkpoint.name
         self._model = model = load_model(checkpoint, settings.device, settings.dtype)
-        self._rows: dict[int, Row] = {}
+        self._rows: dict[int, Row | ScoredRow] = {}
         self._batch: ContinuousBatch | GenerateBatch
         if model.page_bytes is None:
             self._batch = GenerateBatch(model, settings.concurrency, closed)
@@ -39,18 +40,27 @@ class Runner:
         return sum(row.written for row in self._rows.values())
 
     def step(
-        self, arrived: dict[int, Request], withdrawn: set[int]
-    ) -> dict[int, Completion | RequestFailed]:
-        """Take in what has changed, run the model once, and return what has ended, by ticket."""
-        ended: dict[int, Completion | RequestFailed] = {}
+        self, arrived: dict[int, tuple[Request, str | None]], withdrawn: set[int]
+    ) -> dict[int, Completion | Scores | RequestFailed]:
+        """Take in what has changed, run the model once, and return what has ended, by ticket.
+
+        A request that arrives with a text asks for that text's scores.
+        """
+        ended: dict[int, Completion | Scores | RequestFailed] = {}
         for ticket in withdrawn & self._rows.keys():
             self._batch.remove(self._rows.pop(ticket))
-        for ticket, request in arrived.items():
+        model = self._model.vocabulary, self._batch.context
+        for ticket, (request, text) in arrived.items():
             try:
-                self._rows[ticket] = Row(request, self._model.vocabulary, self._batch.context)
-                self._batch.add(self._rows[ticket])
+                row = Row(request, *model) if text is None else ScoredRow(request, text, *model)
             except RequestFailed as failure:
                 ended[ticket] = failure
+                continue
+            if row.outcome:
+                ended[ticket] = row.outcome
+            else:
+                self._rows[ticket] = row
+                self._batch.add(row)
         try:
             with torch.inference_mode(), CORES.fair_share():
                 self._batch.step()

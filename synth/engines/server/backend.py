@@ -7,14 +7,15 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any, TypeVar
 
-from corrigo.synth.engines.protocol import Completion, Request, RequestFailed
+from corrigo.synth.engines.protocol import Completion, Request, RequestFailed, Scores
 from corrigo.synth.engines.server import bodies
-from corrigo.synth.engines.server.bodies import CHAT, Body
+from corrigo.synth.engines.server.bodies import CHAT, COMPLETIONS, Body
 from corrigo.synth.engines.server.connection import Connection
 from corrigo.synth.engines.server.continuation import PROBE, Continuation
 from corrigo.synth.engines.server.faults import Fault, Kind
 from corrigo.synth.engines.server.outages import Call, Memory, Outages
 from corrigo.synth.engines.server.replies import read_reply, reported_usage
+from corrigo.synth.engines.server.scoring import Scorer
 from corrigo.synth.engines.server.settings import OpenAISettings
 
 _T = TypeVar("_T")
@@ -41,6 +42,7 @@ class ServerBackend:
         self._connection = Connection(settings, key, self._may_pass)
         self._outages = Outages(settings, self._connection, self._repeat_a_call)
         self._continuation = Continuation(settings, self._probe)
+        self._scorer = Scorer(settings, self._send_to_score)
         self._refused: set[str] = set()
         self._failing: set[int] = set()
         self._has_answered = bool(memory and memory.answered)
@@ -67,6 +69,9 @@ class ServerBackend:
                     continue
                 await self._stop_if_all_would_fail(request, fault)
                 raise RequestFailed(fault.cause) from None
+
+    async def score(self, request: Request, text: str) -> Scores:
+        return await self._scorer.score(request, text)
 
     def take_overhead(self) -> tuple[int, int]:
         overhead, self._overhead = self._overhead, (0, 0)
@@ -144,6 +149,9 @@ class ServerBackend:
         except Fault:
             self._count_overhead(reply)
             raise
+
+    async def _send_to_score(self, request: Request, body: Body) -> Any:
+        return await self._send(request, COMPLETIONS, body, _checked, self._settings.retries)
 
     async def _probe(self, route: str, body: Body) -> Any:
         reply = await self._send(PROBE, route, body, _checked, _PROBE_RETRIES)

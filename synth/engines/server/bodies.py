@@ -128,7 +128,7 @@ def adapted(body: Body, extra: Body, refused: set[str]) -> Body:
 def fitted(body: Body, cause: str) -> Body | None:
     """The body with a length limit that fits the context, if the prompt leaves any room."""
     limit, context, prompt = body["max_tokens"], _CONTEXT.search(cause), _PROMPT.search(cause)
-    if limit is None:
+    if limit in (None, 1):
         return None
     if context and prompt and not prompt[1]:
         room = int(context[1]) - int(prompt[2])

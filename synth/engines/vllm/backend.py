@@ -5,15 +5,18 @@ model pile up meanwhile, and go together in its turn.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from time import monotonic
+from typing import TypeVar
 
 from corrigo.storage.errors import UserError
-from corrigo.synth.engines.protocol import Completion, Request
+from corrigo.synth.engines.protocol import Completion, Request, Scores
 from corrigo.synth.engines.server.backend import ServerBackend
 from corrigo.synth.engines.server.connection import ServerFailed
 from corrigo.synth.engines.vllm.process import Launch, VllmProcess
 from corrigo.synth.engines.vllm.settings import VllmSettings
 
+_T = TypeVar("_T")
 # A method verifies one reply before it asks for the next. That pause must not end the turn.
 _IDLE = 1.0
 
@@ -39,6 +42,12 @@ class VllmBackend:
         return self._settings.model
 
     async def complete(self, request: Request) -> Completion:
+        return await self._call(lambda client: client.complete(request))
+
+    async def score(self, request: Request, text: str) -> Scores:
+        return await self._call(lambda client: client.score(request, text))
+
+    async def _call(self, ask: Callable[[ServerBackend], Awaitable[_T]]) -> _T:
         async with self._door:
             if self._failure:
                 raise self._failure
@@ -52,7 +61,7 @@ class VllmBackend:
             self._clients[process] = ServerBackend(client, process.key)
         process.calls += 1
         try:
-            return await self._clients[process].complete(request)
+            return await ask(self._clients[process])
         except ServerFailed as error:
             self._failure = self._failure or process.failure(f"failed ({error.fault})")
             raise self._failure from None

@@ -120,6 +120,7 @@ class VllmSettings(RequestSettings):
             # Otherwise a checkpoint's own top_k and penalties would apply, unrecorded.
             *("--generation-config", "vllm"),
             "--enable-prefix-caching",
+            "--enable-prompt-tokens-details",
             "--disable-uvicorn-access-log",
             *map(str, self.args),
         ]

@@ -71,3 +71,23 @@ async def test_a_budget_holds_with_many_calls_in_flight_and_the_journal_is_free(
         assert await engine.complete(ask(0)) == results[0]
     assert 950 < meter.tally.prompt_tokens + meter.tally.completion_tokens <= 1000
     assert model.busiest > 10
+
+
+async def test_a_score_is_paid_for_once_whoever_asks_and_however_they_sample(journal):
+    model, meter = ScriptedEngine(str, logprob=lambda request, text: -len(text)), Meter()
+    async with JournaledEngine(model, "model", journal, meter) as engine:
+        first = await asyncio.gather(engine.score(ask(0), "a b"), engine.score(ask(1), "a b"))
+        other = await engine.score(ask(), "a")
+    async with JournaledEngine(model, "model", journal, meter) as engine:
+        assert first == [await engine.score(ask(2), "a b")] * 2
+    assert (first[0].logprobs, other.logprobs, len(model.requests)) == ((-3, -3), (-1,), 2)
+    assert (meter.tally.calls, meter.tally.prompt_tokens, meter.tally.reused_calls) == (2, 3, 1)
+
+
+async def test_a_score_that_the_budget_cannot_cover_is_not_asked_for(journal):
+    model, meter = ScriptedEngine(str), Meter(allowance=Allowance(Budget(tokens=100)))
+    async with JournaledEngine(model, "model", journal, meter) as engine:
+        await engine.score(ask(), "short")
+        with pytest.raises(BudgetSpent):
+            await engine.score(ask(), "long " * 100)
+    assert len(model.requests) == 1
