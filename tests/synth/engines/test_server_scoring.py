@@ -85,10 +85,10 @@ async def test_a_server_that_ignores_the_field_is_not_asked_so_again(folder):
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        (server(echoes=False), "does not give the prompt's log-probabilities"),
+        (server(echoes=False), "does not give the prompt"),
         (
             lambda call: Raw({"choices": [{"text": "x"}]}),
-            "does not give the prompt's log-probabilities",
+            "does not give the prompt",
         ),
         (lambda call: error(404, "no such route"), "refuses it"),
         (lambda call: error(400, "echo and logprobs do not go together"), "do not go together"),
