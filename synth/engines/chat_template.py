@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ _PLAIN_TEMPLATE = (
     "{{ eos_token if message.role == 'assistant' else '\n\n' }}{% endfor %}"
     "{% if add_generation_prompt %}{{ 'Assistant:\n' }}{% endif %}"
 )
+_DATE = re.compile(r"""\bstrftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_FIXED_DAY = datetime(2026, 1, 1)
 _OPEN_THOUGHT = re.compile(r"<think>\s*\Z")
 
 
@@ -45,6 +48,27 @@ def _read_tokenizer(folder: Path, _changed_at: int) -> Any:
     return tokenizer
 
 
+def apply_template(
+    tokenizer: Any,
+    turns: Sequence[dict[str, Any]],
+    tools: Sequence[dict[str, Any]] = (),
+    **options: bool,
+) -> str:
+    """A template that prints today's date is given a fixed one, or tokens would change daily."""
+    declared = list(tools) or None
+    template = _with_fixed_date(tokenizer.get_chat_template(tools=declared))
+    return str(
+        tokenizer.apply_chat_template(
+            list(turns), tools=declared, chat_template=template, tokenize=False, **options
+        )
+    )
+
+
+@lru_cache(maxsize=8)
+def _with_fixed_date(template: str) -> str:
+    return _DATE.sub(lambda call: call[1] + _FIXED_DAY.strftime(call[2]) + call[1], template)
+
+
 def render_prompt(
     tokenizer: Any,
     messages: Sequence[Message],
@@ -61,14 +85,8 @@ def render_prompt(
     failure = None
     for candidate in (turns, _as_two_party_chat(turns)):
         try:
-            return str(
-                tokenizer.apply_chat_template(
-                    candidate,
-                    tools=list(tools) or None,
-                    tokenize=False,
-                    add_generation_prompt=True,
-                    enable_thinking=thinking,
-                )
+            return apply_template(
+                tokenizer, candidate, tools, add_generation_prompt=True, enable_thinking=thinking
             )
         except TemplateError as error:
             failure = failure or error

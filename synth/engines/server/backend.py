@@ -1,6 +1,7 @@
 """Turn requests into completions, whatever a server does on the way."""
 
 import asyncio
+import logging
 import random
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,9 +15,10 @@ from corrigo.synth.engines.server.connection import Connection
 from corrigo.synth.engines.server.continuation import PROBE, Continuation
 from corrigo.synth.engines.server.faults import Fault, Kind
 from corrigo.synth.engines.server.outages import Call, Memory, Outages
-from corrigo.synth.engines.server.replies import read_reply, reported_usage
+from corrigo.synth.engines.server.replies import read_reply, reported_usage, starts_in_thought
 from corrigo.synth.engines.server.scoring import Scorer
 from corrigo.synth.engines.server.settings import OpenAISettings
+from corrigo.synth.engines.server.thinking import ThinkingSwitch
 
 _T = TypeVar("_T")
 
@@ -32,6 +34,8 @@ _PARDONS = 3
 # So many different prompts failing with no success between them cast doubt on the server.
 _SUSPICIOUS = 16
 
+log = logging.getLogger(__name__)
+
 
 class ServerBackend:
     def __init__(
@@ -43,6 +47,8 @@ class ServerBackend:
         self._outages = Outages(settings, self._connection, self._repeat_a_call)
         self._continuation = Continuation(settings, self._probe)
         self._scorer = Scorer(settings, self._send_to_score)
+        self._seen = memory or Memory()
+        self._thinking = ThinkingSwitch(settings, self._seen, self._probe)
         self._refused: set[str] = set()
         self._failing: set[int] = set()
         self._has_answered = bool(memory and memory.answered)
@@ -54,21 +60,33 @@ class ServerBackend:
         return self._settings.model
 
     async def complete(self, request: Request) -> Completion:
-        def read(reply: Any) -> Completion:
-            return read_reply(reply, request, echoes=route == CHAT and self._continuation.echoes)
+        def read(reply: Any) -> tuple[Any, Completion]:
+            echoes = route == CHAT and self._continuation.echoes
+            opens = self._seen.opens_thought
+            return reply, read_reply(reply, request, echoes=echoes, opens_thought=opens)
 
         while True:
             if request.prefix:
                 route, body = await self._continuation.prepare(request)
             else:
                 route, body = CHAT, bodies.chat_body(self.model, request)
+            switch = self._thinking.fields_for(request) if route == CHAT else {}
             try:
-                return await self._send(request, route, body, read, self._settings.retries)
+                reply, completion = await self._send(
+                    request, route, body | switch, read, self._settings.retries
+                )
             except Fault as fault:
                 if request.prefix and self._continuation.rules_out(route, fault):
                     continue
                 await self._stop_if_all_would_fail(request, fault)
                 raise RequestFailed(fault.cause) from None
+            if request.prefix:
+                return completion
+            self._seen.opens_thought |= starts_in_thought(reply)
+            settled = request.thinking or switch
+            if settled or not await self._thinking.would_help(body, reply, completion):
+                return completion
+            self._count_overhead(reply)
 
     async def score(self, request: Request, text: str) -> Scores:
         return await self._scorer.score(request, text)
@@ -97,7 +115,7 @@ class ServerBackend:
                 if fault.kind is Kind.REFUSED:
                     refused = bodies.refused_fields(sent, fault.cause)
                     if refused := refused - self._settings.extra_body.keys():
-                        self._refused |= refused
+                        self._do_without(refused, sent)
                         continue
                 if fault.kind is not Kind.TOO_LONG:
                     self._failing.add(hash(request.messages))
@@ -118,6 +136,12 @@ class ServerBackend:
                 self._failing.clear()
                 self._remember(Call(route, body, request.rough_prompt_tokens()))
                 return result
+
+    def _do_without(self, refused: set[str], sent: Body) -> None:
+        for name in (refused - self._refused) & {"temperature", "top_p"}:
+            if sent[name] != 1:
+                log.warning(f"`{self.model}` refuses `{name}`, so it samples at its own default.")
+        self._refused |= refused
 
     def _may_pass(self, kind: Kind) -> bool:
         return self._memory is not None and self._memory.may_pass(kind)

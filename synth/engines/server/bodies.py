@@ -14,15 +14,22 @@ CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 _TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 _NOT_TAKEN = re.compile(
-    r"unrecognized|unknown|unsupported|unexpected|unavailable|extra[_ ]|additional prop"
+    r"unrecognized|unknown|unsupported|unexpected|unavailable|deprecated|extra[_ ]|additional prop"
     r"|not (\w+ )?(support|permit|allow)|cannot (both|find)",
     re.IGNORECASE,
 )
-_CONTEXT = re.compile(r"context (?:length|size|window) (?:is|of) (?:only )?(\d+)")
-_MOST = re.compile(r"(?:greater than max_model_len=(?:\w+=)?|supports at most )(\d+)")
-_PROMPT = re.compile(
-    r"(at least )?(\d+) (?:input tokens|in the (?:messages|prompt)|in your prompt)"
+_CONTEXT = re.compile(
+    r"(?:context (?:length|size|window) (?:is|of) (?:only )?|must be <= |\d \+ \d+ > )(\d+)"
 )
+_MOST = re.compile(
+    r"(?:greater than max_model_len=(?:\w+=)?|supports at most |max_tokens: \d+ > "
+    r"|range of max_tokens [a-z ]+\[1, )(\d+)",
+    re.IGNORECASE,
+)
+_PROMPT = re.compile(
+    r"(at least )?(\d+) (?:`?inputs?`? tokens|in the (?:messages|prompt)|in your prompt|\+ \d+ > )"
+)
+_TOTAL = re.compile(r"requested (?:about|a total of) (\d+) tokens")
 
 
 def chat_body(model: str, request: Request) -> Body:
@@ -91,18 +98,20 @@ def _tool_calls(text: str, position: int) -> list[Body]:
 
 
 def refused_fields(body: Body, cause: str) -> set[str]:
-    """The fields that an error objects to, of those that a request can do without."""
+    """The fields that an error objects to, of those that a request can change or do without."""
     if "--enable-auto-tool-choice" in cause and "tool_choice" not in body:
         return {"tool_choice"}
+    if "response_format" in body and re.search("schema|response_format", cause):
+        is_strict = body["response_format"].get("json_schema", {}).get("strict")
+        return {"strict" if "strict" in cause and not is_strict else "response_format"}
     if not _NOT_TAKEN.search(cause):
         return set()
-    optional = {"chat_template_kwargs", "seed", "response_format", "stop"}
-    if body.get("top_p") == 1:
-        optional.add("top_p")
+    optional = {"chat_template_kwargs", "seed", "stop", "temperature", "top_p"}
     if "max_completion_tokens" in cause:
         optional.add("max_tokens")
-    cause = cause.replace("json_schema", "response_format")
-    return {name for name in optional & body.keys() if re.search(rf"\b{name}\b", cause)}
+    named = {name for name in optional & body.keys() if re.search(rf"\b{name}\b", cause)}
+    # A server that takes either of the two keeps the one that matters more.
+    return named - {"temperature"} if "top_p" in named else named
 
 
 def adapted(body: Body, extra: Body, refused: set[str]) -> Body:
@@ -119,6 +128,9 @@ def adapted(body: Body, extra: Body, refused: set[str]) -> Body:
         body["max_completion_tokens"] = body["max_tokens"]
     for name in refused:
         body.pop(name, None)
+    if "strict" in refused and (schema := body.get("response_format", {}).get("json_schema")):
+        # Not from the start: in strict mode, OpenAI refuses a schema that it otherwise takes.
+        body["response_format"] = {"type": "json_schema", "json_schema": schema | {"strict": True}}
     if "tool_choice" in refused and "tools" in body:
         # A vLLM with no tool parser still shows the model the tools, and its calls stay as text.
         body["tool_choice"] = "none"
@@ -130,8 +142,12 @@ def fitted(body: Body, cause: str) -> Body | None:
     limit, context, prompt = body["max_tokens"], _CONTEXT.search(cause), _PROMPT.search(cause)
     if limit in (None, 1):
         return None
-    if context and prompt and not prompt[1]:
-        room = int(context[1]) - int(prompt[2])
+    length = int(prompt[2]) if prompt and not prompt[1] else None
+    if total := _TOTAL.search(cause):
+        length = int(total[1]) - limit
+    if context and length is not None:
+        room = int(context[1]) - length
+        room -= room == limit  # Some servers refuse to fill the context to its last token.
         return {**body, "max_tokens": room} if 0 < room < limit else None
     if most := _MOST.search(cause):
         return {**body, "max_tokens": int(most[1])} if int(most[1]) < limit else None

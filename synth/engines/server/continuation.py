@@ -107,6 +107,10 @@ class Continuation:
             if self._settings.tokenizer:
                 raise
             return f"{COMPLETIONS} needs the chat template, so set `tokenizer` to its Hub name"
+        bare = bodies.completions_body(self._settings.model, PROBE, _ONE_TOKEN)
+        with suppress(Fault):
+            if (_prompt_tokens(await self._probe(COMPLETIONS, bare)) or 0) > _NEW_TURN:
+                return f"{COMPLETIONS} puts its prompt in a chat template again, as Ollama does"
         return None
 
 

@@ -12,8 +12,10 @@ from enum import Enum, auto
 from corrigo.storage.secrets import hide_keys
 
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|max_model_len|maximum model length|(prompt|input) is too long"
-    r"|max_(completion_)?tokens\W* is too large|`inputs` tokens \+",
+    r"context[ _](length|size|window|limit)|max_model_len|(prompt|input) is too long"
+    r"|maximum (model|prompt|allowed|allowed input) length|exceeds the maximum number of tokens"
+    r"|max_(completion_)?tokens\W* is too large|range of max_tokens|max_tokens: \d+ > "
+    r"|`inputs` tokens \+",
     re.IGNORECASE,
 )
 _NO_MODEL = re.compile(

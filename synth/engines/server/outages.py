@@ -35,6 +35,10 @@ class Memory:
     """It took a connection before the build began."""
     answered: Call | None = None
     """The call with the shortest prompt of those that it has answered."""
+    no_thinking: Body | None = None
+    """The fields that stop its model from thinking, once they have been looked for."""
+    opens_thought: bool = False
+    """Its template opens a thought itself, so a reply starts inside one."""
 
     def may_pass(self, kind: Kind) -> bool:
         """Whether the server has shown that such a fault is not how it always behaves."""

@@ -10,30 +10,70 @@ from corrigo.synth.engines.server.faults import Fault, Kind
 _OPEN, _CLOSE = "<think>", "</think>"
 # A true continuation may happen to begin as a shorter prefix does.
 _SURELY_AN_ECHO = 12
+# Reasons to finish. Those for a reply that is whole are too many to list.
+_WITHHELD = ("content_filter", "safety", "recitation", "refusal", "sensitive")
+_GIVEN_UP = ("abort", "error", "cancel", "timeout", "network_error", "insufficient_system_resource")
+_CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window", "repetition")
 
 
 def reported_usage(reply: Any) -> tuple[int, int] | None:
-    with suppress(TypeError, KeyError, ValueError, OverflowError):
+    with suppress(TypeError, KeyError, ValueError, OverflowError, AttributeError):
         usage = reply["usage"]
-        return max(int(usage["prompt_tokens"]), 0), max(int(usage["completion_tokens"]), 0)
+        prompt = max(int(usage["prompt_tokens"]), 0)
+        # Gemini bills thinking as output, and counts it only in the total.
+        counts = [usage.get("completion_tokens"), (usage.get("total_tokens") or prompt) - prompt]
+        if counts[0] is not None or counts[1]:
+            return prompt, max(0, *(int(count or 0) for count in counts))
     return None
 
 
-def read_reply(reply: Any, request: Request, *, echoes: bool = False) -> Completion:
+def thought_apart(reply: Any) -> bool:
+    """Whether a well-formed reply has thinking outside its text, be it shown or only billed."""
+    if _parts(reply["choices"][0], may_be_empty=True)[0].strip():
+        return True
+    with suppress(TypeError, AttributeError):
+        usage = reply.get("usage")
+        shown = usage.get("prompt_tokens") + (usage.get("completion_tokens") or 0)
+        details = usage.get("completion_tokens_details") or {}
+        return bool(details.get("reasoning_tokens") or usage.get("total_tokens") > shown)
+    return False
+
+
+def content_of(reply: Any) -> str:
+    return _parts(reply["choices"][0], may_be_empty=True)[1].strip()
+
+
+def starts_in_thought(reply: Any) -> bool:
+    """Whether a well-formed reply closes a thought that it did not open."""
+    return _CLOSE in content_of(reply) and _OPEN not in content_of(reply)
+
+
+def read_reply(
+    reply: Any, request: Request, *, echoes: bool = False, opens_thought: bool = False
+) -> Completion:
+    """`opens_thought` says that the server's template is known to do so."""
     try:
         choice = reply["choices"][0]
-        reason = choice.get("finish_reason")
-        if reason == "content_filter":
+        reason = (choice.get("finish_reason") or "").lower()
+        if reason.startswith(_WITHHELD):
             raise Fault(Kind.REFUSED, "the server's content filter withheld the reply")
-        if reason in ("abort", "error"):
+        if reason.startswith(_GIVEN_UP):
             raise Fault(Kind.PASSING, f"the server gave up on the request ({reason})")
-        cut_off = reason in ("length", "max_tokens", "model_length")
+        cut_off = reason.startswith(_CUT_OFF)
         thought, answer = _parts(choice, may_be_empty=cut_off)
     except (TypeError, LookupError, AttributeError):
         raise Fault(Kind.PASSING, "the reply is malformed: it holds no completion") from None
 
     usage = reported_usage(reply)
-    cut_off |= reason is None and usage is not None and usage[1] >= request.sampling.max_tokens
+    cut_off |= not reason and usage is not None and usage[1] >= request.sampling.max_tokens
+    must_think = (request.thinking or opens_thought) and not (request.prefix or request.schema)
+    if not (request.thinking or request.prefix or cut_off or answer.strip()):
+        # A parser that waits for a closing tag files all of a plain reply as thinking.
+        thought, answer = "", thought or answer
+    elif (
+        cut_off and must_think and not (thought_apart(reply) or _OPEN in answer or _CLOSE in answer)
+    ):
+        thought, answer = answer, ""  # The template opened a thought that never ended.
     if echoes or len(request.prefix.strip()) >= _SURELY_AN_ECHO:
         answer = _without_echo(answer, request.prefix)
     stops = request.sampling.stop
@@ -62,7 +102,9 @@ def _parts(choice: dict[str, Any], may_be_empty: bool) -> tuple[str, str]:
     thought = message.get("reasoning") or message.get("reasoning_content") or ""
     content, calls = message.get("content"), message.get("tool_calls") or []
     if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content)
+        thoughts = [part for part in content if part.get("type") in ("thinking", "reasoning")]
+        thought = thought or _text_of(thoughts)
+        content = _text_of([part for part in content if part not in thoughts])
     if content is None and message.get("refusal"):
         raise Fault(Kind.REFUSED, f"the model refused: {message['refusal']!r:.200}")
     if content is None and (thought or calls or may_be_empty):
@@ -73,6 +115,15 @@ def _parts(choice: dict[str, Any], may_be_empty: bool) -> tuple[str, str]:
         content += "\n" if content and not content.endswith("\n") else ""
         content += _tool_call_text(call["function"])
     return thought, content
+
+
+def _text_of(chunk: Any) -> str:
+    """The text in a message's chunks, which may hold further chunks."""
+    if isinstance(chunk, list):
+        return "".join(map(_text_of, chunk))
+    if isinstance(chunk, dict):
+        return _text_of(chunk.get("text") or chunk.get(chunk.get("type")) or "")
+    return chunk if isinstance(chunk, str) else ""
 
 
 def _tool_call_text(function: dict[str, Any]) -> str:

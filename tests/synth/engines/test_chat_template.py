@@ -25,6 +25,11 @@ def test_thinking_and_tools_reach_a_template_that_knows_them():
     assert render(template, thinking=True, tools=[TOOL]) == "True calculator Be brief."
 
 
+def test_a_template_that_prints_the_date_gives_the_same_prompt_every_day():
+    template = "{% if strftime_now is defined %}{{ strftime_now('%d %b %Y %H:%M') }}{% endif %}"
+    assert render(template) == "01 Jan 2026 00:00"
+
+
 def test_tools_are_declared_where_the_template_would_drop_them():
     system = render(tools=[TOOL]).partition("<|im_end|>")[0]
     assert "Be brief." in system and "calculator" in system and "<tool_call>" in system

@@ -144,6 +144,8 @@ async def test_each_sample_has_a_request_and_a_seed_of_its_own():
         Raw({"error": {"message": "upstream failed", "code": 503}}),
         Say(None),
         Say("half", choice={"finish_reason": "abort"}),
+        Say("half", choice={"finish_reason": "aborted"}),
+        Say("half", choice={"finish_reason": "insufficient_system_resource"}),
     ],
 )
 async def test_a_passing_fault_is_retried(fault):
@@ -280,6 +282,21 @@ async def test_many_bad_requests_do_not_condemn_a_good_server():
             None,
         ),
         ("max_tokens=100 cannot be greater than max_model_len=64.", 64),
+        (
+            "Requested token count exceeds the model's maximum context length of 128 tokens. You "
+            "requested a total of 190 tokens: 90 tokens from the input messages and 100 tokens for",
+            38,
+        ),
+        ("maximum context length of 128 tokens. You requested a total of 128 tokens: 28", 99),
+        (
+            "This endpoint's maximum context length is 128 tokens. However, you requested about "
+            "190 tokens (70 of text input, 20 of tool input, 100 in the output).",
+            38,
+        ),
+        ("input length and `max_tokens` exceed context limit: 90 + 100 > 128, decrease", 38),
+        ("`inputs` tokens + `max_new_tokens` must be <= 128. Given: 90 `inputs` tokens and", 38),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 64]", 64),
+        ("max_tokens: 100 > 64, which is the maximum allowed number of output tokens", 64),
     ],
 )
 async def test_a_limit_that_overflows_the_context_is_lowered(message, limit):
@@ -326,12 +343,120 @@ async def test_fields_that_a_server_refuses_are_left_out_from_then_on():
         (Say(None, {"reasoning": "hm"}, {"finish_reason": "length"}), "<think>hm", Finish.LENGTH),
         (Say(None, {}, {"finish_reason": "length"}), "", Finish.LENGTH),
         (Say("hm</think>4"), "<think>hm</think>4", Finish.STOP),
+        (Say(None, {"reasoning_content": "So 4."}), "So 4.", Finish.STOP),
+        (Say("\n", {"reasoning": "So 4."}), "So 4.", Finish.STOP),
+        (Say("4", choice={"finish_reason": "MAX_TOKENS"}), "4", Finish.LENGTH),
         (Say("half of \ud83d"), "half of ?", Finish.STOP),
     ],
 )
 async def test_thinking_and_empty_content_are_read(say, text, finish):
     completion, _ = await complete(lambda call: say)
     assert (completion.text, completion.finish) == (text, finish)
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "h"}, {"text": "m"}]},
+        {"type": "thinking", "thinking": "hm", "signature": "x"},
+        {"type": "reasoning", "text": "hm"},
+    ],
+)
+async def test_a_chunk_of_thinking_is_kept_apart_from_the_answer(chunk):
+    say = Say("", {"content": [chunk, {"type": "text", "text": "4"}]})
+    completion, _ = await complete(lambda call: say, ask(thinking=True))
+    assert completion.text == "<think>hm</think>4"
+
+
+async def test_a_thought_that_was_asked_for_is_never_taken_for_the_answer():
+    completion, _ = await complete(lambda call: Say(None, {"reasoning": "4"}), ask(thinking=True))
+    assert completion.text == "<think>4</think>"
+
+
+async def test_a_cut_off_thought_gets_the_opening_that_its_template_wrote():
+    cut = Say("hm", choice={"finish_reason": "length"})
+    completion, _ = await complete(lambda call: cut, ask(thinking=True))
+    assert completion.text == "<think>hm"
+    with ScriptedServer(in_order(cut, "hm</think>4", cut)) as server:
+        async with connected(server.url) as engine:
+            texts = [(await engine.complete(ask())).text for _ in range(3)]
+    assert texts == ["hm", "<think>hm</think>4", "<think>hm"]
+
+
+@pytest.mark.parametrize(("shown", "billed"), [({"completion_tokens": 2}, 50), ({}, 50)])
+async def test_thinking_that_is_billed_only_in_the_total_is_counted(shown, billed):
+    usage = {"prompt_tokens": 10, "total_tokens": 60, **shown}
+    reply = Raw({"choices": [{"message": {"content": "4"}}], "usage": usage})
+    completion, _ = await complete(lambda call: reply, ask(thinking=True))
+    assert (completion.prompt_tokens, completion.completion_tokens) == (10, billed)
+
+
+def thinking_unless(switch):
+    def script(call):
+        if switch.items() <= call.body.items():
+            return call.prompt
+        if "reasoning_effort" in call.body:
+            return error(400, "reasoning_effort: unknown variant `none`")
+        return Say(None, {"reasoning": "hm"}, {"finish_reason": "length"})
+
+    return script
+
+
+@pytest.mark.parametrize(
+    "switch", [{"reasoning_effort": "none"}, {"thinking": {"type": "disabled"}}]
+)
+async def test_thinking_is_turned_off_in_the_way_that_the_server_knows(switch):
+    with ScriptedServer(thinking_unless(switch)) as server:
+        async with connected(server.url) as engine:
+            await echo_many(engine, 4)
+        server.calls.clear()
+        async with connected(server.url) as engine:
+            await echo_many(engine, 4)
+            assert len(server.calls) == 4
+            assert (await engine.complete(ask(thinking=True))).text == "<think>hm"
+
+
+async def test_a_switch_that_only_hides_the_thought_is_not_used(caplog):
+    def script(call):
+        hidden = "reasoning_effort" in call.body
+        thought = {} if hidden else {"reasoning": "hm"}
+        if call.body["max_tokens"] < 100:
+            return Say(None, thought, {"finish_reason": "length"})
+        return Say("4", thought)
+
+    completion, _ = await complete(script)
+    assert completion.text == "<think>hm</think>4" and "thinks even when" in caplog.text
+
+
+async def test_thinking_that_the_recipe_sets_by_a_field_is_left_alone():
+    script = thinking_unless({"reasoning_effort": "none"})
+    completion, calls = await complete(script, extra_body={"thinking": {"type": "enabled"}})
+    assert (completion.text, len(calls)) == ("<think>hm", 1)
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ("temperature", "Unsupported value: 'temperature' does not support 0.7 with this model."),
+        ("temperature", "`temperature` is deprecated for this model."),
+        ("top_p", "`temperature` and `top_p` cannot both be specified for this model."),
+    ],
+)
+async def test_a_sampling_setting_that_is_refused_is_left_out_with_a_warning(
+    field, message, caplog
+):
+    request = Request(messages=chat("q"), sampling=Sampling(top_p=0.9), purpose="test")
+    _, calls = await complete(lambda c: error(400, message) if field in c.body else "4", request)
+    assert calls[0].body.keys() - calls[1].body.keys() == {field}
+    assert f"refuses `{field}`" in caplog.text
+
+
+async def test_a_schema_is_made_strict_where_it_must_be_and_left_out_if_that_fails():
+    needs = error(400, "response_format.json_schema.strict: Field required")
+    limits = error(400, "output_format.schema: For 'integer' type, maximum is not supported")
+    _, calls = await complete(in_order(needs, limits, "{}"), ask(schema={"type": "object"}))
+    assert calls[1].body["response_format"]["json_schema"]["strict"] is True
+    assert "response_format" not in calls[2].body
 
 
 async def test_tokens_are_estimated_where_a_server_counts_none():
@@ -404,6 +529,9 @@ def tokenizer(monkeypatch):
         def __call__(self, text):
             return {"input_ids": [1, 2]}
 
+        def get_chat_template(self, tools):
+            return ""
+
         def apply_chat_template(self, turns, **options):
             return f"<s>[user]{turns[0]['content']}[assistant]"
 
@@ -440,7 +568,20 @@ async def test_a_server_with_neither_way_to_continue_says_so(tokenizer):
 async def test_an_open_thought_is_not_handed_to_a_template(tokenizer):
     request = ask(prefix="<think>\nSo", thinking=True)
     _, calls = await complete(lambda call: "more", request, tokenizer="known")
-    assert [call.route for call in calls] == ["/completions"]
+    assert {call.route for call in calls} == {"/completions"}
+
+
+async def test_a_server_that_templates_a_rendered_prompt_again_is_not_given_one(tokenizer):
+    def script(call):
+        if call.route == "/completions":
+            return Say("a new answer", prompt_tokens=len(call.prompt.split()) + 9)
+        return templating(continues=lambda call: True)(call)
+
+    request = ask(prefix=PREFIX, thinking=True)
+    completion, _ = await complete(script, request, tokenizer="known")
+    assert completion.text == "-the rest"
+    with pytest.raises(UserError, match="in a chat template again"):
+        await complete(script, request, tokenizer="known", continuation="completions")
 
 
 async def test_a_server_that_knows_only_the_real_prompts_is_still_used():

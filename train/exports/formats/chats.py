@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.segments import Role
+from corrigo.synth.engines.chat_template import apply_template
 from corrigo.synth.tasks.thoughts import END_THINK, THINK
 from corrigo.train.examples import Example, LeftOut, Turn, text_of
 from corrigo.train.exports.formats.format import (
@@ -121,13 +122,8 @@ def _dataset_info(_: Manifest, files: Sequence[Written]) -> dict[str, str]:
 
 
 def _length(messages: Sequence[Row], target: Target) -> int:
-    ids = target.layout.tokenizer.apply_chat_template(
-        list(messages),
-        return_dict=False,
-        enable_thinking=target.task.thinking,
-        tokenizer_kwargs={"verbose": False},
-    )
-    return len(ids)
+    text = apply_template(target.layout.tokenizer, messages, enable_thinking=target.task.thinking)
+    return len(target.layout.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
 def _sharegpt_length(row: Row, target: Target) -> int:
