@@ -8,6 +8,7 @@ from itertools import chain
 import polars as pl
 
 from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
+from corrigo.storage import spans
 from corrigo.storage.batches import runs
 from corrigo.storage.draft import Draft
 
@@ -53,8 +54,8 @@ SELECT
             FOR all_words IN split_up
         ]) IF len(w) >= {_SHORTEST_LOOP}
     ]) AS repetition,
-    contains(whole, '<think>') OR contains(whole, '</think>') AS thinks,
-    finished AND contains(whole, '<think>') AND NOT contains(whole, '</think>') AS open_thought,
+    regexp_matches(whole, '{spans.OPENS}|{spans.CLOSES}') AS thinks,
+    finished AND thinks AND NOT regexp_matches(whole, '{spans.CLOSES}') AS open_thought,
     regexp_matches(whole, '<\|(im_start|im_end|endoftext|eot_id|start_header_id)\|>')
         AS leaks_tokens,
     list_has_any([s.origin FOR s IN segments], ['reference', 'template']) AS borrows,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from corrigo.storage import spans
 from corrigo.storage.journal import Journal
 from corrigo.synth.engines.protocol import Engine, Identity, Request, Sampling
 from corrigo.synth.prompts import Prompts
@@ -30,7 +31,7 @@ class Kit:
             messages=chat(prompt, self.task.system),
             prefix=prefix,
             sampling=self.sampling,
-            thinking=self.task.thinking,
+            thinking=self.task.thinking or spans.thinks(prefix),
             purpose=purpose,
             sample=sample,
             retry=retry,

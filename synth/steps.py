@@ -6,6 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
+from corrigo.storage import spans
+
 # A paragraph longer than this, as thinking blocks have, is cut between its sentences.
 _LONG_LINE = 280
 _SHORT_SENTENCES = 120
@@ -44,9 +46,11 @@ _INLINE_ITEM = re.compile(r"(?<=\S)[ \t]+(?=(?:\*\*)?Step \d+[:.])")
 _ITEM = re.compile(r"(?:#+\s|(?:\*\*)?(?:Step\s*\d+|\d{1,2}[.)](?:\s|\*\*)))", re.IGNORECASE)
 _TITLE = re.compile(
     r"#{1,6}\s+[^-$\\\d\s].*|#{1,6}\s+\d+[.)]\s.*|(?:\d+[.)]\s*|[-*]\s+)?\*\*[^*=]+\*\*"
-    r"|(?:Step\s*)?\d+[.:)]|<think>"
+    rf"|(?:Step\s*)?\d+[.:)]|{spans.OPENS}"
 )
-_CARRIES_ON = re.compile(r"[=≈⇒→×÷+]|\\\[|\$\$|\\begin|\\\(\s*=|```|~~~|</think>|[-*_]{3,}\s*$")
+_CARRIES_ON = re.compile(
+    rf"[=≈⇒→×÷+]|\\\[|\$\$|\\begin|\\\(\s*=|```|~~~|{spans.CLOSES}|[-*_]{{3,}}\s*$"
+)
 _CLOSES_DISPLAY = ("\\]", "$$")
 
 
@@ -82,8 +86,8 @@ class _Unbreakable:
     """The stretches of LaTeX and code. `position in` it if a cut there would break one."""
 
     def __init__(self, text: str) -> None:
-        spans = [match.span() for match in _UNBREAKABLE.finditer(text)]
-        self._starts, self._ends = [s for s, _ in spans], [e for _, e in spans]
+        found = [match.span() for match in _UNBREAKABLE.finditer(text)]
+        self._starts, self._ends = [s for s, _ in found], [e for _, e in found]
 
     def __contains__(self, position: int) -> bool:
         index = bisect_right(self._starts, position - 1) - 1

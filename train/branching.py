@@ -28,7 +28,7 @@ def branching_factor(
     tokenizer, counts = load_tokenizer(model, revision), []
     for attempt in attempts:
         prompt = render_prompt(tokenizer, chat(attempt.prompt, attempt.system), thinking=thinking)
-        whole, _ = begin_turn(prompt, attempt.response)
+        whole, _ = begin_turn(tokenizer, prompt, attempt.response)
         start, ids = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, whole))
         if len(ids) > len(start):
             logits = network(torch.tensor([ids], device=device)).logits[0, len(start) - 1 : -1]

@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from corrigo.storage import spans
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.segments import Role
-from corrigo.synth.engines.chat_template import render_prompt
+from corrigo.synth.engines.chat_template import marks_of, render_prompt
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.tasks.task import chat
-from corrigo.synth.tasks.thoughts import END_THINK, THINK
 from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_EMPTY_THOUGHT = re.compile(rf"{THINK}\s*{END_THINK}\s*\Z")
 _PLACEHOLDER = "CorrigoReplyPlaceholder"
 
 
@@ -46,15 +45,19 @@ class ChatLayout:
         tools: Sequence[dict[str, Any]] = (),
     ) -> None:
         self.tokenizer = tokenizer
-        self._thinking, self._tools = thinking, tools
+        self._thinking, self._tools, self._marks = thinking, tools, marks_of(tokenizer)
         self._added: list[str] = [token for token in tokenizer.get_added_vocab() if token.strip()]
         self.end_of_turn = self._find_end_of_turn()
         frame = self.render(chat("?"))
         special = {t.content for t in tokenizer.added_tokens_decoder.values() if t.special}
-        controls = {token for token in special if token in frame} - {THINK, END_THINK}
+        controls = {token for token in special if token in frame} - {*self._marks.tags}
         controls |= {self.end_of_turn, tokenizer.eos_token or self.end_of_turn}
-        self.control = re.compile("|".join(map(re.escape, sorted(controls))))
-        """Text that the tokenizer would take for the start or the end of a turn."""
+        spelt = "|".join(map(re.escape, sorted(controls)))
+        self._control = re.compile(f"{spans.OPENS}|{spans.CLOSES}|({spelt})")
+
+    def controls_in(self, text: str) -> list[int]:
+        """Where the tokenizer would find a turn's start or end, outside the tags of a thought."""
+        return [match.start() for match in self._control.finditer(text) if match[1]]
 
     def render(self, messages: Sequence[Message], *, thinks: bool = False) -> str:
         """The conversation, up to where the assistant's next turn starts.
@@ -67,7 +70,8 @@ class ChatLayout:
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""
         history = list(chat(example.prompt, example.system))
-        prompt, thinks = "", example.thinks
+        example, marks = example.respelled(self._marks), self._marks
+        prompt, thinks = "", example.thinks(marks)
         runs: list[Run] = []
         cuts: list[int] = []
         for turn in example.turns:
@@ -76,21 +80,21 @@ class ChatLayout:
                 continue
             if not runs:
                 before = self.render(history, thinks=thinks)
-                lead, reply = _share_thought(before, turn)
+                lead, reply = _share_thought(before, turn, marks)
                 prompt = lead
             elif between := self._between_replies(history, thinks):
                 end, before = between
-                lead, reply = _share_thought(before, turn)
+                lead, reply = _share_thought(before, turn, marks)
                 runs += [Run(end, runs[-1].train), Run(lead, False)]
             else:
                 return LeftOut("the chat template cannot show one of the turns")
             start = len(text_of(runs))
-            if before.rstrip().endswith(THINK):
+            if before.rstrip().endswith(marks.tags[0]):
                 cuts.append(start + len(before) - len(lead))
             else:
                 cuts.append(start)
             # A control token that a reply merely spells out is cut in two, and so stays text.
-            cuts += [start + match.start() + 1 for match in self.control.finditer(text_of(reply))]
+            cuts += [start + at + 1 for at in self.controls_in(text_of(reply))]
             runs += reply
             history.append(Message(Role.ASSISTANT, _PLACEHOLDER))
         if example.finished:
@@ -140,21 +144,17 @@ class ChatLayout:
         return str(self.tokenizer.eos_token)
 
 
-def _share_thought(before: str, turn: Turn) -> tuple[str, tuple[Run, ...]]:
+def _share_thought(before: str, turn: Turn, marks: spans.Marks) -> tuple[str, tuple[Run, ...]]:
     """Join a reply to a template that may itself open a thought, so that it is opened once."""
-    if turn.thinks:
-        before = _EMPTY_THOUGHT.sub("", before)
-    lead, tag, space = before.rpartition(THINK)
-    if not tag or space.strip():
-        return before, turn.opened().runs
-    if turn.text.startswith(tag + space):
+    thinks, tag = turn.thinks(marks), marks.tags[0]
+    lead, opening = spans.split_prompt(before, thinking=thinks)
+    if not opening:
+        return (lead if thinks else lead + marks.direct), turn.opened().runs
+    if turn.text.startswith(opening):
         return lead, turn.runs
     first, *rest = turn.runs
     if first.text.lstrip().startswith(tag):
-        thought = first.text.lstrip().removeprefix(tag)
-        opening = [Run(tag, first.train), Run(space, False), Run(thought, first.train)]
-        return lead, (*opening, *rest)
-    if turn.thinks:
-        return before, turn.runs
+        thought = Run(first.text.lstrip().removeprefix(tag), first.train)
+        return lead, (Run(tag, first.train), Run(opening[len(tag) :], False), thought, *rest)
     # A reply without thinking would otherwise teach the model to answer inside its thought.
-    return before, (Run(f"\n{END_THINK}\n\n", False), *turn.runs)
+    return before, turn.runs if thinks else (Run(marks.closing, False), *turn.runs)

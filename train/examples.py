@@ -1,13 +1,13 @@
 """A training example, and the pieces that every trainer and format cuts it into."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Self
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Role
-from corrigo.synth.tasks.thoughts import END_THINK, THINK, missing_opening
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +34,12 @@ class Turn:
     def text(self) -> str:
         return text_of(self.runs)
 
-    @property
-    def thinks(self) -> bool:
-        text = self.text
-        return self.role is Role.ASSISTANT and (
-            END_THINK in text or text.lstrip().startswith(THINK)
-        )
+    def thinks(self, marks: spans.Marks) -> bool:
+        return self.role is Role.ASSISTANT and marks.set_off(self.text)
 
     def opened(self) -> "Turn":
         """With the opening tag of its thought, if the prompt that it answered had written that."""
-        opening = missing_opening(self.text) if self.role is Role.ASSISTANT else ""
+        opening = spans.missing_opening(self.text) if self.role is Role.ASSISTANT else ""
         return Turn(self.role, joined([Run(opening, self.runs[0].train), *self.runs]))
 
 
@@ -64,9 +60,19 @@ class Example:
         )
         return cls(row["system"], row["prompt"], turns, row["finished"])
 
-    @property
-    def thinks(self) -> bool:
-        return any(turn.thinks for turn in self.turns)
+    def respelled(self, marks: spans.Marks = spans.USUAL) -> Self:
+        """With its thoughts set off as the model that is trained sets off its own."""
+        asked = f"{self.system}{self.prompt}"
+
+        def respell(turn: Turn) -> Turn:
+            runs = (Run(spans.respelled(r.text, marks, asked), r.train) for r in turn.runs)
+            return Turn(turn.role, joined(runs) or turn.runs)
+
+        turns = (respell(turn) if turn.role is Role.ASSISTANT else turn for turn in self.turns)
+        return replace(self, turns=tuple(turns))
+
+    def thinks(self, marks: spans.Marks = spans.USUAL) -> bool:
+        return any(turn.thinks(marks) for turn in self.turns)
 
     def fault(self) -> LeftOut | None:
         """What makes the example useless in any format."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 
+from corrigo.storage import spans
 from corrigo.storage.history.manifest import Shard, Shards
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import Json, Table
@@ -32,7 +33,8 @@ def views() -> dict[str, View]:
     """The files in `views/`: a query under its description and a `-- column: ...` line for each."""
     found = {}
     for path in sorted((Path(__file__).parents[1] / "views").glob("*.sql")):
-        lines = path.read_text("utf-8").splitlines()
+        text = path.read_text("utf-8").replace("$opening_tag", spans.OPENS)
+        lines = text.replace("$closing_tag", spans.CLOSES).splitlines()
         start = next(i for i, line in enumerate(lines) if not line.startswith("--"))
         matches = {line: _COLUMN_COMMENT.fullmatch(line) for line in lines[:start]}
         found[path.stem] = View(

@@ -26,8 +26,11 @@ WITH marked AS (
         -- A thinking tag that only the text left out holds passes to the first new segment.
         coalesce(array_to_string([
             tag FOR tag IN flatten([
-                regexp_extract_all(s.text, '<think>\s*|</think>\s*') FOR s IN segments IF s.kind IN left_out
-            ]) IF NOT list_bool_or([contains(s.text, trim(tag, E' \n')) FOR s IN kept])
+                regexp_extract_all(s.text, '(?:$opening_tag|$closing_tag)\s*') FOR s IN segments IF s.kind IN left_out
+            ]) IF NOT list_bool_or([
+                regexp_matches(s.text, if(regexp_matches(tag, '$closing_tag'), '$closing_tag', '$opening_tag'))
+                FOR s IN kept
+            ])
         ], ''), '') AS tags,
         list_position([s.kind <> 'prefix' FOR s IN kept], true) AS first_new
     FROM corrections

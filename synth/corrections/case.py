@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt, Purpose
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
-from corrigo.synth.corrections.style import is_thinking
 from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
 from corrigo.synth.tasks.maths.locate.problem_types import ALGEBRA
-from corrigo.synth.tasks.thoughts import END_THINK
 
 _PLANS_OR_INFERS = re.compile(
     r"=|\b(?:add|subtract|multipl|divid|convert|formula|equivalent|assum|sum\b|so\b|means|since)",
@@ -45,7 +44,7 @@ class Case:
     @cached_property
     def in_thought(self) -> bool:
         """Whether the wrong step is part of the attempt's thinking."""
-        return is_thinking(self.attempt, self.prefix + self.wrong_step)
+        return spans.ends_in_thought(self.prefix + self.wrong_step, self.attempt.response)
 
     @cached_property
     def cut(self) -> int | None:
@@ -59,7 +58,7 @@ class Case:
         if not self.is_arithmetic or any(map(self._is_mere_slip, equations(steps[cut]))):
             return cut
         for index in reversed(range(cut)):
-            if equations(steps[index]) or END_THINK in steps[index]:
+            if equations(steps[index]) or spans.closings(steps[index]):
                 break
             if _PLANS_OR_INFERS.search(steps[index]):
                 cut = index
@@ -76,10 +75,10 @@ class Case:
 
     @cached_property
     def wrong_step(self) -> str:
-        """The wrong step with its plan and the space after it, short of any `</think>`."""
+        """The wrong step with its plan and the space after it, short of a thought's end."""
         last = self.diagnosis.first_error_step if self.diagnosis else 0
         step = self.attempt.before(last + 1)[len(self.prefix) :]
-        thought = step.partition(END_THINK)[0]
+        thought = spans.before_closing(step)
         return thought if thought.strip() else step
 
     @cached_property

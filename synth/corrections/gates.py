@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from fractions import Fraction
 from itertools import accumulate
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.corrections.case import Case
@@ -15,14 +16,11 @@ from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
     MARKER,
-    after_thinking,
-    is_thinking,
     without_annotations,
 )
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.maths.equations import Equation, equations, false_equations, standing_slips
 from corrigo.synth.tasks.maths.repair.grounding import Flaw, flaws
-from corrigo.synth.tasks.thoughts import END_THINK, THINK
 from corrigo.synth.tasks.trace import exchanges_of, own_words
 from corrigo.synth.tools.calls import calls_in, without_calls
 
@@ -41,7 +39,9 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
         "prefix": _prefix,
         "guess": _guess if case.is_guess else None,
         "format": _format,
-        "thought": _thought if is_thinking(case.attempt, "") or THINK in proposal.text else None,
+        "thought": _thought
+        if spans.closings(case.attempt.response) or spans.openings(proposal.text)
+        else None,
         "loop": _loop,
         "mention": _mention,
         "leak": _leak,
@@ -73,7 +73,7 @@ def repeats_wrong_step(case: Case, text: str, *, alone: bool) -> bool:
     A step that stands `alone` is no fix either if it only makes the same calculations.
     """
     new, old = (
-        MARKER.sub("", without_annotations(t).replace(THINK, "")) for t in (text, case.wrong_step)
+        MARKER.sub("", spans.untagged(without_annotations(t))) for t in (text, case.wrong_step)
     )
     if (words := old.split()) and new.split()[: len(words)] == words:
         return True
@@ -125,10 +125,10 @@ async def _guess(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 
 async def _thought(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    before = ""
+    before, reply = "", case.attempt.response
     for segment in proposal.segments:
         lent = segment.origin in (Origin.REFERENCE, Origin.TEMPLATE) and segment.kind not in _OWN
-        if lent and (is_thinking(case.attempt, before) or THINK in segment.text):
+        if lent and (spans.ends_in_thought(before, reply) or spans.openings(segment.text)):
             return f"it puts {segment.origin} text inside a thought"
         before += segment.text
     return None
@@ -142,10 +142,10 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return None
     if kit.task.tools and calls_in(exchanges_of(proposal.segments)[-1].said):
         return "it calls a tool, and the call was never run"
-    if text.count(END_THINK) > 1 or THINK in text.lstrip()[1:]:
+    if spans.closings(text)[1:] or spans.openings(text[len(spans.leading_tag(text)) :]):
         return "it opens or closes a thinking block twice"
-    opened = proposal.prefix or text.lstrip().startswith(THINK)
-    if proposal.finished and opened and is_thinking(case.attempt, text):
+    opened = proposal.prefix or spans.leading_tag(text)
+    if proposal.finished and opened and spans.ends_in_thought(text, case.attempt.response):
         return "it never closes its thinking block"
     if "<<" in new and "<<" not in case.attempt.response and re.search(r"<<.*=.*>>", new):
         return "it holds a calculator annotation"
@@ -199,7 +199,7 @@ async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return f"it ends on {ruling.answer}, not on the gold"
     if ruling.verdict is not Verdict.CORRECT:
         return f"its answer does not verify: {ruling.verdict}"
-    lines = [line[0] for line in ANSWER_LINE.finditer(after_thinking(joined(_new(proposal))))]
+    lines = [line[0] for line in ANSWER_LINE.finditer(spans.after_thought(joined(_new(proposal))))]
     for line in lines[:-1]:
         if (await kit.verifier.acheck(case.problem.answer, line)).verdict is Verdict.WRONG:
             return f"it also gives another answer: `{line.strip()}`"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
@@ -14,7 +15,6 @@ from corrigo.synth.tasks.maths.equations import equations, numbers
 from corrigo.synth.tasks.maths.repair.mistakes import Mistake, mistakes
 from corrigo.synth.tasks.maths.repair.operations import operation_of
 from corrigo.synth.tasks.maths.repair.rewordings import keeps_the_facts
-from corrigo.synth.tasks.thoughts import THINK
 
 _LONGEST_REFLECTION = 400
 
@@ -72,8 +72,8 @@ def reflected(
 ) -> Proposal:
     """LEMMA's sequence: the prefix, the wrong step, the reflection, and then the correction."""
     first, *rest = correction
-    if THINK in case.prefix + case.wrong_step:
-        first = replace(first, text=first.text.replace(THINK, "", 1).lstrip())
+    if spans.openings(case.prefix + case.wrong_step):
+        first = replace(first, text=first.text.removeprefix(spans.leading_tag(first.text)).lstrip())
     segments = (*case.kept(), case.error(), reflection, first, *rest)
     return Proposal(segments, truncated=truncated, restart=restart, evidence=evidence or {})
 

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, replace
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
@@ -13,7 +14,6 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.maths.equations import standing_slips
 from corrigo.synth.tasks.maths.repair.grounding import flaws
 from corrigo.synth.tasks.task import chat
-from corrigo.synth.tasks.thoughts import THINK, missing_opening
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ async def go_on(
     assert kit.policy is not None
     # Tokenizers attach a space to the word after it, so a model cannot go on well from one.
     trimmed = start.rstrip(" ")
-    opening = missing_opening(case.attempt.response) if trimmed and THINK not in trimmed else ""
+    opening = (
+        spans.missing_opening(case.attempt.response)
+        if trimmed and not spans.openings(trimmed)
+        else ""
+    )
     request = replace(
         kit.request("", purpose="correct", prefix=opening + trimmed, sample=sample),
         messages=chat(guidance or case.attempt.prompt, case.attempt.system),

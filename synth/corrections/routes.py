@@ -8,14 +8,13 @@ from difflib import SequenceMatcher
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.style import (
     ANSWER_LINE,
     MARKER,
-    after_thinking,
     without_annotations,
-    without_thinking_tags,
 )
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
@@ -110,8 +109,8 @@ def origin_of(text: str, routes: Iterable[Route], writer: Origin) -> Origin:
 @lru_cache(maxsize=2048)
 def _route(solution: str, origin: Origin, sibling_id: str | None) -> Route:
     solution = _DRAWING.sub("", solution)
-    summary = after_thinking(solution)
-    text = summary if "=" in summary else without_thinking_tags(solution)
+    summary = spans.after_thought(solution)
+    text = summary if "=" in summary else spans.untagged(solution)
     text = ANSWER_LINE.sub(lambda line: line[0] * ("=" in line[0]), without_annotations(text))
     steps: list[str] = []
     lead_in = ""

@@ -2,9 +2,9 @@
 
 import re
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.synth.tasks.boxes import last_box
-from corrigo.synth.tasks.thoughts import END_THINK, THINK
 
 MARKER = re.compile(
     r"^[ \t]*(?:#{1,3}[ \t]+)?(?:\*\*Step[ \t]*\d+[:.]?\*\*:?|Step[ \t]*\d+[:.]|\d{1,2}[.)]|[-*•])"
@@ -42,24 +42,9 @@ def answering_once(text: str) -> str:
 
 def opening_of(step: str) -> str:
     """The thinking tag and list marker that a replacement for this step inherits."""
-    tag = re.match(rf"\s*{THINK}\s*|\n*", step)
-    assert tag is not None
-    marker = MARKER.match(step[tag.end() :])
-    return tag[0] + (f"{marker[0].rstrip()} " if marker else "")
-
-
-def is_thinking(attempt: Attempt, text: str) -> bool:
-    """Whether `text`, which starts as the attempt does, ends inside a thinking block."""
-    # Some chat templates open the block in the prompt, so that only its end is in the response.
-    return END_THINK not in text and (THINK in text or END_THINK in attempt.response)
-
-
-def after_thinking(text: str) -> str:
-    return text.rpartition(END_THINK)[2]
-
-
-def without_thinking_tags(text: str) -> str:
-    return text.replace(THINK, "").replace(END_THINK, "")
+    tag = spans.leading_tag(step) or step[: len(step) - len(step.lstrip("\n"))]
+    marker = MARKER.match(step[len(tag) :])
+    return tag + (f"{marker[0].rstrip()} " if marker else "")
 
 
 def answer_line(attempt: Attempt, answer: str) -> str:

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.rollouts import Rollout, rollout_of
-from corrigo.synth.corrections.style import after_thinking, answer_line
+from corrigo.synth.corrections.style import answer_line
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.task import chat
-from corrigo.synth.tasks.thoughts import END_THINK
 
 
 def briefing(case: Case) -> dict[str, object]:
@@ -37,7 +37,7 @@ async def ask_teacher(
         retry=retry,
     )
     reply = rollout_of(await kit.teacher.complete(request))
-    return replace(reply, text=after_thinking(reply.text).strip())
+    return replace(reply, text=spans.after_thought(reply.text).strip())
 
 
 async def teacher_ending(
@@ -48,7 +48,7 @@ async def teacher_ending(
     text = reply.text if restart else reply.text.removeprefix(case.prefix.strip()).lstrip()
     if case.in_thought:
         working, _, last = text.rpartition("\n")
-        text = f"{working.rstrip() or last}\n{END_THINK}\n\n{last}"
+        text = (working.rstrip() or last) + spans.marks_in(case.attempt.response).closing + last
     return replace(reply, text=text)
 
 

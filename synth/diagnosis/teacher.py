@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from corrigo.storage import spans
 from corrigo.synth.engines.protocol import Request, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.task import chat
@@ -53,7 +54,7 @@ async def ask(
 
 def _read(text: str, shape: type[_Reply]) -> _Reply | None:
     """The last fitting object, whatever thinking, prose or code fence surrounds it."""
-    text = _BACKSLASH.sub(lambda match: match[1] or "\\\\", text.rpartition("</think>")[2])
+    text = _BACKSLASH.sub(lambda match: match[1] or "\\\\", spans.after_thought(text))
     decoder = json.JSONDecoder(strict=False)
     for opening in reversed(list(_OPENING.finditer(text))[-8:]):
         try:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from corrigo.storage import spans
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
@@ -24,7 +25,6 @@ _PLAIN_TEMPLATE = (
 )
 _DATE = re.compile(r"""\bstrftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _FIXED_DAY = datetime(2026, 1, 1)
-_OPEN_THOUGHT = re.compile(r"<think>\s*\Z")
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
@@ -93,17 +93,23 @@ def render_prompt(
     raise UserError(f"The chat template of {tokenizer.name_or_path} fails: {failure}")
 
 
-def begin_turn(prompt: str, prefix: str) -> tuple[str, str]:
+def marks_of(tokenizer: Any) -> spans.Marks:
+    """How the model sets off a thought."""
+    return spans.marks_in(tokenizer.get_chat_template())
+
+
+def begin_turn(tokenizer: Any, prompt: str, prefix: str) -> tuple[str, str]:
     """The text for the model to continue, and the text to put before what it writes.
 
-    Some templates open the `<think>` block themselves. That tag belongs to the response: it goes
-    before a fresh completion, and a prefix, being part of a response, brings its own.
+    Some templates open the thought themselves. That tag belongs to the response: it goes before a
+    fresh completion, and a prefix, being part of a response, brings its own.
     """
-    if not (opening := _OPEN_THOUGHT.search(prompt)):
-        return prompt + prefix, ""
-    if prefix:
-        return prompt[: opening.start()] + prefix, ""
-    return prompt, opening.group()
+    marks = marks_of(tokenizer)
+    start = spans.respelled(prefix, marks, prompt)
+    lead, opening = spans.split_prompt(prompt, thinking=marks.set_off(start))
+    if not prefix:
+        return prompt, opening
+    return lead + ("" if marks.set_off(start) else marks.direct) + start, ""
 
 
 def open_turn(tokenizer: Any, request: Request) -> tuple[str, str]:
@@ -111,7 +117,7 @@ def open_turn(tokenizer: Any, request: Request) -> tuple[str, str]:
     prompt = render_prompt(
         tokenizer, request.messages, thinking=request.thinking, tools=request.tools
     )
-    text, opening = begin_turn(prompt, request.prefix)
+    text, opening = begin_turn(tokenizer, prompt, request.prefix)
     try:
         text.encode()
     except UnicodeEncodeError as error:

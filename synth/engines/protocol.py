@@ -82,7 +82,7 @@ class Finish(StrEnum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Completion:
     text: str
-    """Thinking, if any, stands first between `<think>` tags."""
+    """Thinking, if any, stands first, between tags that `storage.spans` reads."""
     finish: Finish
     prompt_tokens: int
     completion_tokens: int

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.engines.protocol import Finish, Request, Sampling
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.answers.commitment import public_text
 from corrigo.synth.tasks.task import chat
 
 # Cog-DRIFT: problems that are never solved collect wrong golds, so a majority of three is asked.
@@ -60,6 +60,6 @@ async def teacher_distractors(kit: Kit, problem: Problem, count: int) -> list[st
             messages=chat(prompt), sampling=Sampling(max_tokens=32 * count), purpose="distractors"
         )
     )
-    lines = public_text(reply.text).splitlines()
+    lines = spans.said(reply.text).splitlines()
     whole = lines if reply.finish is Finish.STOP else lines[:-1]
     return [_LIST_MARK.sub("", line).strip() for line in whole if line.strip()][: 2 * count]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Role, Segment
 from corrigo.synth.engines.protocol import Completion, Finish, Message, Request
 from corrigo.synth.kit import Kit
@@ -122,7 +123,7 @@ class Rollout:
 def _closed(said: str, *, sure: bool) -> str:
     # A server that parses thinking closes a thought in which generation stopped.
     if _OPEN_BLOCK.search(said):
-        said = said.removesuffix("</think>")
+        said = said.removesuffix(spans.USUAL.tags[1])
     return said + ("" if sure or said.rstrip(" ").endswith("\n") else "\n") + _STOP
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from corrigo.storage import spans
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
 from corrigo.synth.tasks.trace import COLOURS, STOPPED, Exchange
@@ -17,7 +18,9 @@ Used = tuple[Call, str]
 
 _UNPRINTABLE = re.compile(rf"{COLOURS.pattern}|[\x00-\x08\x0b-\x1f\x7f]")
 # An output must not end its own turn, or open another.
-_CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?(?:tool_call|tool_response|think|s|\w+_of_turn)>)")
+_CONTROL_TOKEN = re.compile(
+    rf"(?=<[|｜]|</?(?:tool_call|tool_response|s|\w+_of_turn)>|{spans.OPENS}|{spans.CLOSES})(.)"
+)
 
 
 class Tool(Protocol):
@@ -100,7 +103,7 @@ def used_in(history: Sequence[Exchange]) -> list[Used]:
 
 
 def _shown(output: str, limit: int) -> str:
-    text = _CONTROL_TOKEN.sub("< ", _UNPRINTABLE.sub("", output)).strip("\n").rstrip()
+    text = _CONTROL_TOKEN.sub(r"\1 ", _UNPRINTABLE.sub("", output)).strip("\n").rstrip()
     if len(text) <= limit:
         return text
     head, tail = text[: limit // 3], text[limit // 3 - limit :]

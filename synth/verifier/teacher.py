@@ -2,10 +2,10 @@
 
 import re
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.engines.protocol import Finish, Request, Sampling
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.answers.commitment import public_text
 from corrigo.synth.tasks.task import chat
 
 _RULING = re.compile(r"ruling\W{1,8}(same|different|unsure)\W{0,8}\Z", re.IGNORECASE)
@@ -18,7 +18,7 @@ async def teacher_verdict(
 ) -> Verdict:
     """A reply that does not end in a ruling leaves the attempt undecided."""
     assert kit.teacher is not None
-    ending = public_text(response).strip()[-_ENDING_CHARS:]
+    ending = spans.said(response).strip()[-_ENDING_CHARS:]
     prompt = kit.prompts.render(
         "verify_teacher", question=question, gold=gold, answer=answer, ending=ending
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from corrigo.pipelines.build import Build
-from corrigo.storage import sql
+from corrigo.storage import spans, sql
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.stores.store import Store
 from corrigo.synth.tasks.maths.locate.problem_types import is_calculation, is_word_problem
@@ -11,7 +11,7 @@ from corrigo.synth.tasks.maths.locate.problem_types import is_calculation, is_wo
 _BY_RULE = {"arithmetic", "reference"}
 _SAMPLE = "SELECT question, answer FROM scope ORDER BY id LIMIT 1000"
 _ATTEMPTS = """
-SELECT count(*) AS all_of_them, count(*) FILTER (contains(response, '</think>')) AS thinking
+SELECT count(*) AS all_of_them, count(*) FILTER (regexp_matches(response, $closes)) AS thinking
 FROM (FROM attempts WHERE purpose = 'plain' AND problem_id IN (SELECT id FROM scope) LIMIT 200)
 """
 
@@ -35,7 +35,7 @@ def warn_if_no_locator_fits(build: Build) -> None:
         return
     problems = [(row["question"], row["answer"]) for row in build.draft.rows(_SAMPLE)]
     fitting = sum(is_word_problem(*problem) or is_calculation(problem[0]) for problem in problems)
-    (attempts,) = build.draft.rows(_ATTEMPTS)
+    (attempts,) = build.draft.rows(_ATTEMPTS, closes=spans.CLOSES)
     if recipe.task.thinking or 2 * attempts["thinking"] > attempts["all_of_them"]:
         cause = "cannot follow a model's thinking"
     elif 2 * fitting < len(problems):

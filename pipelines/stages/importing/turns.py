@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from corrigo.storage import spans
 from corrigo.storage.readers.chats import ChatMessage
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
@@ -48,7 +49,7 @@ def _written(message: ChatMessage) -> str:
         parts = [f"{FENCE}python\n{message.text.strip(chr(10))}\n{FENCE}"]
     thinking = message.fields.get("reasoning_content") or message.fields.get("reasoning")
     if isinstance(thinking, str):
-        parts.insert(0, f"<think>\n{thinking.strip()}\n</think>\n")
+        parts.insert(0, spans.with_thought(thinking, ""))
     calls = message.fields.get("tool_calls")
     for call in calls if isinstance(calls, list) else ():
         function = call.get("function", call) if isinstance(call, dict) else call

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from corrigo.storage import spans
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.corrections.rollouts import go_on
-from corrigo.synth.corrections.style import after_thinking
 from corrigo.synth.corrections.teacher import briefing
 from corrigo.synth.kit import Kit
 
@@ -24,7 +24,7 @@ async def reflect_retry(kit: Kit, case: Case, retry: int) -> Outcome:
         sampling=replace(kit.sampling, max_tokens=_REFLECTION_TOKENS),
         thinking=False,
     )
-    reflection = after_thinking((await kit.policy.complete(request)).text).strip()
+    reflection = spans.after_thought((await kit.policy.complete(request)).text).strip()
     guidance = kit.prompts.render("correct_retry", reflection=reflection, **briefing(case))
     rest = await go_on(kit, case, case.prefix, retry, guidance=guidance)
     segments = (*case.kept(train=False), rest.segment())

@@ -2,6 +2,7 @@
 
 import re
 
+from corrigo.storage import spans
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.case import Case
@@ -46,4 +47,4 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
 def _has_substance(case: Case, step: str) -> bool:
     if case.is_arithmetic and not _OPERATES.search(step):
         return False  # It only restates the question.
-    return bool(re.search(r"[=<>\\]|\d", MARKER.sub("", step).replace("<think>", "")))
+    return bool(re.search(r"[=<>\\]|\d", spans.untagged(MARKER.sub("", step))))

@@ -7,6 +7,7 @@ import asyncio
 from dataclasses import replace
 from math import comb
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
@@ -14,7 +15,6 @@ from corrigo.synth.engines.protocol import Finish, Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.episode import Rollout
 from corrigo.synth.tasks.task import chat
-from corrigo.synth.tasks.thoughts import missing_opening
 from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of, own_words, resume_point
 
 # A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
@@ -77,7 +77,7 @@ async def _successes(kit: Kit, case: WrongAttempt, kept: int, first_sample: int 
     attempt = case.attempt
     prefix = attempt.before(kept) if kept else ""
     if prefix and not attempt.turns:
-        prefix = missing_opening(attempt.response) + prefix
+        prefix = spans.missing_opening(attempt.response) + prefix
 
     async def succeeds(sample: int) -> bool:
         request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)

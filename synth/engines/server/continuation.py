@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from corrigo.storage import spans
 from corrigo.storage.errors import UserError
-from corrigo.synth.engines.chat_template import begin_turn, load_tokenizer, render_prompt
+from corrigo.synth.engines.chat_template import begin_turn, load_tokenizer, marks_of, render_prompt
 from corrigo.synth.engines.protocol import Request, Sampling
 from corrigo.synth.engines.server import bodies
 from corrigo.synth.engines.server.bodies import CHAT, COMPLETIONS, Body
@@ -37,7 +38,7 @@ class Continuation:
         routes = {"chat": [CHAT], "completions": [COMPLETIONS]}.get(self._settings.continuation)
         if routes is None:
             # Thinking templates close or drop a thought that a message leaves open.
-            thinks = request.thinking or "<think>" in request.prefix
+            thinks = request.thinking or spans.thinks(request.prefix)
             routes = [COMPLETIONS, CHAT] if thinks else [CHAT, COMPLETIONS]
         for route in routes:
             async with self._lock:
@@ -72,8 +73,11 @@ class Continuation:
         bos = self._tokenizer.bos_token
         if bos and self._tokenizer("a")["input_ids"][0] == self._tokenizer.bos_token_id:
             prompt = prompt.removeprefix(bos)  # The server's tokenizer adds it again.
-        prompt, _ = begin_turn(prompt, request.prefix)
-        return bodies.completions_body(self._settings.model, request, prompt)
+        prompt, _ = begin_turn(self._tokenizer, prompt, request.prefix)
+        body = bodies.completions_body(self._settings.model, request, prompt)
+        if marks_of(self._tokenizer) is not spans.USUAL:
+            body["skip_special_tokens"] = False  # Or the end of the thought would be lost.
+        return body
 
     async def _chat_obstacle(self) -> str | None:
         """A server that ignores the request to continue shows it in its count of prompt tokens."""

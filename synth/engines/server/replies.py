@@ -4,10 +4,11 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from corrigo.storage import spans
 from corrigo.synth.engines.protocol import Completion, Finish, Request, rough_tokens
 from corrigo.synth.engines.server.faults import Fault, Kind
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_OPEN, _CLOSE = spans.USUAL.tags
 # A true continuation may happen to begin as a shorter prefix does.
 _SURELY_AN_ECHO = 12
 # Reasons to finish. Those for a reply that is whole are too many to list.
@@ -147,9 +148,9 @@ def _joined(thought: str, answer: str, prefix: str, cut_off: bool) -> str:
     close = "" if cut_off and not answer else _CLOSE
     if prefix:
         # A parser that saw no closing tag takes a plain continuation for thinking.
-        still_thinking = _OPEN in prefix and _CLOSE not in prefix
+        still_thinking = spans.ends_in_thought(prefix)
         return thought + (close if thought and still_thinking else "") + answer
     if thought:
         return _OPEN + thought + close + answer
     # Some templates open the thinking themselves, so only its end is generated.
-    return _OPEN + answer if _CLOSE in answer and _OPEN not in answer else answer
+    return spans.missing_opening(answer).strip() + answer

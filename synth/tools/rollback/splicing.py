@@ -1,10 +1,10 @@
 """CLEANER's similarity-aware rollback: a failed call and its retry become one sound call."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Segment
 from corrigo.synth.tasks.trace import Exchange, cut
 from corrigo.synth.tools.rollback.mentions import scrubbed, scrubbed_code
@@ -103,8 +103,9 @@ def _in_place_of(old: str, new: str) -> str:
     """The new reasoning, which must leave a thinking block open or closed as the old one did."""
     new = new.lstrip()
     new = new if not new or new.endswith("\n") else f"{new.rstrip()}\n"
-    if re.match(r"\s*<think>", old) and "<think>" not in new and "</think>" not in old:
-        return f"<think>\n{new}"
-    if "</think>" in old and "<think>" not in old and "</think>" not in new:
-        return f"</think>\n{new}"
+    opened, closed = spans.openings(old), spans.closings(old)
+    if spans.leading_tag(old) and not closed and not spans.openings(new):
+        return f"{opened[0][0]}\n{new}"
+    if closed and not opened and not spans.closings(new):
+        return f"{closed[0][0]}\n{new}"
     return new

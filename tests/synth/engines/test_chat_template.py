@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from corrigo.storage.errors import UserError
@@ -66,4 +68,5 @@ def test_a_base_model_gets_a_plain_template(tmp_path):
     ],
 )
 def test_a_think_tag_that_the_template_opens_appears_once(prompt, prefix, expected):
-    assert begin_turn(prompt, prefix) == expected
+    tokenizer = SimpleNamespace(get_chat_template=lambda: "")
+    assert begin_turn(tokenizer, prompt, prefix) == expected

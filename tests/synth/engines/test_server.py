@@ -526,6 +526,9 @@ def tokenizer(monkeypatch):
     class Tokenizer:
         bos_token, bos_token_id = "<s>", 1
 
+        def get_chat_template(self, **options):
+            return ""
+
         def __call__(self, text):
             return {"input_ids": [1, 2]}
 

@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import pyarrow as pa
 
+from corrigo.storage import spans
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import apply_template
-from corrigo.synth.tasks.thoughts import END_THINK, THINK
 from corrigo.train.examples import Example, LeftOut, Turn, text_of
 from corrigo.train.exports.formats.format import (
     MESSAGES,
@@ -39,7 +39,7 @@ def _chat(
     """A converter that gives `shape` the messages. With `weights`, a whole reply can be masked."""
 
     def convert(row: Row, target: Target) -> Kept | LeftOut:
-        example = Example.from_row(row)
+        example = Example.from_row(row).respelled()
         if fault := example.fault() or (None if example.finished else UNFINISHED):
             return fault
         if not example.turns[-1].runs[-1].train:
@@ -71,13 +71,13 @@ def _chat(
 
 def _quote(prompt: str, so_far: str, rest: str, target: Target) -> tuple[str, str]:
     rest = rest.lstrip()
-    if THINK in so_far and END_THINK not in so_far:
-        so_far, rest = so_far.replace(THINK, "", 1), f"{THINK}\n{rest}"
+    if spans.ends_in_thought(so_far):
+        so_far, rest = spans.untagged(so_far), spans.marks_in(so_far).opening + rest
     return target.prompts.render("export_continue", prompt=prompt, so_far=so_far), rest
 
 
 def _verl(row: Row, messages: list[Row], target: Target) -> Row:
-    thinking = target.task.thinking or Example.from_row(row).thinks
+    thinking = target.task.thinking or Example.from_row(row).respelled().thinks()
     return {"messages": messages, "enable_thinking": thinking, **origin(row)}
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Role
 from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
 from corrigo.train.exports.formats.format import ORIGIN, Format, Kept, Row, origin
@@ -64,11 +65,11 @@ def _split(example: Example, target: Target) -> tuple[str, str] | LeftOut:
     if not example.turns[-1].runs[-1].train:
         return MASKED_END
     if target.name is None:
-        *context, last = (run for turn in example.turns for run in _spaced(turn).runs)
+        *context, last = (run for turn in example.respelled().turns for run in _spaced(turn).runs)
         opening = "\n\n".join(filter(None, (example.system, example.prompt)))
         return opening + text_of(context), last.text
     layout = target.layout
-    if any(layout.control.search(turn.text) for turn in example.turns):
+    if any(layout.controls_in(spans.respelled(turn.text, spans.USUAL)) for turn in example.turns):
         return LeftOut("the text spells out a token that starts or ends a turn")
     laid = layout.lay(example)
     if isinstance(laid, LeftOut):

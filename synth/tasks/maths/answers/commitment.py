@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from corrigo.storage import spans
 from corrigo.synth.tasks.boxes import Box, boxes
 from corrigo.synth.tasks.maths.answers.exact import option_letters, phrase, same_exactly
 from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS, normalise
@@ -17,9 +18,6 @@ from corrigo.synth.tasks.maths.answers.prose import (
 from corrigo.synth.tasks.maths.answers.quantities import read_quantity
 
 _PROSE_CHARS = 12_000
-_PRIVATE = re.compile(
-    r"<(/?)(?:think|thinking|thought|tool_call|tool_response)>|\[(/?)THINK\]", re.IGNORECASE
-)
 _TAG = re.compile(r"<(answer|final_answer|solution)>", re.IGNORECASE)
 _LAST_LINE = re.compile(r"(?:####|A:|Answer:) ?(-?[0-9]{1,100}(?:,[0-9]{3}){0,9}(?:\.[0-9]+)?)")
 _MARKER = re.compile(
@@ -107,7 +105,7 @@ def commitment(response: str, gold: str | None = None) -> Commitment | None:
 
     `gold` only tells whether to look in unmarked prose for a word or for a number.
     """
-    text = public_text(response).rstrip()
+    text = spans.said(response).rstrip()
     last_line = _LAST_LINE.fullmatch(text, text.rfind("\n") + 1)
     if last_line and "box" not in text:
         return Commitment(last_line[1])
@@ -127,21 +125,6 @@ def commitment(response: str, gold: str | None = None) -> Commitment | None:
     if found is None:
         return _read_words(tail) if in_words else read_ending(tail)
     return _after_second_thoughts(found, tail, in_words)
-
-
-def public_text(response: str) -> str:
-    """The response without thinking and tool traffic. The prompt may have opened the thinking."""
-    kept: list[str] = []
-    start: int | None = 0
-    for tag in _PRIVATE.finditer(response):
-        if tag[1] or tag[2]:
-            if start is not None:
-                kept.clear()
-            start = tag.end()
-        elif start is not None:
-            kept.append(response[start : tag.start()])
-            start = None
-    return "\n".join(kept if start is None else [*kept, response[start:]])
 
 
 def _untagged(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from corrigo.storage import spans
 from corrigo.synth.diagnosis.calibration import confidence_of
 from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.kit import Kit
@@ -15,7 +16,6 @@ from corrigo.synth.tasks.maths.locate.problem_types import is_word_problem
 from corrigo.synth.tasks.maths.locate.prose_clues import add_prose_clues
 from corrigo.synth.tasks.maths.routes import Route, guess_solution, read_route
 from corrigo.synth.tasks.maths.working import common_knowledge, quantities, value_of
-from corrigo.synth.tasks.thoughts import END_THINK
 
 _CLEARED = {"same_calculation"}
 _MARKUP = re.compile(r"\*\*|\\[(\[]|\\(?:times|text|frac|div)|^#{1,3} ", re.MULTILINE)
@@ -32,7 +32,7 @@ async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
     if not is_word_problem(case.question, case.gold) or not any(case.working.mentions):
         return None
     # A thought tries routes and drops them, so leaving the right one is no sign of an error.
-    if END_THINK in case.attempt.response or len(case.steps) > _MOST_STEPS:
+    if spans.thinks(case.attempt.response) or len(case.steps) > _MOST_STEPS:
         return None
     guide, route, clues = examine(case)
     chances = first_error_chances([step.signs for step in clues])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
 
+from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.corrections.case import Case
@@ -15,7 +16,6 @@ from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
 from corrigo.synth.tasks.maths.equations.retractions import retracts
 from corrigo.synth.tasks.maths.equations.trees import nodes
 from corrigo.synth.tasks.maths.repair.operations import circular
-from corrigo.synth.tasks.thoughts import END_THINK
 
 # Counts that a text can use unannounced, and the factors between everyday units.
 _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
@@ -49,7 +49,7 @@ def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
     found = equations(text)
     on_route = {value for route in case.routes[:1] for value in route.values}
     # Thinking may try things and drop them.
-    thought = text.find(END_THINK)
+    thought = next((tag.start() for tag in spans.closings(text)), -1)
     if thought < 0 and case.in_thought and not finished:
         return
     yield from _unsourced(case, text, found, on_route - {gold}, thought)
@@ -78,7 +78,7 @@ def sign_of_luck(problem: Problem, attempt: Attempt) -> str | None:
     or corrects itself may drop what it likes.
     """
     text = attempt.response
-    if not problem.reference or attempt.turns or END_THINK in text or retracts(text):
+    if not problem.reference or attempt.turns or spans.thinks(text) or retracts(text):
         return None
     found = flaws(Case(problem=problem, attempt=attempt), text, finished=True)
     return next((f.reason for f in found if not f.number), None) if equations(text) else None

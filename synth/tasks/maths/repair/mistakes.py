@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from corrigo.storage import spans
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import mention_of_help
-from corrigo.synth.corrections.style import MARKER, without_annotations, without_thinking_tags
+from corrigo.synth.corrections.style import MARKER, without_annotations
 from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
 from corrigo.synth.tasks.maths.repair.grounding import flaws, one_step_from
 from corrigo.synth.tasks.maths.repair.operations import Operation, operation_of
@@ -30,7 +31,7 @@ class Mistake:
 def mistakes(case: Case) -> Iterator[Mistake]:
     """Descriptions of the wrong step that the evidence bears out, the most telling first."""
     assert case.diagnosis is not None
-    step = without_thinking_tags(MARKER.sub("", without_annotations(case.wrong_step))).strip()
+    step = spans.untagged(MARKER.sub("", without_annotations(case.wrong_step))).strip()
     found = equations(step)
     routed = bool(case.routes) and case.is_arithmetic
     astray = [e for e in found if not any(e.value in route.values for route in case.routes)]
