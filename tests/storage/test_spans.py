@@ -7,7 +7,7 @@ import pytest
 
 import corrigo
 from corrigo.storage import spans
-from corrigo.synth.engines.chat_template import begin_turn, render_prompt
+from corrigo.synth.engines.chat_template import apply_template, begin_turn, render_prompt
 from corrigo.synth.tasks.task import chat
 from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.examples import Example, text_of
@@ -73,8 +73,8 @@ def test_each_form_is_trained_and_continued_as_the_template_itself_lays_a_though
     tokenizer = tokenizer_with(template)
     message = {"role": "assistant", "content": ANSWER}
     message |= dict.fromkeys(["thinking", "reasoning_content"], THOUGHT)
-    own = tokenizer.apply_chat_template(
-        [{"role": "user", "content": "How many?"}, message], tokenize=False, enable_thinking=True
+    own = apply_template(
+        tokenizer, [{"role": "user", "content": "How many?"}, message], enable_thinking=True
     )
     prompt = render_prompt(tokenizer, chat("How many?"), thinking=True)
     for form in FORMS.values():

@@ -526,13 +526,10 @@ def tokenizer(monkeypatch):
     class Tokenizer:
         bos_token, bos_token_id = "<s>", 1
 
-        def get_chat_template(self, **options):
-            return ""
-
         def __call__(self, text):
             return {"input_ids": [1, 2]}
 
-        def get_chat_template(self, tools):
+        def get_chat_template(self, tools=None):
             return ""
 
         def apply_chat_template(self, turns, **options):
