@@ -13,8 +13,11 @@ import pyarrow as pa
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.importing.checkpoints import revision_in
+from corrigo.pipelines.stages.importing.identities import Identities
 from corrigo.pipelines.stages.importing.inputs import NamedInput, find_inputs, mixes_train_and_test
 from corrigo.pipelines.stages.importing.intake import Intake
+from corrigo.pipelines.stages.importing.joining import ById
 from corrigo.pipelines.stages.importing.merging import add_attempts, add_problems
 from corrigo.pipelines.stale.imported_attempts import update_attempts
 from corrigo.pipelines.stale.problems import supersede_problems, update_problems
@@ -25,7 +28,7 @@ from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.ids import digest
 
 # Raise this when the same bytes would be read differently, so that corpora read them again.
-_READING = 2
+_READING = 3
 _IMPORTED = "FROM ledger WHERE stage = 'import'"
 _OF_UNREAD = f"SELECT problem_id {_IMPORTED} AND list_contains($unread::TEXT[], basis)"
 _UNDISTURBED = f"""
@@ -55,7 +58,11 @@ def run(build: Build) -> None:
                 f"{source.source} has both training and test files, and all are imported. "
                 "To leave the test files out, add `split: train`."
             )
-    reading = _Reading(build, problems, attempts)
+    requests = [named for named in (*problems, *attempts) if attempts and named.holds_requests]
+    if requests and all(named.holds_requests for named in attempts):
+        raise UserError(f"{attempts[0].name} is a batch's input. Name its output file too.")
+    attempts = [named for named in attempts if not named.holds_requests]
+    reading = _Reading(build, problems, attempts, requests)
     of_problems = reading.stage(problems, [])
     named = [*of_problems, *reading.stage(attempts, of_problems)]
     draft.remove("ledger", "stage = 'import' AND NOT list_contains($named, basis)", named=named)
@@ -69,7 +76,7 @@ def run(build: Build) -> None:
         update_attempts(build, reading.staged, draft.arrow(_READ_WHOLE, unread=unread))
     add_attempts(draft, reading.staged)
     if draft.parent:
-        supersede_problems(build)
+        supersede_problems(build, reading.ids.twins)
         supersede_samples(build)
         clear_missing_sections(build)
 
@@ -78,8 +85,14 @@ class _Reading:
     """Reads those of a recipe's inputs that must be read, and passes over the rest."""
 
     def __init__(
-        self, build: Build, problems: list[NamedInput], attempts: list[NamedInput]
+        self,
+        build: Build,
+        problems: list[NamedInput],
+        attempts: list[NamedInput],
+        requests: list[NamedInput],
     ) -> None:
+        self.ids = Identities(build.draft)
+        self._by_id, self._requests = ById(requests, problems), requests
         self.staged: Shards = {}
         self.unread: list[str] = []
         """The bases of the inputs that were passed over."""
@@ -92,7 +105,7 @@ class _Reading:
     def stage(self, inputs: list[NamedInput], of_problems: list[str]) -> list[str]:
         """Stage the records of these inputs, and add their new problems. Gives their bases."""
         build, bases = self._build, list[str]()
-        intake = Intake(build, self._taken, of_problems)
+        intake = Intake(build, self._taken, of_problems, self.ids, self._by_id)
         upcoming = self._bases(inputs, of_problems)
         for named in inputs:
             if intake.full and not named.holds_attempts:
@@ -152,16 +165,18 @@ class _Reading:
         return set(draft.arrow(_UNDISTURBED, today=today)["basis"].to_pylist())
 
     def _bases(self, inputs: list[NamedInput], of_problems: list[str]) -> Iterator[str]:
-        recipe, basis = self._build.recipe, None
+        recipe, task, basis = self._build.recipe, self._build.recipe.task, None
         for named in inputs:
             basis = digest(
                 _READING,
                 named.sha256 or [self._build.draft.id, named.name, named.source.count],
-                named.holds_attempts and [recipe.task.system, recipe.task.prompt("")],
+                named.holds_attempts and [task.system, task.prompt(""), task.thinking],
                 named.source.model_dump(mode="json", exclude={"source"}),
                 recipe.importing.model_dump(mode="json"),
                 # Attempts without golds rest on the problems. A limit counts across the inputs.
                 sorted(set(of_problems)),
+                named.holds_attempts
+                and [revision_in(named.name), [r.sha256 for r in self._requests]],
                 recipe.limit and [recipe.limit, basis],
             )
             yield basis

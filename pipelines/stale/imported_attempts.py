@@ -16,7 +16,7 @@ from corrigo.synth.tasks.task import Task
 _HELD = "FROM attempts WHERE source IS NOT NULL AND problem_id IN (FROM read_whole)"
 _MISSING = f"SELECT id, problem_id FROM ({_HELD}) ANTI JOIN ({{staged}}) USING (id)"
 
-_FIELDS = "hash(system, prompt, finish_reason, meta::TEXT, turns)"
+_FIELDS = "hash(system, prompt, response, revision, finish_reason, meta::TEXT, turns)"
 # Where a file gives no steps, those held are Corrigo's own if they join to the response.
 _EDITED = f"""
 SELECT id, problem_id, position, sample_index, source, line, overridden FROM (
@@ -32,7 +32,7 @@ SELECT id, problem_id, position, sample_index, source, line, overridden FROM (
 WHERE held.fields <> staged.fields OR if(staged.steps = 0, NOT split, held.steps <> staged.steps)
 """
 
-_PLACE = "id, problem_id, source, line, model, sample_index, hash(response) AS text"
+_PLACE = "id, problem_id, source, line, model, revision, sample_index, hash(response) AS text"
 # An attempt that a file has lost is superseded if another stands in its place: the same text under
 # another model's name, or another text by the same model. But a file that has more texts replaced
 # than it keeps is a new batch under an old name, and a file elsewhere must keep them all.
@@ -64,16 +64,19 @@ lost AS (
 renamed AS (
     SELECT lost.id, lost.model, staged.id AS new_id, staged.model AS new_model
     FROM lost JOIN staged USING (problem_id, text)
-    WHERE lost.model <> staged.model AND (new OR lost.line = staged.line) AND if(
+    WHERE (lost.model, lost.revision) IS DISTINCT FROM (staged.model, staged.revision)
+      AND coalesce(lost.revision = staged.revision, true)
+      AND (new OR lost.line = staged.line) AND if(
         lost.source = staged.source,
         edited,
         vanished = 0 AND (
-            lost.model = 'imported' OR parse_filename(lost.source) = parse_filename(staged.source)
+            (lost.model = 'imported' AND lost.revision IS NULL)
+            OR parse_filename(lost.source) = parse_filename(staged.source)
         )
     )
 ),
 arrivals AS (
-    SELECT source, problem_id, old_model AS model, list(line) AS lines
+    SELECT source, problem_id, old_model AS model, revision AS "at", list(line) AS lines
     FROM staged JOIN (
         SELECT new_model AS model, model AS old_model FROM renamed
         UNION SELECT model, model FROM staged
@@ -82,15 +85,27 @@ arrivals AS (
 ),
 rewritten AS (
     SELECT id FROM lost JOIN arrivals USING (source, problem_id, model)
-    WHERE edited AND id NOT IN (SELECT id FROM renamed)
+    WHERE edited AND revision IS NOT DISTINCT FROM "at" AND id NOT IN (SELECT id FROM renamed)
     QUALIFY len(lines) >= row_number() OVER (
-        PARTITION BY source, problem_id, model
+        PARTITION BY source, problem_id, model, revision
         ORDER BY list_contains(lines, line) DESC, sample_index DESC
     )
 )
-SELECT id, source, id IN (SELECT id FROM renamed UNION FROM rewritten) AS replaced,
+SELECT id, source,
+    id IN (SELECT id FROM renamed UNION FROM rewritten UNION FROM misread) AS replaced,
     source IN (SELECT source FROM staged) AS read
 FROM lost
+"""
+# The file is the same, so a piece of the response, or the prompt, was once taken for an attempt.
+_MISREAD = """
+WITH lost AS (
+    SELECT id, problem_id, source, line, response FROM attempts
+    WHERE id IN (SELECT id FROM missing) AND list_contains($unchanged::TEXT[], source)
+)
+SELECT DISTINCT lost.id
+FROM (FROM ({staged}) ANTI JOIN attempts USING (id)) AS new
+JOIN lost USING (problem_id, source, line) JOIN problems ON problems.id = problem_id
+WHERE contains(new.response, trim(lost.response, e' \\n')) OR contains(lost.response, question)
 """
 _ASKED_AS_BEFORE = """
 SELECT attempts.id, problem_id, question || $instruction AS prompt,
@@ -139,7 +154,11 @@ def _take_new_fields(build: Build, rows: str, read_whole: pa.Table) -> list[str]
 
 def _remove_replaced(build: Build, rows: str, read_whole: pa.Table, missing: pa.Table) -> None:
     query = _REPLACED.replace("{staged}", rows)
-    lost = build.draft.arrow(query, read_whole=read_whole, missing=missing)
+    before = build.draft.parent.inputs if build.draft.parent else ()
+    unchanged = [given.source for given in build.inputs if given in before]
+    pieces = _MISREAD.replace("{staged}", rows)
+    misread = build.draft.arrow(pieces, missing=missing, unchanged=unchanged)
+    lost = build.draft.arrow(query, read_whole=read_whole, missing=missing, misread=misread)
     replaced = lost.filter(lost["replaced"])
     if replaced.num_rows:
         warn_of_overrides(build, replaced["id"].to_pylist())

@@ -43,6 +43,10 @@ WITH known AS NOT MATERIALIZED (
 ),
 named AS NOT MATERIALIZED (FROM known WHERE id IN ({_NAMED_IDS})),
 unnamed AS NOT MATERIALIZED (FROM known WHERE id IN (FROM candidates)),
+lines AS (
+    SELECT id AS problem_id, source, line FROM named
+    UNION SELECT problem_id, source, line FROM attempts WHERE source IS NOT NULL
+),
 pairs AS (
     SELECT unnamed.id, named.id AS successor, named.gold, unnamed.gold <> named.gold AS other_gold
     FROM unnamed JOIN named USING (asks)
@@ -50,11 +54,26 @@ pairs AS (
     SELECT unnamed.id, named.id, gold, false FROM unnamed JOIN named USING (source, line, gold)
     WHERE 5 * levenshtein(unnamed.question[:2000], named.question[:2000])
         <= length(named.question[:2000])
+    UNION ALL
+    -- The same row may be read today without the words around it, or with its options.
+    SELECT unnamed.id, named.id, named.gold, false
+    FROM unnamed JOIN lines USING (source, line) JOIN named ON named.id = problem_id
+    WHERE starts_with(named.question, unnamed.question || e'\\n') OR (
+        named.gold = unnamed.gold
+        AND contains(unnamed.question, split_part(named.question, e'\\n\\n', 1))
+    )
+    UNION ALL
+    SELECT unnamed.id, named.id, named.gold, false
+    FROM unnamed JOIN twins ON held = unnamed.id JOIN named ON named.id = kept
+    UNION ALL
+    SELECT id, NULL, NULL, NULL FROM unnamed JOIN set_aside USING (source, line)
+    WHERE contains(excerpt, (to_json(question[:40])::TEXT)[:-2]) AND reason NOT LIKE 'broken%'
 )
 SELECT DISTINCT ON (id)
     id AS subject_id, id AS problem_id, 'import' AS stage, 'superseded' AS filter, false AS kept,
-    if(other_gold, 'Its question now has the gold ' || gold || '.', 'Its question was reworded.')
-        AS reason,
+    CASE WHEN successor IS NULL THEN 'Its row is now set aside.'
+        WHEN other_gold THEN 'Its question now has the gold ' || gold || '.'
+        ELSE 'Its question was reworded.' END AS reason,
     successor AS match_id
 FROM pairs ORDER BY id, successor
 """
@@ -88,14 +107,16 @@ def update_problems(build: Build, staged: Shards, read_whole: pa.Table) -> None:
         )
 
 
-def supersede_problems(build: Build) -> None:
+def supersede_problems(build: Build, twins: list[tuple[str, str]]) -> None:
     """Drop each problem that a named one has taken the place of, until it is named again."""
     draft = build.draft
     draft.remove("decisions", f"{_SUPERSEDED} AND subject_id IN ({_NAMED_IDS})")
     candidates = draft.arrow(_CANDIDATES)
     if not candidates.num_rows:
         return
-    superseded = draft.arrow(_SUCCESSORS, candidates=candidates)
+    held, kept = ([pair[side] for pair in twins] for side in (0, 1))
+    alike = pa.table({"held": pa.array(held, pa.string()), "kept": pa.array(kept, pa.string())})
+    superseded = draft.arrow(_SUCCESSORS, candidates=candidates, twins=alike)
     if not superseded.num_rows:
         return
     draft.insert("decisions", "FROM superseded", superseded=superseded)

@@ -1,12 +1,14 @@
-"""Chat messages, in the spellings of OpenAI, ShareGPT and their kin."""
+"""Chat messages, in the spellings of OpenAI, Anthropic, ShareGPT and their kin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from corrigo.storage.readers.columns import structured
 from corrigo.storage.readers.rows import Fields
+from corrigo.storage.readers.templates import read_template
 
+_THINKING = ("reasoning_content", "reasoning", "thinking")
 _ROLES = {
     "human": "user",
     "developer": "system",
@@ -21,23 +23,34 @@ class ChatMessage:
     role: str
     """`system`, `user`, `assistant`, or whatever else the file says, in lower case."""
     text: str
-    fields: Fields
-    """The message as given, for its tool calls and its thinking."""
+    thinking: str = ""
+    """Thinking that came apart from the text, in a field or in chunks of its own."""
+    calls: tuple[Any, ...] = ()
+    """Tool calls, each with its `name` and `arguments`."""
+    closed: bool = True
+    """False for the turn that a rendered prompt leaves to the model. Its text is a prefill."""
 
 
 def as_chat(value: Any) -> list[ChatMessage] | None:
-    """The messages that a value holds, or None if it is no conversation."""
+    """The messages that a list or a rendered chat holds, or None if it is no conversation."""
     value = structured(value)
+    if isinstance(value, str):
+        turns = read_template(value)
+        return turns and [ChatMessage(role, text, closed=closed) for role, text, closed in turns]
     if not isinstance(value, list) or not value:
         return None
-    messages = []
-    for item in value:
-        role = (item.get("role") or item.get("from")) if isinstance(item, dict) else None
-        if not isinstance(role, str):
-            return None
-        text = _text(item.get("content", item.get("value")))
-        messages.append(ChatMessage(_ROLES.get(role.lower(), role.lower()), text, item))
-    return messages
+    if not all(isinstance(item, dict) and (_role(item) or is_item(item)) for item in value):
+        return None
+    return [message for item in value for message in _messages(item)] or None
+
+
+def is_item(value: Any) -> bool:
+    """Whether a value is an item of the Responses API, of which one reply has several."""
+    if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
+        return False
+    if kind == "message":
+        return any(chunk.get("type") == "output_text" for chunk in _chunks(value.get("content")))
+    return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
 def asking_index(messages: Sequence[ChatMessage], *, answered: bool = False) -> int | None:
@@ -49,12 +62,81 @@ def asking_index(messages: Sequence[ChatMessage], *, answered: bool = False) -> 
     asking = [index for index, message in enumerate(messages) if message.role == "user"]
     if not asking:
         return None
-    return asking[-1] if messages[-1].role == "user" and not answered else asking[0]
+    is_prompt = messages[-1].role == "user" or not messages[-1].closed
+    return asking[-1] if is_prompt and not answered else asking[0]
 
 
-def _text(content: Any) -> str:
+def text_of(content: Any) -> str:
+    """The words of a text, a chunk or a list of chunks, without any thinking."""
     if isinstance(content, list):
-        return "\n".join(text for part in content if (text := _text(part)))
+        return "\n".join(text for part in content if (text := text_of(part)))
     if isinstance(content, dict):
-        return _text(content.get("text") or content.get("content"))
+        said = content.get("text") or content.get("content") or content.get("refusal")
+        return "" if _is_thought(content) else text_of(said)
     return "" if content is None else str(content)
+
+
+def _role(item: Fields) -> str | None:
+    role = item.get("role") or item.get("from")
+    return _ROLES.get(role.lower(), role.lower()) if isinstance(role, str) else None
+
+
+def _messages(item: Fields) -> Iterator[ChatMessage]:
+    if (role := _role(item)) is None:
+        yield from _of_item(item)
+        return
+    content = item.get("content", item.get("value"))
+    chunks, calls = _chunks(content), item.get("tool_calls")
+    if any(chunk.get("type") == "tool_result" for chunk in chunks):
+        role = "tool"
+    calls = [
+        *(c.get("function", c) if isinstance(c, dict) else c for c in _listed(calls)),
+        *(_call(chunk, "input") for chunk in chunks if chunk.get("type") == "tool_use"),
+    ]
+    thinking = next((item[name] for name in _THINKING if _is_text(item.get(name))), None)
+    thinking = thinking or "\n".join(_thought(chunk) for chunk in chunks if _is_thought(chunk))
+    yield ChatMessage(role, text_of(content), thinking, tuple(calls))
+
+
+def _of_item(item: Fields) -> Iterator[ChatMessage]:
+    kind = item["type"]
+    if kind == "reasoning":
+        # A summary is another model's account of the thought, and is not the thought.
+        if thought := "\n".join(map(_thought, _chunks(item.get("content")))):
+            yield ChatMessage("assistant", "", thought)
+    elif kind == "message":
+        yield ChatMessage("assistant", text_of(item.get("content")))
+    elif kind.endswith("_output"):
+        yield ChatMessage("tool", text_of(item.get("output")))
+    else:
+        key = next((key for key in ("arguments", "input", "action") if key in item), None)
+        call = _call(item, key) if key else {"arguments": {"code": item.get("code")}}
+        yield ChatMessage("assistant", "", calls=({**call, "name": item.get("name") or kind},))
+        # A tool that the server runs itself has its output inside the call.
+        if output := item.get("output") or item.get("outputs") or item.get("results"):
+            logs = [chunk.get("logs") or chunk for chunk in _chunks(output)]
+            yield ChatMessage("tool", text_of(logs or output))
+
+
+def _call(given: Fields, key: str) -> Fields:
+    return {"name": given.get("name"), "arguments": given.get(key)}
+
+
+def _is_thought(chunk: Fields) -> bool:
+    return chunk.get("type") in ("thinking", "reasoning", "reasoning_text")
+
+
+def _thought(chunk: Fields) -> str:
+    return text_of(chunk.get("thinking") or chunk.get("reasoning") or chunk.get("text"))
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _chunks(content: Any) -> list[Fields]:
+    return [chunk for chunk in _listed(content) if isinstance(chunk, dict)]

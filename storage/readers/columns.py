@@ -21,10 +21,13 @@ class Sample:
     def __init__(self, rows: Sequence[Fields]) -> None:
         self.rows = rows
         self.names = list(dict.fromkeys(name for row in rows for name in row))
+        self.is_evaluation_log = {"doc", "resps"} <= {*self.names}
+        """lm-evaluation-harness keeps the data set's own row under `doc`."""
 
     def named(self, *names: str) -> list[Column]:
         """The columns that go by these names, whatever their case and spacing."""
-        found = (column for name in names for column in self._resolve((), name))
+        places = ((), ("doc",)) if self.is_evaluation_log else ((),)
+        found = (c for above in places for name in names for c in self._resolve(above, name))
         return list(dict.fromkeys(found))
 
     def values(self, column: Column) -> list[Any]:

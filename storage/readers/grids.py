@@ -23,6 +23,9 @@ def read_grid(grid: Iterable[Cells | BadRow]) -> Iterator[Row | BadRow]:
         return
     start, header = readable[header_index([cells for _, cells in readable])]
     names, titles = _names(header), filled(header)
+    if _is_a_problem(header):
+        start, titles = start - 1, []
+        names = ["question", "answer"] if len(filled(header)) == 2 else _names([None] * len(header))
     for line in itertools.chain(head, lines):
         if line[0] <= start:
             continue
@@ -50,6 +53,17 @@ def header_index(rows: Sequence[Sequence[Any]]) -> int:
 
 def filled(cells: Sequence[Any]) -> list[Any]:
     return [cell for cell in cells if not _blank(cell)]
+
+
+def _is_a_problem(cells: Sequence[Any]) -> bool:
+    """Whether a table has no header: its first row is a sentence with an answer beside it."""
+    texts = [str(cell).strip() for cell in cells]
+    asking = [
+        text for text in texts if text.endswith(("?", "？", ".", "。", "$")) and len(text) > 9
+    ]
+    if len(asking) != 1 or any(map(names_a_question, cells)) or len(filled(cells)) < 2:
+        return False
+    return asking[0] == texts[0] if len(filled(cells)) == 2 else any(map(str.isdigit, texts))
 
 
 def _has_content(cells: Sequence[Any]) -> bool:

@@ -9,6 +9,12 @@ QUESTION_NAMES = (
     ("messages", "conversations", "conversation", "chat"),
 )
 """In ranks. Beside a `question`, a `prompt` is as a rule that question inside a template."""
+PROMPT_NAMES = (
+    *("responses_create_params.input", "body.messages", "body.input", "body.prompt"),
+    *("params.messages", "request.messages", "request.input", "arguments.gen_args_0.arg_0.0"),
+    "arguments.gen_args_0.arg_0",
+)
+"""Where logs keep a request's prompt: NeMo Gym, batch files, proxies and lm-evaluation-harness."""
 _ANY_QUESTION_NAME = frozenset(name for rank in QUESTION_NAMES for name in rank)
 
 
@@ -21,3 +27,8 @@ def plain_name(name: str) -> str:
 
 def names_a_question(name: object) -> bool:
     return isinstance(name, str) and len(name) < 80 and plain_name(name) in _ANY_QUESTION_NAME
+
+
+def names_a_prompt(column: tuple[str, ...]) -> bool:
+    """Whether a column may hold more than the question itself."""
+    return plain_name(column[-1]) not in QUESTION_NAMES[0]

@@ -7,24 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from corrigo.storage.readers.chats import as_chat, asking_index
-from corrigo.storage.readers.columns import Column, Sample, is_empty
+from corrigo.storage.readers.columns import Column, Sample, is_empty, value_at
+from corrigo.storage.readers.format_requests import without_format_request
 from corrigo.storage.readers.mending import mend
-from corrigo.storage.readers.names import QUESTION_NAMES
+from corrigo.storage.readers.names import PROMPT_NAMES, QUESTION_NAMES
 
-# A closing request for a format. The task adds its own, and ids must not depend on the trainer's.
-_REQUEST = re.compile(
-    r"""(?:^|(?<=\s))
-    (?: (?:(?:Let's|Let\ us|Please)\ )?(?:[Tt]hink|[Rr]eason|Work\ through\ the\ problem)
-        \ step[\ -]by[\ -]step\b[.,]?\s{1,3}(?:and\ |then\ )?
-    )?
-    (?:Please\ |Remember\ to\ )?(?i:put|output|give|write|return|end\ with)
-    \ (?:your|the|a)\ (?:final\ answer|answer|line)
-    \ (?: (?:within|in|inside)\ \$?\\boxed\{\ ?\}\$? | after\ "\#\#\#\#"
-        | on\ its\ own\ line\ after\ "Answer:" | `Answer:\ <your\ answer>` )
-    \.?$""",
-    re.VERBOSE,
-)
-_OPENING_REQUEST = re.compile(r"Solve the following math problem step by step\.[^\n]{0,300}\n\n")
 _OPEN_CLAUSE = re.compile(r"(?:^|[.!?]\s+)(?:If|When|After|Given that)\b[^.!?]*$")
 
 
@@ -39,7 +26,7 @@ class QuestionColumns:
 
 
 def find_question(sample: Sample) -> QuestionColumns | None:
-    ranks = [_holding_questions(sample, names) for names in QUESTION_NAMES]
+    ranks = [_holding_questions(sample, names) for names in (*QUESTION_NAMES, PROMPT_NAMES)]
     instruction, given = (_holding_questions(sample, [name]) for name in ("instruction", "input"))
     if not ranks[0] and instruction and given:
         return QuestionColumns((instruction, given))
@@ -47,7 +34,7 @@ def find_question(sample: Sample) -> QuestionColumns | None:
     if best is None:
         return None
     # In a file of mixed origin, a lesser name holds the questions of the rows that lack the best.
-    lacking = Sample([row for row in sample.rows if all(is_empty(row.get(c[0])) for c in best)])
+    lacking = Sample([row for row in sample.rows if all(is_empty(value_at(row, c)) for c in best)])
     best += tuple(
         column
         for rank in ranks
@@ -59,20 +46,14 @@ def find_question(sample: Sample) -> QuestionColumns | None:
 
 
 def question_text(value: Any, *, answered: bool = False) -> str:
-    """The question in one value, text or chat, less any request for an answer format."""
+    """The question in a text or a chat, less any template and request for an answer format."""
     if (chat := as_chat(value)) is not None:
         index = asking_index(chat, answered=answered)
         value = "" if index is None else chat[index].text
     if not isinstance(value, str):
         return ""
     text = unicodedata.normalize("NFC", mend(value)).replace("\r\n", "\n").strip()
-    if text.endswith(("}", "}.", "$.", "$", '".', '"', "`.")) and (
-        request := _REQUEST.search(text, max(0, len(text) - 200))
-    ):
-        text = text[: request.start()].rstrip()
-    if opening := _OPENING_REQUEST.match(text):
-        text = text[opening.end() :]
-    return text
+    return without_format_request(text)
 
 
 def join_parts(parts: Sequence[str]) -> str:

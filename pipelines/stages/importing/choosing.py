@@ -10,13 +10,20 @@ from corrigo.pipelines.stages.importing.layout import Columns, Layout, how_to_se
 from corrigo.pipelines.stages.importing.options import first_position, read_options
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.columns import Column, Sample, dotted, first_value, structured
+from corrigo.storage.readers.names import PROMPT_NAMES, QUESTION_NAMES, plain_name
 from corrigo.storage.readers.questions import QuestionColumns, find_question
 
 _GOLDS = (
     *("ground_truth", "gt", "gold", "gold_answer", "gt_answer", "golden_answer", "target"),
     *("expected_answer", "correct_answer", "reference_answer", "true_answer", "answer_key"),
     *("reward_model.ground_truth", "ground_truth.answer", "final_answer", "answer", "answers"),
+)
+# Beside a gold under a usual name these may mean something else, so they only stand in for one.
+_OTHER_GOLDS = (
+    *("gts", "golden_answers", "answer_number", "numeric_answer", "answer_value", "short_answer"),
+    *("extra_info.ground_truth", "metadata.answer", "metadata.expected_answer"),
 )
 _REFERENCES = (
     *("solution", "reference", "reference_solution", "worked_solution", "rationale", "gt_cot"),
@@ -27,11 +34,20 @@ _RESPONSES = (
     *("output", "outputs", "rollout", "rollouts", "attempt", "attempts", "model_response"),
     *("model_output", "model_solution", "generated_solution", "generated_text"),
 )
+_THOUGHTS = ("reasoning_content", "thinking", "thinking_content", "thinking_trajectory")
+# These may as well be a judge's, or the data set's own.
+_PERHAPS_THOUGHTS = ("reasoning", "reasoning_trace", "thought", "thoughts")
+_SYSTEMS = ("responses_create_params.instructions", "body.instructions", "params.system")
+_LIKE_A_RESPONSE = re.compile(
+    r"(?:^|_)(?:response|completion|generation|output|reply)s?(?:_text)?$"
+)
 _CHATS = ("messages", "conversations", "conversation", "chat", "prompt")
 
 
-def choose_layout(sample: Sample, source: Source, name: str, *, attempts: bool) -> Layout:
-    chooser = _Chooser(sample, source, name)
+def choose_layout(
+    sample: Sample, source: Source, name: str, *, attempts: bool, thinking: bool = False
+) -> Layout:
+    chooser = _Chooser(sample, source, name, thinking)
     question = chooser.question()
     options = chooser.options()
     answer, worked = chooser.golds(bool(options))
@@ -53,7 +69,7 @@ def choose_layout(sample: Sample, source: Source, name: str, *, attempts: bool) 
         equation=() if "reference" in source.columns else tuple(sample.named("equation")),
         options=options,
         first_position=chooser.first_position(answer, options),
-        **(chooser.of_attempts([*question.columns, *answer]) if attempts else {}),
+        **(chooser.of_attempts(question.columns, [*answer, *reference]) if attempts else {}),
     )
 
 
@@ -62,6 +78,8 @@ class _Chooser:
     sample: Sample
     source: Source
     name: str
+    thinking: bool
+    """Whether the task says that the model thinks."""
 
     def given(self, role: str) -> Columns | None:
         """The columns that the recipe names for a role, or None if it does not speak of it."""
@@ -82,7 +100,7 @@ class _Chooser:
             return given
         for column in self.sample.named("options", "choices", "answer_choices"):
             # An API's reply keeps its completions under `choices`.
-            if not any("finish_reason" in str(value) for value in self.sample.values(column)[:1]):
+            if not self._holds_replies(column):
                 return (column,)
         for prefix in ("", "option_", "choice_"):
             found = [self.sample.named(prefix + letter) for letter in ascii_lowercase]
@@ -98,13 +116,15 @@ class _Chooser:
         names = (*_GOLDS, "correct", "correct_option", "label") if has_options else _GOLDS
         texts = {column: self.texts(column) for column in self.sample.named(*names)}
         texts = {column: values for column, values in texts.items() if values}
+        if not texts or all(self._is_working(values) for values in texts.values()):
+            texts |= {c: v for c in self.sample.named(*_OTHER_GOLDS)[:1] if (v := self.texts(c))}
+        if self.sample.is_evaluation_log and ("target",) in texts:
+            # The harness has already worked its `target` out of the data set's own columns.
+            worked = [c for c in texts if c[0] == "doc" and self.ends_in_golds(c)]
+            return (("target",),), tuple(worked)
         if has_options and len(texts) > 1:  # Beside a gold, `correct` is an attempt's score.
             texts = {c: v for c, v in texts.items() if not {*v} <= {"True", "False"}} or texts
-        working = tuple(
-            column
-            for column, values in texts.items()
-            if _mostly([is_prose(text) and not marked_gold(text) for text in values])
-        )
+        working = tuple(column for column, values in texts.items() if self._is_working(values))
         golds = tuple(column for column in texts if column not in working)
         return (golds, working) if golds else (working, ())
 
@@ -131,10 +151,12 @@ class _Chooser:
                     rows.append((gold_text(first_value(row, answer)), texts))
         return first_position(rows)
 
-    def of_attempts(self, taken: list[Column]) -> dict[str, Columns]:
+    def of_attempts(self, question: list[Column], known: list[Column]) -> dict[str, Columns]:
+        taken = [*question, *known]
         usual = {
             "steps": ("steps",),
-            "system": ("system", "system_prompt"),
+            "thinking": (*_THOUGHTS, *(_PERHAPS_THOUGHTS if self.thinking else ())),
+            "system": ("system", "system_prompt", *_SYSTEMS),
             "model": () if self.source.model else ("model", "model_name", "model_id"),
             "finish_reason": ("finish_reason", "finish_reasons", "stop_reason"),
             "response": _RESPONSES,
@@ -142,16 +164,66 @@ class _Chooser:
         chosen = {
             role: given
             if (given := self.given(role)) is not None
-            else tuple(c for c in self.sample.named(*names) if self._has_text(c, role, taken))
+            else tuple(c for c in self._outer(*names) if self._has_text(c, role, taken))
             for role, names in usual.items()
         }
         if "steps" in self.source.columns and "response" not in self.source.columns:
             chosen["response"] = () if chosen["steps"] else chosen["response"]
         if not chosen["response"] and not chosen["steps"]:
-            chosen["response"] = tuple(c for c in self.sample.named(*_CHATS) if self.texts(c))[:1]
-            if not chosen["response"]:
-                raise self.lacking("response", "response or steps", taken)
-        return chosen
+            chosen["response"] = self._other_response(taken)
+        revision = self.given("revision")
+        sent = self._outer(*QUESTION_NAMES[1], *PROMPT_NAMES, "arguments.0.0")
+        return chosen | {
+            "revision": self._revisions() if revision is None else revision,
+            "prompt": tuple(dict.fromkeys([*(c for c in question[:1] if self._chats(c)), *sent])),
+        }
+
+    def _other_response(self, taken: list[Column]) -> Columns:
+        """With no usual name: a log's replies, a conversation, or the one name like a response."""
+        if self.sample.is_evaluation_log:
+            if self.sample.named("arguments.gen_args_1") or self.sample.named("resps.0.0.1"):
+                raise UserError(
+                    f"{self.name} is from a task that scores given answers by their likelihood, "
+                    "so the model wrote nothing. Run a `generate_until` task, or name the file "
+                    "under `problems`."
+                )
+            return tuple(self.sample.named("resps.0"))
+        replies = [c for c in self._outer("choices", "result") if self._holds_replies(c)]
+        chats = [c for c in self._outer(*_CHATS, "text") if self._chats(c) and self.texts(c)]
+        alike = [
+            (name,)
+            for name in self.sample.names
+            if _LIKE_A_RESPONSE.search(plain_name(name))
+            and not re.search(_NO_RESPONSE, name, re.I)
+            and self._has_text((name,), "response", taken)
+        ]
+        # In a batch's file of errors, every response is null.
+        failures = self._outer("response") if self._outer("error") else []
+        if found := replies or chats or (alike if len(alike) == 1 else failures):
+            return (found[0],)
+        raise self.lacking("response", "response or steps", taken)
+
+    def _revisions(self) -> Columns:
+        steps = self._outer("global_step", "training_step", "train_step", "step")
+        counts = [c for c in steps if all(_is_count(value) for value in self.sample.values(c))]
+        named = self._outer("model_revision", "checkpoint", "ckpt")
+        return tuple(column for column in (*counts, *named) if self.sample.values(column))[:1]
+
+    def _outer(self, *names: str) -> list[Column]:
+        """What a data set's row says of itself is not about the attempt."""
+        return [column for column in self.sample.named(*names) if column[0] != "doc"]
+
+    def _chats(self, column: Column) -> bool:
+        return any(map(as_chat, self.sample.values(column)))
+
+    def _holds_replies(self, column: Column) -> bool:
+        """Whether it has a completion's choices, or the results of Anthropic's batch."""
+        if column == ("result",):
+            return "custom_id" in self.sample.names
+        return any("finish_reason" in str(value) for value in self.sample.values(column)[:1])
+
+    def _is_working(self, texts: list[str]) -> bool:
+        return _mostly([is_prose(text) and not marked_gold(text) for text in texts])
 
     def texts(self, column: Column) -> list[str]:
         """A column's values as text. For a conversation, that is the assistant's last word."""
@@ -163,9 +235,15 @@ class _Chooser:
 
     def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:
         names = self._all_names()
-        spare = [name for name in names if name not in map(dotted, taken)]
-        likely = [name for name in spare if re.search(_HINTS[role], name, re.I)]
-        likely = [name for name in likely if not re.search("correct|score", name, re.I)]
+        like, unlike = _HINTS[role]
+        likely = [
+            name
+            for name in names
+            if re.search(like, name, re.I)
+            and not re.search(f"{_NO_TEXT}|{unlike}", plain_name(name))
+            and not any(column in taken for column in self.sample.named(name))
+            and (role == "answer" or any(map(self._has_words, self.sample.named(name))))
+        ]
         return UserError(
             f"{self.name}: no column with a usual name holds the {noun}. The columns are: "
             f"{', '.join(name[:60] for name in names[:40]) or 'none'}. "
@@ -176,6 +254,11 @@ class _Chooser:
         values = [structured(value) for value in self.sample.values(column)]
         kinds = list if role == "steps" else (str, list, dict)
         return column not in taken and any(isinstance(value, kinds) for value in values)
+
+    def _has_words(self, column: Column) -> bool:
+        return any(
+            " " in str(value) or not str(value).isascii() for value in self.sample.values(column)
+        )
 
     def _one(self, name: str, role: str) -> Column:
         found = self.sample.named(name)
@@ -194,11 +277,18 @@ class _Chooser:
         return names
 
 
+_NO_TEXT = r"(?:^|_)(?:is|hash|id|len|length|tokens|count|score|reward|type|format)s?(?:_|$)"
+_NO_RESPONSE = r"ref|gold|truth|(?<![a-z])gt|expected|target|correct|canonical|prompt|tool|exec"
 _HINTS = {
-    "question": r"quest|prompt|problem|text|^q$",
-    "answer": r"ans|gold|label|result|reference|^a$",
-    "response": r"solution|code|pred|resp|text|history",
+    "question": (r"quest|prompt|problem|text|^q$", "system|resp|generat|output"),
+    "answer": (r"ans|gold|label|result|reference|^a$", "correct|pred|extracted|model|parsed"),
+    "response": (r"solution|code|pred|resp|text|history|output|generat|compl|traj", _NO_RESPONSE),
 }
+"""For each role, the names that suggest it and those that rule it out."""
+
+
+def _is_count(value: object) -> bool:
+    return bool(re.fullmatch(r"\d+(?:\.0+)?", str(value)))
 
 
 def _mostly(findings: list[bool]) -> bool:

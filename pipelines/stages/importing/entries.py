@@ -1,6 +1,7 @@
 """Read one row as a problem."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from corrigo.pipelines.stages.importing.golds import (
@@ -15,6 +16,7 @@ from corrigo.pipelines.stages.importing.golds import (
 )
 from corrigo.pipelines.stages.importing.layout import Layout, last_reply
 from corrigo.pipelines.stages.importing.options import letter_of, read_options, with_options
+from corrigo.pipelines.stages.importing.tally import NoSample
 from corrigo.storage.readers.columns import Column, first_value, is_empty, structured, value_at
 from corrigo.storage.readers.mending import storable
 from corrigo.storage.readers.questions import join_parts, question_text
@@ -23,7 +25,11 @@ from corrigo.storage.records.table import Json
 from corrigo.synth.verifier import gold_fault
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
-_TOTALS = frozenset({"total", "totals", "subtotal", "grand total", "sum"})
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?|overall )?totals?|sum|average|mean|count|summe|gesamt|totale|totaal|итого"
+    r"|合计|总计|合計|합계)(?: \([^()]{0,30}\))?\s?[:：]?",
+    re.IGNORECASE,
+)
 
 
 class Entry(NamedTuple):
@@ -35,11 +41,11 @@ class Entry(NamedTuple):
 
 def read_entry(row: Row, layout: Layout) -> Entry:
     parts = [_question_part(row, columns, layout) for columns in layout.question.parts]
+    if _is_total(row.fields, parts):
+        raise NoSample("the row is a spreadsheet's total")
     if not any(parts) or (not parts[-1] and _needs_last_part(layout)):
         raise Unusable("the question is empty")
     question = parts[0] if len(parts) == 1 else join_parts(parts)
-    if question.rstrip(":").lower() in _TOTALS:
-        raise Unusable("the row is a spreadsheet's total")
     options = read_options(row.fields, layout.options) if layout.options else []
     if options:
         question = with_options(question, options)
@@ -70,6 +76,12 @@ class Entries:
 
 def as_json(value: Any) -> Json:
     return Json(storable(_ENCODER.encode(value)) if value else "{}")
+
+
+def _is_total(fields: Fields, question: list[str]) -> bool:
+    """Its label stands in the question's column, or in another while that has no words."""
+    cells = question if any(map(str.isalpha, "".join(question))) else fields.values()
+    return any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in cells)
 
 
 def _needs_last_part(layout: Layout) -> bool:

@@ -47,6 +47,15 @@ class NamedInput:
     def sha256(self) -> str | None:
         return self.part.sha256()
 
+    @cached_property
+    def holds_requests(self) -> bool:
+        """Whether it is the input file of a batch, whose output is in another."""
+        if not isinstance(self.part, Part) or not self.part.files:
+            return False
+        first = next((row.fields for row in self.part.rows() if isinstance(row, Row)), {})
+        asks = any(isinstance(first.get(key), dict) for key in ("body", "params"))
+        return asks and "custom_id" in first and not {"response", "result"} & first.keys()
+
 
 def find_inputs(sources: tuple[Source, ...] | None, *, attempts: bool) -> list[NamedInput]:
     return [

@@ -2,20 +2,22 @@
 
 import functools
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.stages.importing.choosing import choose_layout
 from corrigo.pipelines.stages.importing.entries import Entries, Entry, as_json
 from corrigo.pipelines.stages.importing.golds import Unusable
+from corrigo.pipelines.stages.importing.identities import Identities
 from corrigo.pipelines.stages.importing.inputs import NamedInput
+from corrigo.pipelines.stages.importing.joining import ById, Wrappers
 from corrigo.pipelines.stages.importing.layout import Layout
 from corrigo.pipelines.stages.importing.responses import Response, read_responses
-from corrigo.pipelines.stages.importing.tally import Tally
+from corrigo.pipelines.stages.importing.tally import NoSample, Tally
 from corrigo.storage.errors import UserError
-from corrigo.storage.ids import digest, problem_id
+from corrigo.storage.ids import problem_id
 from corrigo.storage.readers.mending import storable
+from corrigo.storage.readers.names import names_a_prompt
 from corrigo.storage.readers.reading import sampled
 from corrigo.storage.readers.rows import EXCERPT_CHARACTERS, BadRow, Fields, Row
 from corrigo.storage.records.accounts import Done
@@ -31,18 +33,24 @@ SELECT id, question, id IN (
 FROM problems
 WHERE named OR id NOT IN (SELECT subject_id FROM decisions WHERE stage = 'import' AND NOT kept)
 """
-# The rows of one problem mostly come together, so its id is seldom worked out twice.
-_problem_id = functools.lru_cache(maxsize=256)(problem_id)
 
 
 class Intake:
     """Holds ids, never texts, so that memory grows by about 100 bytes a row."""
 
-    def __init__(self, build: Build, taken: dict[str, bool], of_problems: list[str]) -> None:
+    def __init__(
+        self,
+        build: Build,
+        taken: dict[str, bool],
+        of_problems: list[str],
+        ids: Identities,
+        by_id: ById,
+    ) -> None:
         self.writer = build.draft.writer()
         self.sources: list[str] = []
         """The inputs that were read."""
-        self._build = build
+        self._build, self._ids, self._by_id = build, ids, by_id
+        self._wrappers: Wrappers | None = None
         self._of_problems = of_problems
         """The bases of the recipe's `problems`, once those are in the draft."""
         self._taken = taken
@@ -58,14 +66,25 @@ class Intake:
         progress = self._build.progress
         tally = Tally(named.name, self._build.recipe.importing.max_bad_share)
         self.sources.append(named.name)
-        sample, rows = sampled(named.part.rows())
+        sample, rows = sampled(
+            self._by_id.rows(named) if named.holds_attempts else named.part.rows()
+        )
         if not sample.rows:
             first = next(rows, None)
             if isinstance(first, BadRow):
                 raise UserError(f"{named.name} has no readable row. Line {first[0]}: {first[1]}.")
             progress.warn(f"{named.name} has no rows.")
             return []
-        layout = choose_layout(sample, named.source, named.name, attempts=named.holds_attempts)
+        thinking = self._build.recipe.task.thinking
+        layout = choose_layout(
+            sample, named.source, named.name, attempts=named.holds_attempts, thinking=thinking
+        )
+        wrapped = self._of_problems and names_a_prompt(layout.question.columns[0])
+        draft = self._build.draft
+        self._wrappers = Wrappers(draft, self._of_problems, sample, layout) if wrapped else None
+        if sample.is_evaluation_log:
+            rows = _under_one_filter(rows)
+        self._ids.start_file()
         progress.start("import", None)
         try:
             self.writer.add(self._records(rows, layout, named.holds_attempts, tally))
@@ -81,10 +100,10 @@ class Intake:
         self, rows: Iterable[Row | BadRow], layout: Layout, attempts: bool, tally: Tally
     ) -> Iterator[object]:
         used = {c[0] for columns in layout.by_role().values() for c in columns if len(c) == 1}
-        used -= {column[0] for column in layout.equation}
+        used -= {column[0] for column in (*layout.equation, *layout.revision)}
         if attempts:
             used |= {column[0] for column in (*layout.response, *layout.steps)}
-        entries, occurrences = Entries(layout), Counter[int]()
+        entries = Entries(layout)
         for row in rows:
             if self.full and not attempts:
                 tally.cut_short = True
@@ -92,30 +111,26 @@ class Intake:
             tally.rows += 1
             if tally.rows % _PROGRESS_ROWS == 0:
                 self._build.progress.advance(_PROGRESS_ROWS)
+            excused = False
             if isinstance(row, Row):
                 try:
                     meta = {key: value for key, value in row.fields.items() if key not in used}
-                    yield from self._of_row(row, meta, entries, tally, attempts, occurrences)
+                    yield from self._of_row(row, meta, entries, tally, attempts)
                     continue
                 except Unusable as fault:
+                    excused = isinstance(fault, NoSample)
                     row = BadRow(row.line, str(fault), as_json(row.fields)[:EXCERPT_CHARACTERS])
             reason, excerpt = storable(row.reason), storable(row.excerpt)
             aside = SetAside(source=layout.name, line=row.line, reason=reason, excerpt=excerpt)
-            tally.set_aside(aside)
+            tally.set_aside(aside, excused=excused)
             yield aside
 
     def _of_row(
-        self,
-        row: Row,
-        meta: Fields,
-        entries: Entries,
-        tally: Tally,
-        attempts: bool,
-        occurrences: Counter[int],
+        self, row: Row, meta: Fields, entries: Entries, tally: Tally, attempts: bool
     ) -> Iterator[object]:
-        entry, layout = entries.read(row), entries.layout
+        entry, layout = self._unwrapped(entries.read(row)), entries.layout
         if entry.answer is not None:
-            key: str | None = _problem_id(entry.question, entry.answer)
+            key: str | None = self._ids.of_problem(entry.question, entry.answer)
             tally.see_gold(row.line, entry.answer)
         elif attempts:
             key = self._asking(entry.question)
@@ -139,11 +154,8 @@ class Intake:
                     meta=as_json(_about_the_problem(meta, responses)),
                 )
         for response in responses:
-            first = digest("imported", key, response.model, response.reply.text)
-            occurrence = occurrences.get(same := int(first, 16), 0)
-            occurrences[same] = occurrence + 1
             tally.attempts += 1
-            attempt_id = digest(first, occurrence) if occurrence else first
+            attempt_id = self._ids.of_attempt(key, response, layout.name)
             yield self._attempt(attempt_id, key, entry, response, row, tally)
 
     def _attempt(
@@ -154,6 +166,7 @@ class Intake:
             id=id,
             problem_id=problem,
             model=response.model,
+            revision=response.revision,
             # For now only an order. Merging numbers the attempts of each problem and model by it.
             sample_index=(len(self.sources) << 40) + tally.attempts,
             system=response.system if response.prompt or response.system else task.system,
@@ -167,9 +180,18 @@ class Intake:
             meta=as_json(response.meta),
         )
 
+    def _unwrapped(self, entry: Entry) -> Entry:
+        """With the question of a known problem, if the row's prompt is that inside a wrapper."""
+        if self._wrappers and _question_key(entry.question) not in self._by_question[True]:
+            for question in self._wrappers.inside(entry.question):
+                if _question_key(question) in self._by_question[True]:
+                    return entry._replace(question=question)
+        return entry
+
     def _asking(self, question: str) -> str | None:
         """The problem of an attempt that has no gold. None if it may lie beyond the limit."""
-        key = self._by_question.get(_question_key(question))
+        asked = _question_key(question)
+        key = self._by_question[True].get(asked, self._by_question[False].get(asked))
         if key == "":
             raise Unusable("the row has no gold, and problems with this question have several")
         if key is None and not self.full:
@@ -177,17 +199,28 @@ class Intake:
         return key
 
     @functools.cached_property
-    def _by_question(self) -> dict[str, str]:
-        """Problem ids, or "" where golds compete. The recipe's problems go before older ones."""
+    def _by_question(self) -> dict[bool, dict[str, str]]:
+        """Problem ids, or "" where golds compete, by whether they are the recipe's `problems`."""
         found: dict[bool, dict[str, str]] = {True: {}, False: {}}
         for problem in self._build.draft.rows(_ASKED, bases=self._of_problems):
             ids, key = found[problem["named"]], _question_key(problem["question"])
             ids[key] = "" if key in ids else problem["id"]
-        return found[False] | found[True]
+        return found
 
 
+def _under_one_filter(rows: Iterator[Row | BadRow]) -> Iterator[Row | BadRow]:
+    """lm-evaluation-harness logs each sample again for every way of extracting its answer."""
+    first: dict[str, object] = {}
+    for row in rows:
+        fields = row.fields if isinstance(row, Row) else {}
+        sample, way = str([fields.get("doc_id"), fields.get("doc_hash")]), fields.get("filter")
+        if first.setdefault(sample, way) == way:
+            yield row
+
+
+@functools.lru_cache(maxsize=256)
 def _question_key(question: str) -> str:
-    return _problem_id(unicodedata.normalize("NFKC", question).casefold(), "")
+    return problem_id(unicodedata.normalize("NFKC", question).casefold(), "")
 
 
 def _about_the_problem(meta: Fields, responses: list[Response]) -> Fields:

@@ -1,9 +1,11 @@
 """Which of a file's columns holds what, and how to say so."""
 
+import functools
 import json
 import re
 from dataclasses import dataclass
 
+from corrigo.pipelines.stages.importing.checkpoints import revision_in
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError
 from corrigo.storage.readers.chats import as_chat
@@ -29,13 +31,23 @@ class Layout:
     first_position: int | None
     response: Columns = ()
     steps: Columns = ()
+    thinking: Columns = ()
+    prompt: Columns = ()
+    """Where the prompt may stand as it was sent. These are kept in `meta` too."""
     system: Columns = ()
     model: Columns = ()
+    revision: Columns = ()
     finish_reason: Columns = ()
 
+    @functools.cached_property
+    def checkpoint(self) -> str | None:
+        """The revision that the file's path names."""
+        return None if "revision" in self.source.columns else revision_in(self.name)
+
     def by_role(self) -> dict[str, Columns]:
-        roles = ("answer", "reference", "equation", "options", "response", "steps", "system")
-        named = {role: getattr(self, role) for role in (*roles, "model", "finish_reason")}
+        roles = ("answer", "reference", "equation", "options", "response", "steps", "thinking")
+        about = ("system", "model", "revision", "finish_reason")
+        named = {role: getattr(self, role) for role in (*roles, *about)}
         return {"question": tuple(self.question.columns), **named}
 
     def describe(self) -> str:
@@ -49,6 +61,8 @@ class Layout:
             said["answer"] = f"the end of {said['answer']}"
         if self.first_position is not None:
             said["answer"] += f" (an option's position, from {self.first_position})"
+        if (self.response or self.steps) and self.checkpoint:
+            said.setdefault("revision", f"the path, as {self.checkpoint}")
         said.setdefault("answer", "the problem with the same question")
         return "; ".join(f"{role} from {columns}" for role, columns in said.items())
 
@@ -64,7 +78,7 @@ def last_reply(value: object) -> object:
     """What the assistant last said, if the value is a conversation. Else the value."""
     if (chat := as_chat(value)) is None:
         return value
-    return chat[-1].text if chat[-1].role == "assistant" else None
+    return chat[-1].text if chat[-1].role == "assistant" and chat[-1].text else None
 
 
 def how_to_settle(source: Source, role: str, choices: list[str]) -> str:

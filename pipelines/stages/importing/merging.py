@@ -23,15 +23,15 @@ WHERE first.reference IS NULL AND later.reference IS NOT NULL
 # Only these narrow columns are sorted. The texts stream past them in the second query.
 _PLACES_OF_NEW_ATTEMPTS = """
 WITH fresh AS (
-    SELECT problem_id, model, min(sample_index) AS position
-    FROM ({staged}) ANTI JOIN attempts USING (id) GROUP BY id, problem_id, model
+    SELECT problem_id, hash(model, revision) AS sampler, min(sample_index) AS position
+    FROM ({staged}) ANTI JOIN attempts USING (id) GROUP BY id, problem_id, sampler
 ), held AS (
-    SELECT problem_id, model, max(sample_index) + 1 AS next FROM attempts
+    SELECT problem_id, hash(model, revision) AS sampler, max(sample_index) + 1 AS next FROM attempts
     WHERE source IS NOT NULL GROUP BY ALL
 )
 SELECT position, coalesce(next, 0) - 1
-    + row_number() OVER (PARTITION BY problem_id, model ORDER BY position) AS place
-FROM fresh LEFT JOIN held USING (problem_id, model) ORDER BY position
+    + row_number() OVER (PARTITION BY problem_id, sampler ORDER BY position) AS place
+FROM fresh LEFT JOIN held USING (problem_id, sampler) ORDER BY position
 """
 _NEW_ATTEMPTS = """
 SELECT staged.* REPLACE (place AS sample_index)

@@ -1,19 +1,27 @@
 """Read the attempts that one row holds: one, or a list with its parallel lists."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from corrigo.pipelines.stages.importing.api_replies import failed, opened
+from corrigo.pipelines.stages.importing.checkpoints import revision_of
 from corrigo.pipelines.stages.importing.golds import Unusable
 from corrigo.pipelines.stages.importing.layout import Layout
 from corrigo.pipelines.stages.importing.turns import inline_turns, to_segments
-from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index
+from corrigo.storage import spans
+from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is_item
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Fields, Row
-from corrigo.storage.records.segments import Segment
+from corrigo.storage.readers.templates import read_tool_turns, without_end_tokens
+from corrigo.storage.records.segments import Origin, Segment
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
-_CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "max_length", "truncated"})
+_CUT_OFF = (
+    *("length", "max_tokens", "max_output_tokens", "max_length", "model_length", "truncated"),
+    *("model_context_window_exceeded", "content_filter", "abort", "aborted", "incomplete", "error"),
+)
 
 
 class Reply(NamedTuple):
@@ -24,11 +32,14 @@ class Reply(NamedTuple):
     """The messages up to and with the prompt, if the response came inside a conversation."""
     details: Fields | None = None
     """What stood beside the text, if the response was an object."""
+    given: str | None = None
+    """The text as the file has it, if that is another: with end tokens, or without its thought."""
 
 
 class Response(NamedTuple):
     reply: Reply
     model: str
+    revision: str | None
     system: str | None
     prompt: str | None
     finish_reason: str | None
@@ -44,6 +55,8 @@ def read_responses(row: Row, layout: Layout, meta: Fields) -> list[Response]:
         if reply is not None
     ]
     if not found:
+        if row.fields.get("error"):
+            raise failed({"error": row.fields["error"]})
         raise Unusable("the response is missing")
     return found
 
@@ -67,9 +80,14 @@ def _replies(
     fields: Fields, column: Column | None, layout: Layout
 ) -> Iterator[tuple[Place, Reply | None]]:
     value = None if column is None else value_at(fields, column)
-    if isinstance(parsed := structured(value), list):
+    parsed = structured(value)
+    # A model may answer in JSON, so text is opened only if it spells an API's whole reply.
+    if isinstance(parsed, list) or (isinstance(parsed, dict) and parsed.keys() >= {"model", "id"}):
         value = parsed
+    value = opened(value)
     steps = structured(first_value(fields, layout.steps)) if layout.steps else None
+    if value is None and steps is None and isinstance(first_value(fields, layout.thinking), str):
+        value = ""  # The length limit came before the end of the thought.
     if isinstance(value, list) and not _is_one_conversation(value):
         count = len(value)
     elif value is None and isinstance(steps, list) and steps and isinstance(steps[0], list):
@@ -78,28 +96,39 @@ def _replies(
         yield None, _with_steps(_reply(value), steps)
         return
     for index, item in enumerate(value):
-        yield (index, count), _with_steps(_reply(item), _dealt(steps, (index, count)))
+        yield (
+            (index, count),
+            _with_steps(_reply(_only(opened(item))), _dealt(steps, (index, count))),
+        )
+
+
+def _only(value: Any) -> Any:
+    """In a list of an API's replies, each has one choice as a rule."""
+    is_choice = isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict)
+    return value[0] if is_choice and "finish_reason" in value[0] else value
 
 
 def _is_one_conversation(items: list[Any]) -> bool:
     """A list of nothing but assistant messages is so many samples."""
     chat = as_chat(items)
-    return chat is not None and any(message.role != "assistant" for message in chat)
+    return chat is not None and (
+        any(map(is_item, items)) or {m.role for m in chat} != {"assistant"}
+    )
 
 
 def _reply(value: Any) -> Reply | None:
     if isinstance(value, str):
         text = mend(value)
-        return Reply(text, turns=inline_turns(text))
+        bare = without_end_tokens(text)
+        if turns := read_tool_turns(bare):
+            reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
+        elif (chat := as_chat(bare)) and chat[0].role != "assistant" and chat[-1].text:
+            reply = _of_chat(chat)
+        else:
+            reply = Reply(bare, turns=inline_turns(bare))
+        return reply and reply._replace(given=text)
     if (chat := as_chat([value] if isinstance(value, dict) else value)) is not None:
-        asked = asking_index(chat, answered=True)
-        start = 0 if asked is None else asked + 1
-        if start == len(chat):
-            return None
-        turns = to_segments(chat[start:])
-        text = "".join(turn.text for turn in turns)
-        opening = tuple(chat[:start])
-        return Reply(text, turns=turns if len(turns) > 1 else inline_turns(text), opening=opening)
+        return _of_chat(chat)
     if isinstance(value, dict):
         key = next((key for key in _TEXT_KEYS if value.get(key) is not None), None)
         reply = _with_steps(_reply(value[key]) if key else None, value.get("steps"))
@@ -108,6 +137,18 @@ def _reply(value: Any) -> Reply | None:
     if isinstance(value, list):
         return _with_steps(None, value)
     return Reply(str(value)) if isinstance(value, int | float) else None
+
+
+def _of_chat(chat: list[ChatMessage]) -> Reply | None:
+    asked = asking_index(chat, answered=True)
+    start = 0 if asked is None else asked + 1
+    if start == len(chat):
+        return None
+    turns = to_segments([replace(m, text=without_end_tokens(m.text)) for m in chat[start:]])
+    text = "".join(turn.text for turn in turns)
+    reply = Reply(text, turns=turns if len(turns) > 1 else inline_turns(text))
+    bare = to_segments([replace(message, thinking="") for message in chat[start:]])
+    return reply._replace(opening=tuple(chat[:start]), given="".join(turn.text for turn in bare))
 
 
 def _with_steps(reply: Reply | None, given: Any) -> Reply | None:
@@ -119,7 +160,8 @@ def _with_steps(reply: Reply | None, given: Any) -> Reply | None:
     steps = tuple(mend(str(text)) for text in texts)
     if reply is not None and _holds_in_order(reply.text, steps):
         return reply._replace(steps=steps)
-    return (reply or Reply(""))._replace(text="\n".join(steps), steps=steps, turns=None)
+    joined = "\n".join(steps)
+    return (reply or Reply(""))._replace(text=joined, steps=steps, turns=None, given=None)
 
 
 def _holds_in_order(text: str, steps: tuple[str, ...]) -> bool:
@@ -136,18 +178,29 @@ def _described(
 ) -> Response:
     if place is not None:
         meta = {name: _dealt(value, place) for name, value in meta.items()}
-    if reply.details:
-        meta = {**meta, **reply.details}
+    if details := reply.details or {}:
+        meta = {**meta, **details}
 
     def said(role: str, columns: tuple[Column, ...]) -> str | None:
-        value = reply.details.get(role) if reply.details else None
+        names = ("thinking", "reasoning_content") if role == "thinking" else (role,)
+        value = next(filter(None, map(details.get, names)), None)
         if value is None and columns:
             value = _dealt(first_value(fields, columns), place)
         return mend(value) if isinstance(value, str) and value else None
 
-    opening = reply.opening or as_chat(first_value(fields, layout.question.parts[0])) or ()
-    asked = 0 if reply.opening else asking_index(opening)
-    prompt = None if asked is None else mend(opening[-1 if reply.opening else asked].text)
+    sent = first_value(fields, layout.prompt)
+    chats = (as_chat(value_at(fields, column)) for column in layout.prompt)
+    opening = reply.opening or next(filter(None, chats), ())
+    asked = len(opening) - 1 if reply.opening else asking_index(opening)
+    prompt = None if asked is None else mend(opening[asked].text)
+    if isinstance(sent, str) and not reply.opening:
+        reply = _without_echo(reply, mend(sent), column)
+    if (thought := said("thinking", layout.thinking)) and not spans.thinks(reply.text):
+        reply = _begun_with(spans.with_thought(spans.untagged(thought), "\n"), reply)
+    elif opening and not opening[-1].closed:
+        # An empty thought, with which a template turns thinking off, is no part of the reply.
+        words, tag = spans.split_prompt(opening[-1].text, thinking=True)
+        reply = _begun_with(mend(words + ("" if spans.leading_tag(reply.text) else tag)), reply)
     system = next((mend(message.text) for message in opening if message.role == "system"), None)
     model = layout.source.model or said("model", layout.model)
     if model is None and column and isinstance(layout.source.columns.get("response"), tuple):
@@ -157,7 +210,34 @@ def _described(
     if reason is not None:
         reason = "length" if reason.lower() in _CUT_OFF else "stop"
     system = system or said("system", layout.system)
-    return Response(reply, model or "imported", system, prompt, reason, meta)
+    revision = layout.checkpoint
+    for named in layout.revision[:1]:
+        revision = revision_of(_dealt(value_at(fields, named), place), named[-1]) or revision
+    return Response(reply, model or "imported", revision, system, prompt, reason, meta)
+
+
+def _begun_with(start: str, reply: Reply) -> Reply:
+    """With the start that the file keeps elsewhere: in the prompt, or in a column of its own."""
+    turns = reply.turns
+    if turns and turns[0].origin is not Origin.POLICY:
+        return reply
+    return reply._replace(
+        text=start + reply.text,
+        turns=turns and (replace(turns[0], text=start + turns[0].text), *turns[1:]),
+        given=reply.text if reply.given is None else reply.given,
+    )
+
+
+def _without_echo(reply: Reply, prompt: str, column: Column | None) -> Reply:
+    """Text that was decoded whole starts with the prompt. But a model may restate a question."""
+    if reply.text.strip() == prompt.strip():
+        raise Unusable("the response is only the prompt again")
+    if reply.steps or not reply.text.startswith(prompt):
+        return reply
+    if "generated_text" not in (column or ()) and not prompt.rstrip().endswith(":"):
+        return reply
+    text = reply.text.removeprefix(prompt).lstrip()
+    return reply._replace(text=text, turns=inline_turns(text))
 
 
 def _dealt(value: Any, place: Place) -> Any:

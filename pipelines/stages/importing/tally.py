@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from corrigo.pipelines.progress import Progress
+from corrigo.pipelines.stages.importing.golds import Unusable
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.problems import SetAside
 
@@ -16,6 +17,10 @@ _DECIMAL_COMMA = re.compile(
 )
 
 
+class NoSample(Unusable):
+    """A row that belongs in its file and holds nothing to import: a total, or a failed request."""
+
+
 @dataclass
 class Tally:
     name: str
@@ -23,14 +28,17 @@ class Tally:
     rows: int = 0
     attempts: int = 0
     bad: int = 0
+    excused: int = 0
+    """Those of the bad rows that are no sign of a misread file."""
     cut_short: bool = False
     problems: Counter[str] = field(default_factory=Counter)
     """How many rows gave each problem."""
     examples: list[SetAside] = field(default_factory=list)
     decimal_comma: tuple[int, str] | None = None
 
-    def set_aside(self, row: SetAside) -> None:
+    def set_aside(self, row: SetAside, *, excused: bool) -> None:
         self.bad += 1
+        self.excused += excused
         if len(self.examples) < 3:
             self.examples.append(row)
         if self.bad == self.rows == _HOPELESS_ROWS and self.max_bad_share < 1:
@@ -42,7 +50,7 @@ class Tally:
 
     def check(self) -> None:
         rows = max(self.rows, _ENOUGH_ROWS) if self.cut_short else self.rows
-        if self.bad > self.max_bad_share * rows:
+        if self.bad - self.excused > self.max_bad_share * rows:
             raise UserError(
                 f"{self.name}: {self.bad:,} of {self.rows:,} rows cannot be used "
                 f"({self._examples()}). Mend them, or check `columns:`. To go on without them, "

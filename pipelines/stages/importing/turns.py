@@ -47,12 +47,9 @@ def _written(message: ChatMessage) -> str:
     # MathCoder and other notebook-like traces give a cell as a message of its own.
     if message.role == "code" and not message.text.lstrip().startswith(FENCE):
         parts = [f"{FENCE}python\n{message.text.strip(chr(10))}\n{FENCE}"]
-    thinking = message.fields.get("reasoning_content") or message.fields.get("reasoning")
-    if isinstance(thinking, str):
-        parts.insert(0, spans.with_thought(thinking, ""))
-    calls = message.fields.get("tool_calls")
-    for call in calls if isinstance(calls, list) else ():
-        function = call.get("function", call) if isinstance(call, dict) else call
-        spelt = json.dumps(function, ensure_ascii=False, default=str)
+    if message.thinking:
+        parts.insert(0, spans.with_thought(message.thinking, ""))
+    for call in message.calls:
+        spelt = json.dumps(call, ensure_ascii=False, default=str)
         parts.append(f"<tool_call>\n{spelt}\n</tool_call>")
     return mend("\n".join(parts))

@@ -1,30 +1,12 @@
 import pytest
 
-from corrigo.pipelines.build import start_build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages import ingest
 from corrigo.storage.errors import UserError
-from corrigo.storage.history.commit import commit, differs_from
-from tests.support.building import Messages
 
 
 def problem(n, **more):
     return {"question": f"What is {n} + 1?", "answer": n + 1, **more}
-
-
-@pytest.fixture
-def imported(builder):
-    """Run this stage alone and commit. Gives whether any row changed."""
-
-    def run(**recipe):
-        builder.messages = Messages()
-        with start_build(Recipe.model_validate(recipe), builder.corpus, builder.messages) as build:
-            ingest.run(build)
-            changed = differs_from(build.draft, build.draft.parent)
-            commit(build.draft, recipe={}, inputs=build.inputs, models={}, usage={})
-        return changed
-
-    return run
 
 
 def test_sources_survive_being_stored(tmp_path):
@@ -109,3 +91,22 @@ def test_a_spreadsheets_total_is_set_aside_and_its_local_numbers_are_pointed_out
     imported(problems=path)
     assert builder.value("SELECT line FROM set_aside") == 7
     assert f"line 6: the gold `{gold}`" in builder.messages.warnings[-1]
+
+
+@pytest.mark.parametrize("last", [",TOTAL:,5", "Total,,5", "Summe,2,5", ",Average (2 rows),2.5"])
+def test_a_total_never_stops_a_short_sheet(builder, imported, last):
+    path = builder.folder / "a.csv"
+    path.write_text(f"id,question,answer\n1,What is 1 + 1?,2\n2,Total of 1 and 2?,3\n{last}\n")
+    imported(problems=path)
+    assert builder.value("SELECT list(answer ORDER BY line) FROM problems") == ["2", "3"]
+    assert builder.value("SELECT reason FROM set_aside") == "the row is a spreadsheet's total"
+
+
+def test_a_table_without_a_header_loses_no_row(builder, imported):
+    path = builder.folder / "a.csv"
+    path.write_text('"Add 1, then 1.",2\nWhat is 1 + 2?,3\n')
+    imported(problems=path)
+    assert builder.value("SELECT list(answer ORDER BY line) FROM problems") == ["2", "3"]
+    path.write_text("1,What is 2 + 2?,4\n2,What is 2 + 3?,5\n")
+    imported(problems={"source": path, "columns": {"question": "column_2", "answer": "column_3"}})
+    assert builder.value("SELECT list(answer ORDER BY line) FROM scope") == ["4", "5"]

@@ -49,6 +49,7 @@ REQUEST = " Let's think step by step and output the final answer within \\boxed{
         ({"question": Q, "ground_truth": "3+4=7\nA: 7"}, (Q, "7", "3+4=7")),
         ({"problem": Q, "solution": "It is $\\boxed{7}$."}, (Q, "7", "It is $\\boxed{7}$.")),
         ({"question": Q, "answer": "3+4=7", "final_answer": 7}, (Q, "7", "3+4=7")),
+        ({"question": Q, "answer": "So 3+4=7.", "numeric_answer": 7}, (Q, "7", "So 3+4=7.")),
         (
             {"prompt": [said("user", Q + REQUEST)], "reward_model": {"ground_truth": "7"}},
             (Q, "7", None),

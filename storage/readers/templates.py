@@ -1,0 +1,115 @@
+"""Take a chat template off text that a log kept as the model saw it."""
+
+import re
+from typing import NamedTuple
+
+_ROLE = "(system|developer|user|assistant|model|tool|ipython)"
+_END = (
+    r"<\|(?:im_end|endoftext|eot_id|eom_id|eot|end|end_of_text|end_of_turn|END_OF_TURN_TOKEN|return"
+    r"|pad|eos|finetune_right_pad_id|PAD_TOKEN)\|>|<｜(?:end▁of▁sentence|▁pad▁)｜>"
+    r"|</s>|<eos>|<pad>|\[PAD\]|<end_of_turn>|<turn\|>"
+)
+_OPENING = re.compile(
+    r"(?:\s|<s>|<bos>|<BOS_TOKEN>|<sop>|\[gMASK\]|<｜begin▁of▁sentence｜>"
+    r"|<\|(?:begin_of_text|startoftext|endoftext)\|>)*+"
+)
+_SPECIAL_HEADER = re.compile(
+    rf"""<\|im_start\|>{_ROLE}(?:<\|im_sep\|>|\n|\Z)
+    | <\|(?:start_header_id|header_start|start_of_role)\|>{_ROLE}<\|\w+\|>
+    | (?:<start_of_turn>|<\|turn>){_ROLE}(?:\n|\Z)
+    | <\|start\|>{_ROLE}(?:<\|message\|>)?
+    | <[|｜](?i:{_ROLE})[|｜]>
+    | <\|START_OF_TURN_TOKEN\|><\|(SYSTEM|USER|CHATBOT)_TOKEN\|>
+    | \[(SYSTEM_PROMPT|/?INST)\]""",
+    re.VERBOSE,
+)
+# What is left of those when a trainer decodes without special tokens. Llama's run on from the text.
+_BARE_HEADER = re.compile(rf"^{_ROLE}(?:\n|\Z)", re.MULTILINE)
+_RUN_ON_HEADER = re.compile(rf"(?<! ){_ROLE}(?:\n\n|\Z)")
+_PROSE_HEADER = re.compile(r"(?<!\S)(User|Human|Assistant):|^### (Instruction|Response):", re.M)
+_ROLES = {
+    **dict.fromkeys(("system_prompt", "developer"), "system"),
+    **dict.fromkeys(("inst", "human", "instruction"), "user"),
+    **dict.fromkeys(("/inst", "chatbot", "model", "response"), "assistant"),
+    "ipython": "tool",
+}
+# A template writes these itself, and would write them again around the stored system message.
+_PREAMBLE = re.compile(
+    r"""\A(?: Cutting\ Knowledge\ Date:.*\nToday\ Date:.*
+            | \#\#\ Metadata\n(?s:.*?)\#\#\ Custom\ Instructions
+            | You\ are\ ChatGPT(?s:.*)\#\ Valid\ channels:.*
+            | \#\ Instructions\n )
+    | \[/SYSTEM_PROMPT\](?s:.*)""",
+    re.VERBOSE,
+)
+# A turn may also end where the model began the next one.
+_LAST_TOKEN = re.compile(rf"(?:{_END}|<[|｜](?i:user|assistant)[|｜]>|<\|im_start\|>)\Z")
+_TOOL_TURN = re.compile(
+    r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n(<tool_response>.*?</tool_response>)"
+    r"(?:<\|im_end\|>)?\n(?:<\|im_start\|>)?assistant\n",
+    re.DOTALL,
+)
+
+
+class Turn(NamedTuple):
+    role: str
+    text: str
+    closed: bool = True
+    """False for the last turn of a prompt, which the model was to carry on."""
+
+
+def read_template(text: str) -> list[Turn] | None:
+    """The turns of a rendered chat, or None if the text is not one."""
+    opening = _OPENING.match(text)
+    text = text[opening.end() :] if opening else text
+    headers = _headers(text)
+    if len(headers) < 2:
+        return None
+    turns = [Turn("system", text[: headers[0].start()].strip())]
+    for header, following in zip(headers, [*headers[1:], None], strict=True):
+        role = header[header.lastindex or 0].lower()
+        role = _ROLES.get(role, role)
+        body = text[header.end() : following and following.start()].lstrip()
+        said = without_end_tokens(body)
+        closed = following is not None or said != body
+        if role == "system":
+            said = _PREAMBLE.sub("", said)
+        turns.append(Turn(role, said.strip() if closed else said, closed))
+    if not {"user", "assistant"} <= {turn.role for turn in turns}:
+        return None
+    return [turn for turn in turns if turn.text or turn.role != "system"]
+
+
+def without_end_tokens(text: str) -> str:
+    """Text without the end-of-turn tokens and padding after it."""
+    end = len(text.rstrip())
+    if not text.endswith((">", "]"), 0, end):
+        return text
+    whole = end
+    while token := _LAST_TOKEN.search(text, max(0, end - 40), end):
+        end = token.start()
+        while end and text[end - 1].isspace():
+            end -= 1
+    return text if end == whole else text[:end]
+
+
+def read_tool_turns(response: str) -> list[Turn] | None:
+    """The turns of an agent's response that was decoded whole, with the headers between them."""
+    if "<tool_response>" not in response or len(parts := _TOOL_TURN.split(response)) == 1:
+        return None
+    return [Turn("tool" if index % 2 else "assistant", part) for index, part in enumerate(parts)]
+
+
+def _headers(text: str) -> list[re.Match[str]]:
+    # DeepSeek's system message has no header. Under any other template, text that comes before the
+    # first header means that the markers are merely quoted.
+    if _SPECIAL_HEADER.match(text) or "<｜User｜>" in text:
+        return list(_SPECIAL_HEADER.finditer(text))
+    if text.startswith(("system\n", "user\n")):
+        return max((list(h.finditer(text)) for h in (_BARE_HEADER, _RUN_ON_HEADER)), key=len)
+    # A dialogue in prose is a prompt only if it stops where the assistant is to speak.
+    if text[-40:].rstrip().endswith((":", ">")):
+        headers = list(_PROSE_HEADER.finditer(text))
+        if headers and len(text) - headers[-1].end() < 80:
+            return headers
+    return []
