@@ -12,9 +12,14 @@ _SAMPLERS = """
 SELECT model, revision, sampling, row_number() OVER (
     ORDER BY
         model IS DISTINCT FROM $model, sampling IS DISTINCT FROM $sampling OR sampling IS NULL,
-        sum(samples) DESC, model, revision, sampling
+        -- A model's checkpoints rank together, from the last to the first.
+        if(step IS NULL, n, most) DESC, model, step DESC, revision, sampling
 ) AS preference
-FROM difficulty GROUP BY model, revision, sampling ORDER BY preference
+FROM (
+    SELECT model, revision, sampling, sum(samples) AS n, max(n) OVER (PARTITION BY model) AS most,
+        try_cast(regexp_extract(revision, '^(?:step|epoch|iter)([0-9]+)$', 1) AS BIGINT) AS step
+    FROM difficulty GROUP BY model, revision, sampling
+) ORDER BY preference
 """
 _METAS = """
 SELECT id AS problem_id, false AS of_attempt, meta FROM problems

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from corrigo.report import wording
 from corrigo.report.sections import (
     changes,
+    checkpoints,
     contamination,
     corrections,
     difficulty,
@@ -35,6 +36,7 @@ _SECTIONS = {
     "Corrections": corrections,
     "Difficulty": difficulty,
     "Errors": errors,
+    "Checkpoints": checkpoints,
     "Methods": methods,
     "Ladder": ladder,
     "Map": embedding_map,

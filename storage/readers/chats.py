@@ -35,8 +35,8 @@ def as_chat(value: Any) -> list[ChatMessage] | None:
     """The messages that a list or a rendered chat holds, or None if it is no conversation."""
     value = structured(value)
     if isinstance(value, str):
-        turns = read_template(value)
-        return turns and [ChatMessage(role, text, closed=closed) for role, text, closed in turns]
+        turns = read_template(value) or ()
+        return [ChatMessage(role, text, closed=closed) for role, text, closed in turns] or None
     if not isinstance(value, list) or not value:
         return None
     if not all(isinstance(item, dict) and (_role(item) or is_item(item)) for item in value):

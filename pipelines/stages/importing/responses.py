@@ -190,7 +190,7 @@ def _described(
 
     sent = first_value(fields, layout.prompt)
     chats = (as_chat(value_at(fields, column)) for column in layout.prompt)
-    opening = reply.opening or next(filter(None, chats), ())
+    opening = reply.opening or tuple(next((chat for chat in chats if chat), ()))
     asked = len(opening) - 1 if reply.opening else asking_index(opening)
     prompt = None if asked is None else mend(opening[asked].text)
     if isinstance(sent, str) and not reply.opening:

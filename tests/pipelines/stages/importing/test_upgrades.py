@@ -90,7 +90,10 @@ def test_an_attempt_gains_the_thought_in_its_column(builder, imported):
     ids = builder.sql(IDS)
     imported(attempts={"source": path, "model": "m"})
     assert builder.sql(IDS) == ids
-    assert builder.value("SELECT list(response[9:11] ORDER BY line) FROM attempts") == ["Add", "Cou"]
+    assert builder.value("SELECT list(response[9:11] ORDER BY line) FROM attempts") == [
+        "Add",
+        "Cou",
+    ]
 
 
 def test_a_row_that_is_now_set_aside_is_dropped(builder, imported, earlier):
