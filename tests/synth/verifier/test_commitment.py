@@ -156,6 +156,97 @@ KINDS = {
         correct | yes | Yes, 91 has the factor 7.
         wrong | yes | No. It has 2 factors.
     """,
+    "a box in the working": r"""
+        correct | B | From \boxed{F = ma} the force doubles.¶¶Answer: B
+        wrong | A | From \boxed{F = ma} the force doubles.¶¶**The correct option is (B).**
+        correct | E | It is \boxed{90}, which corresponds to choice (E).
+        correct | E | \boxed{90}¶So E is the correct option.
+        undecided | E | It is \boxed{90}, so option E is ruled out.
+        correct | 90 | It is \boxed{90}.¶Answer: E
+        correct | 81 | \boxed{r = 9}¶Squaring it gives the area.¶Answer: 81
+        wrong | 9 | \boxed{r = 9}¶Squaring it gives the area.¶Answer: 81
+        undecided | 81 | \boxed{r = 9}¶So the area is 9 * 9 = 81.
+        correct | 9 | \boxed{r = 9}¶Answer: 9
+        correct | 4.43 | We use \boxed{v = \sqrt{2gh}}.¶Answer: 4.43
+        correct | 6x | \boxed{f(x) = 3x^2}, and we differentiate. The answer is $6x$.
+        correct | 30 | It is \boxed{\text{even}}, so we halve it.¶Answer: 30
+        correct | yes | \boxed{n = 7} works.¶Answer: Yes
+        correct | x^2+1 | \boxed{x^2+1}. The answer is a polynomial of degree 2.
+        correct | 8 | \boxed{8}. We check the answer: $8 \cdot 5 = 40 = 39 + 1$.
+        correct | 8 | So it is \boxed{8}. $\boxed{\blacksquare}$
+    """,
+    "an option that is named": r"""
+        correct | B | It comes to 12.¶Answer B
+        correct | B | It comes to 12.¶Ans: B
+        correct | B | Solution: Choice_B
+        correct | B | It comes to 12.¶B
+        correct | B | The answer is <|begin_of_box|>B<|end_of_box|>
+        wrong | C | The closest is option B.
+        undecided | B | It is either option A or option B.
+        undecided | B | Option A gives 3.¶Option B gives 4.
+        undecided | B | Now let us try option B.
+    """,
+    "running on": r"""
+        undecided | 14 | 2 * 7 = 14¶#### 14¶¶Question: Bo has 3 hats and gets 6. How many?¶#### 9
+        undecided | 9 | 2 * 7 = 14¶#### 14¶¶Question: Bo has 3 hats and gets 6. How many?¶#### 9
+        wrong | 15 | 2 * 7 = 14¶#### 14¶¶Question: Bo has 3 hats and gets 6. How many?¶#### 9
+        undecided | 9 | \boxed{14}¶¶### Problem 2¶Find the square of three.¶\boxed{9}
+        undecided | 9 | She has 2 * 7 = 14 hats.¶[Question] What is 3 + 6?¶The answer is 9.
+        undecided | 9 | \boxed{14}¶User: And the square of three?¶Assistant: \boxed{9}
+        undecided | 9 | Q: What is 2 * 7?¶A: The answer is 14.¶Q: What is 3 + 6?¶A: The answer is 9.
+        undecided | 9 | The answer is 14. Q: What is 3 + 6? A: The answer is 9.
+        undecided | 9 | She has 14 hats.¶¶Q: Bo has 3 hats and gets 6. How many?¶A: He has 9.
+        correct | 9 | **Problem:** Bo has 3 hats and gets 6.¶3 + 6 = 9, so \boxed{9}.
+        correct | 9 | Given: a = 3, b = 6.¶Question: what is their sum?¶It is 3 + 6 = 9.
+        correct | 9 | Q: How many at first?¶A: 3¶Q: And with 6 more?¶A: 9¶The final answer is 9.
+    """,
+    "JSON": r"""
+        correct | 21 | ```json¶{¶  "reasoning": "3 * 7",¶  "answer": 21,¶  "steps": 2¶}¶```
+        wrong | 2 | ```json¶{¶  "reasoning": "3 * 7",¶  "answer": 21,¶  "steps": 2¶}¶```
+        correct | 21 | Here it is: {'final_answer': '21', 'note': 'Wait, the answer is not 20'}
+        correct | 21 | {"finalAnswer": 21, "steps": [{"answer": 3}, {"answer": 7}]}
+        correct | 21 | {"answer": {"value": 21, "unit": "kg"}, "confidence": 1}
+        correct | \frac{\sqrt2}{2} | {"answer": "\\frac{1}{\sqrt{2}}", "confidence": 0.9}
+        correct | 2, 5 | {"answer": ["5", "2"]}
+        correct | D | {"why": "A is too small", "answer": "D"}
+        correct | 21 | {"answer": 21, "explanation": "we take 3 times 7 and th
+        correct | 21 | {"answer": 21, "confidence": 0.9}¶I checked it 2 times.
+        correct | 22 | {"result": 21}¶With one more, she has 22.
+        no_answer | 0.2 | {"answer": null, "confidence": 0.2}
+        correct | 21 | print({"answer": 20})¶That was off by one. So it is \boxed{21}.
+    """,
+    "other languages": r"""
+        correct | 18 | 3×6=18（个）¶答：3个盒子里一共有18个球。
+        undecided | 3 | 3×6=18（个）¶答：3个盒子里一共有18个球。
+        wrong | 19 | 所以，小红还剩18元。
+        correct | 18 | 先算出6。因此答案为：１８
+        correct | 18 | 答案：18，因为每盒有6个。
+        correct | 2 km | 所以他走了2000米。
+        wrong | 2 km | 所以他走了2米。
+        correct | 120000 | 答：这个城市有12万人。
+        wrong | 18 | 答案是17或18。
+        correct | \frac{1}{2} | 所以答案是$\frac{1}{2}$。
+        correct | C | 只有第3个成立，故选C。
+        wrong | A | 只有第3个成立，答案选（C）
+        correct | 18 | したがって、りんごは18個です。
+        correct | 18 | 答え：18個
+        correct | 18 | 정답은 18입니다.
+        correct | 18 | La respuesta es 18, con 3 cajas.
+        correct | 18 | Ответ: 18 мячей
+        correct | 1234.5 | Die Antwort ist 1.234,5.
+        correct | 46500 | La réponse est 46 500.
+        wrong | 5 | Das ergibt 2,5.
+        undecided | 2.5 | Das ergibt 2,5.
+    """,
+    "several values in a sentence": r"""
+        correct | 9, 4 | Answer: 9 adults and 4 children
+        undecided | 9 | Answer: 9 adults and 4 children
+        wrong | 9, 5 | Answer: 9 adults and 4 children
+        undecided | 9, 4 | There are 9 adults and 4 children.
+        undecided | 9, 4, 2 | Answer: 9 adults, 4 children and 2 dogs
+        correct | 12 | Answer: 3 boxes cost $12.
+        correct | 18 | The answer is 18 dollars, so she earns 126 a week.
+    """,
     "no answer": r"""
         no_answer | 3 | I can't solve a problem with 3 unknowns.
         no_answer | 3 | Let me think about it.

@@ -295,6 +295,58 @@ KINDS = {
         7 =/= \text{no solution}
         The longer side is red =?= \text{it is the red one}
     """,
+    "a letter beside its value": r"""
+        D == 12\ \text{(D)}
+        D == 12 \text{ km (option D)}
+        D == D)12
+        (b) == \text{(b) } 7
+        A =/= 12 \text{ (D)}
+        12 == 12 \text{ (D)}
+        \sqrt{8} == \text{(D) } 2\sqrt{2}
+        B =/= 2 P(B)
+    """,
+    "float noise": r"""
+        81234567.900000006 == 81234567.9
+        81234567.900000006 =/= 81234567.8
+        3141592.6666666665 == \frac{9424778}{3}
+        3141592.6666666665 =/= \frac{9424777}{3}
+        1.4142135623730951 == \sqrt{2}
+        28.999999999999996 == 29
+        123456789012.10001 == 123456789012.1
+        0.10000000000000000555 == 0.1
+        7.300000190734863 == 7.3
+        7.300000190734863 =/= 7.31
+        1.00000000000001 =/= 1
+    """,
+    "digit groups": r"""
+        2.5 == 2{,}5
+        0.125 == 0{,}125
+        2.5 km == 2,5 km
+        125 =/= 0,125
+        1250000 == 1.250.000
+        1250000 == 12,50,000
+        1250 == 1'250
+        1250 =?= 1.250
+        1.125 =?= 1,125
+        1.5 =/= 1,500
+        2.5 =?= x = 2,5
+        2,5 =?= 2.5
+        2.6 =/= 2,5
+    """,
+    "Chinese and Japanese": r"""
+        7 == 7只
+        7 == 7\text{人}
+        150000000 == 1.5亿
+        20000 == 2\text{万元}
+        20000 =/= 3万
+        2千克 == 2000克
+        36 == 36平方厘米
+        1或2 == 2 \text{ or } 1
+        x=1 =/= x=1或x=2
+        yes == 是
+        是 =/= 否
+        35 =?= 三十五
+    """,
     "explosive": r"""
         3 =?= 9^{9^{9^{9}}}
         3 =?= ((10!)!)!
@@ -321,7 +373,12 @@ def test_a_command_that_json_made_a_control_character_is_mended(verifier):
 
 
 @pytest.mark.parametrize(
-    "gold", ["", " ", "nan", "None", "N/A", "#REF!", "?", r"\boxed{}", r"\frac{1}{", r"\frac{1}"]
+    "gold",
+    [
+        *("", " ", "nan", "None", "N/A", "#REF!", "?", r"\boxed{}", r"\frac{1}{", r"\frac{1}"),
+        *("Not found", "NOT_GIVEN", "[invalid]", "no answer", "Answers may vary.", "见解析", "略"),
+        *(r"\text{Q.E.D.}", r"$\square$", "∎", r"\text{Hence proved}", "See the solution"),
+    ],
 )
 def test_an_unusable_gold_never_earns_credit(verifier, gold):
     assert gold_fault(gold)
@@ -329,6 +386,22 @@ def test_an_unusable_gold_never_earns_credit(verifier, gold):
     assert verifier.check(gold, rf"\boxed{{{gold}}}").verdict in ("undecided", "no_answer")
 
 
-@pytest.mark.parametrize("gold", ["0", "∞", "<", r"\{1\}", r"\text{none}", "Na", "[0, 1)", "是"])
+@pytest.mark.parametrize(
+    "gold",
+    [
+        "0",
+        "∞",
+        "<",
+        r"\{1\}",
+        r"\text{none}",
+        "Na",
+        "[0, 1)",
+        "是",
+        "square",
+        "no solution",
+        r"\frac{n}{a}",
+        "n/a + 1",
+    ],
+)
 def test_odd_golds_are_usable(gold):
     assert gold_fault(gold) is None

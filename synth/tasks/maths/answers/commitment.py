@@ -2,23 +2,26 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from corrigo.storage import spans
 from corrigo.synth.tasks.boxes import Box, boxes
-from corrigo.synth.tasks.maths.answers.exact import option_letters, phrase, same_exactly
-from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS, normalise
+from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
+from corrigo.synth.tasks.maths.answers.locales import UNSPACED, spaced
+from corrigo.synth.tasks.maths.answers.markup import without_markup
+from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS
 from corrigo.synth.tasks.maths.answers.prose import (
-    REFUSAL,
+    ADMISSION,
     Commitment,
+    doubt,
     read_ending,
     read_sentence,
     restates,
     sentences,
 )
-from corrigo.synth.tasks.maths.answers.quantities import read_quantity
+from corrigo.synth.tasks.maths.answers.words import is_option, is_words, named_option, read_words
 
 _PROSE_CHARS = 12_000
-_TAG = re.compile(r"<(answer|final_answer|solution)>", re.IGNORECASE)
 _LAST_LINE = re.compile(r"(?:####|A:|Answer:) ?(-?[0-9]{1,100}(?:,[0-9]{3}){0,9}(?:\.[0-9]+)?)")
 _MARKER = re.compile(
     r"""(?P<label>^[ \t]{0,8}A:|(?<!\#)\#\#\#\#(?!\#)
@@ -28,23 +31,14 @@ _MARKER = re.compile(
     | (?i:\b(?:answer|correct\ (?:option|choice))(?:\ to\ [a-z' ]{1,30}?)?
         \ (?:is|should\ be|would\ be|must\ be|will\ be|becomes)\b(?!\ not\b|n't)
         (?:,?\ (?:therefore|thus|then|actually|indeed|still|simply|clearly|really),?)?:?)
-    | 答案(?:是|为)?[:：]?""",
+    | (?i:\b(?:solution|ans|option|choice)\ ?:)
+        (?=[ *]{0,4}(?i:choice|option)?[ \\_(]{0,3}[A-J]\b(?!\ ?=|\ [a-z]))
+    | (?:答案|答え|正解|正确的?选项|정답|(?<![^\s])답)
+        [应應]?[该該]?(?:[是为為はが은]|选|選)?(?![^\W\d]{2}):?
+    | (?:(?<![^\s])答|Ответ):|(?:故|所以|因此|[应應][该該]?|本题)[选選]择?:?
+    | (?i:\b(?:antwort|réponse|respuesta|resposta|risposta)(?:\ (?:final|correct)[ae]?)?
+        (?:\ (?:ist|lautet|est|es|é|è)\b\ ?:?|\ ?:))""",
     re.VERBOSE | re.MULTILINE,
-)
-_ADMISSION = re.compile(
-    r"\b(?:(?:that|this|it|which|answer|above)(?:'s| is| was) "
-    r"(?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))"
-    r"|(?:i|we)(?:'ve| have)? (?:made an? \w{0,12} ?(?:mistake|error)|w(?:as|ere) wrong"
-    r"|forgot|missed|overlooked|mis[a-z]{3,12})"
-    r"|my (?:mistake|error)|correction|oops|scratch that)\b",
-    re.IGNORECASE,
-)
-_SECOND_THOUGHT = re.compile(
-    r"(?:^|[.!?\n,;:(—])[ *$]{0,4}(?:but |oh,? |no,? )?"
-    r"(?:wait|actually|hold on|hmm+|sorry|no(?=[,.:!;]| [-–—])|nope"
-    r"|or rather|i mean|however|but (?:that|this)"
-    r"|on second thought|on reflection|let me (?:redo|re[a-z]{4,12}|correct|fix|try again))\b",
-    re.IGNORECASE,
 )
 _ASIDE = re.compile(r"however|but th", re.IGNORECASE)
 _CHECKING = re.compile(r"\b(?:check|verif|make sure)", re.IGNORECASE)
@@ -74,17 +68,28 @@ _OR_NUMBER = re.compile(
 _NUMBER_OR = re.compile(
     r"(?<![\w./^{])(-?\d{1,20}(?:[./]\d{1,20})?)\$?,? or (?:maybe )?(?:\$|\\\()?$"
 )
-_WORD = re.compile(r"(?<![\\a-zA-Z])(?!(?:and|sqrt|sin|cos|tan|log|exp|inf)\b)[a-zA-Z]{3,}")
+_WORD = re.compile(
+    r"(?<![\\a-zA-Z])(?!(?:and|sqrt|sin|cos|tan|log|exp|inf)\b)[a-zA-Z]{3,}"
+    rf"|(?!或者|または)[{UNSPACED}а-я]{{2}}(?<!たは)"
+)
 _TEXT_COMMAND = re.compile(r"\\(?:text[a-z]{0,2}|mbox|mathrm|begin|end) ?\{[^{}]{0,200}\}")
 _REASON = re.compile(
     r",? (?:because|since|as|which|not|but not)\b"
     r"|(?<=\d) \((?=\d)| \((?=[a-z]{3})| [-–—] (?=[a-z]{3})"
 )
-_COPULA = re.compile(r"\b(?:is|are|was|be|choose|pick|select) ((?:[^\s,]{1,30} ?){1,4}?)[.!]?$")
-_OPTION = re.compile(r"\b(?:[oO]ption|[cC]hoice) \(?([A-J])\)? is (?:the )?(?:correct|right|best)")
 _OPTION_AND_VALUE = re.compile(r"[*(]{0,3}[A-J]\)?\. [-$\\(\d].{0,80}")
-_OPENING_WORD = re.compile(r"[\s*]{0,4}((?i:yes|no|true|false)(?=[.,!*]|$)|\(?[A-J][).](?=\s|$))")
-_PLACEHOLDER = re.compile(r"[\s.?…_]*|\\l?dots|\\text\{\s*\}|<?(?:your )?(?:final )?answer>?")
+_PLACEHOLDER = re.compile(
+    r"[\s.?…_]*|\\(?:l?dots|(?:black)?square)|\\text\{\s*\}|<?(?:your )?(?:final )?answer>?"
+)
+_QUESTION = re.compile(
+    r"""[\n.>][#*\[ ]{0,6}+(?:(?:New|Next|Another|Example)\ )?
+    (?:(?P<turn>Q|Human|User)|Question|Problem|Exercise|Instruction|问题|問題|题目)
+    (?:\ ?\#?\d{1,3})?
+    \**(?:[:\]]|$)""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
+)
+_CLOSING = re.compile(r"\\boxed|####|(?i:final answer|answer is)")
+_VARIABLE = re.compile(r"(?<![\\a-zA-Z])(?!e\b|pi|sqrt)[a-zA-Z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +97,8 @@ class _Marked:
     commitment: Commitment
     start: int
     end: int
+    bare: bool = True
+    """Whether it is the answer alone, and not a sentence about it."""
 
 
 def final_answer(response: str) -> str | None:
@@ -105,12 +112,39 @@ def commitment(response: str, gold: str | None = None) -> Commitment | None:
 
     `gold` only tells whether to look in unmarked prose for a word or for a number.
     """
-    text = spans.said(response).rstrip()
+    text = spaced(spans.said(response)).rstrip()
+    found = _final(text, gold)
+    return _before_running_on(text, found, gold) or found
+
+
+def _before_running_on(text: str, last: Commitment | None, gold: str | None) -> Commitment | None:
+    """The answer of a response that then sets itself another question, and answers that.
+
+    It earns no credit: the second question may be a step, and is no text to train on.
+    """
+    if last is None:
+        return None
+    for number, heading in enumerate(islice(_QUESTION.finditer(f"\n{text}"), 4)):
+        own, rest = text[: heading.start()].rstrip(), text[heading.end() - 1 :]
+        closed = _CLOSING.search(own)
+        if not (closed or _MARKER.search(own) or heading["turn"] or re.search(r"= ?\$?\d", own)):
+            continue
+        new_numbers = re.search(r"\d", rest.lstrip(" *\n").partition("\n")[0])
+        step = not closed and (number or not new_numbers)
+        if step and (_CLOSING.search(rest) or not _MARKER.search(own)):
+            return None  # It works by asking itself questions.
+        if first := _final(own, gold):
+            same = same_exactly(first.answer, last.answer) is True
+            return None if same else Commitment(first.answer, (last.answer,), sure=False)
+    return None
+
+
+def _final(text: str, gold: str | None) -> Commitment | None:
     last_line = _LAST_LINE.fullmatch(text, text.rfind("\n") + 1)
     if last_line and "box" not in text:
         return Commitment(last_line[1])
-    in_words = gold is not None and _is_words(gold)
-    text = _untagged(text)
+    in_words = gold is not None and is_words(gold)
+    text = without_markup(text)
     boxed = _last_boxes(text)
     tail = text[boxed.end if boxed else 0 :][-_PROSE_CHARS:]
     # A box that never closes was cut off, and what it holds so far is no answer.
@@ -120,21 +154,17 @@ def commitment(response: str, gold: str | None = None) -> Commitment | None:
         tail = tail.removesuffix(cut_off[0])
     stated = _last_statement(tail, in_words)
     found = boxed.commitment if boxed else None
-    if stated and (not found or _overrules(stated, found, tail)):
+    if stated and (not found or _overrules(stated, found, tail, gold)):
         found, tail = stated.commitment, tail[stated.end :]
+    elif found and (stated or "=" in found.answer):
+        # The box may hold a step of the working.
+        later = stated.commitment if stated else read_ending(tail)
+        found = replace(found, rivals=(*found.rivals, later.answer)) if later else found
+    if found and in_words and is_option(gold) and not is_option(found.answer):
+        found = named_option(tail) or found
     if found is None:
-        return _read_words(tail) if in_words else read_ending(tail)
+        return read_words(tail) if in_words else read_ending(tail)
     return _after_second_thoughts(found, tail, in_words)
-
-
-def _untagged(text: str) -> str:
-    """Rewrite the last `<answer>` element as an `Answer:` line."""
-    tags = list(_TAG.finditer(text))
-    if not tags:
-        return text
-    tag = tags[-1]
-    content, *rest = re.split(rf"(?i)</{tag[1]}>", text[tag.end() :], maxsplit=1)
-    return f"{text[: tag.start()]}\nFinal answer: {content.strip()}\n{''.join(rest)}"
 
 
 def _last_boxes(text: str) -> _Marked | None:
@@ -151,7 +181,7 @@ def _last_boxes(text: str) -> _Marked | None:
     group, hedged, loose = [last], False, False
     for box in reversed(found[:-1]):
         gap = text[box.end : group[0].start]
-        if len(gap) > 300 or _doubt(gap) or _REPLACING.search(gap):
+        if len(gap) > 300 or doubt(gap) or _REPLACING.search(gap):
             break
         words = _WORD.search(_TEXT_COMMAND.sub("", gap))
         # In a long stretch of reasoning, an early `or` belongs to something else.
@@ -175,7 +205,7 @@ def _last_boxes(text: str) -> _Marked | None:
             parts, hedged = [*parts, other[1]], True
     every = list(dict.fromkeys(box.content for box in found))
     rivals = [last.content] if loose and not hedged else []
-    if len(every) > len(parts) and not _doubt(text[found[0].end : last.start][-_PROSE_CHARS:]):
+    if len(every) > len(parts) and not doubt(text[found[0].end : last.start][-_PROSE_CHARS:]):
         rivals.append(", ".join(every))
     answer = (" or " if hedged else ", ").join(parts)
     return _Marked(Commitment(answer, tuple(rivals)), group[0].start, last.end)
@@ -209,13 +239,15 @@ def _last_statement(text: str, in_words: bool) -> _Marked | None:
         heading = marker["label"] is not None and marker[0].startswith("#") and len(following) > 1
         if found := _read_statement(following, in_words, heading):
             end = marker.end() + max(rest.find(following[0]), 0) + len(following[0])
-            return _Marked(found, marker.start(), end)
+            bare = not _WORD.search(_TEXT_COMMAND.sub("", following[0]))
+            return _Marked(found, marker.start(), end, bare or marker[0].endswith(":"))
     return None
 
 
 def _read_statement(following: list[str], in_words: bool, heading: bool) -> Commitment | None:
     sentence = following[0][:MAX_ANSWER_CHARS]
     claim = _REASON.split(sentence, maxsplit=1)[0].strip("*_ .!")
+    claim = re.sub(" ?(?:です|だ|である|になります|입니다|이다)$", "", claim)
     if claim.count("**") == 1:
         claim = claim.replace("**", "") if not re.search(r"\w\*\*\w", claim) else claim
     if _PLACEHOLDER.fullmatch(claim):
@@ -225,11 +257,13 @@ def _read_statement(following: list[str], in_words: bool, heading: bool) -> Comm
         alternatives = claim.split(" or ")
         restated = len(alternatives) == 2 and restates(*alternatives)
         return Commitment(alternatives[0] if restated else claim)
-    if option_letters(normalise(claim)):
+    if is_option(claim):
         return Commitment(claim)
+    if in_words and (option := named_option(claim)):
+        return option
     if in_words and not heading:
         short = len(claim.split()) <= 3
-        return Commitment(claim) if short else _read_words(claim) or Commitment(claim)
+        return Commitment(claim) if short else read_words(claim) or Commitment(claim)
     reading = read_sentence(sentence, leading=True)
     if reading and len(following) > 1 and not re.match(r"\W{0,4}\d", sentence):
         # `Answer:` may head all of the working, whose end then counts.
@@ -243,62 +277,40 @@ def _read_statement(following: list[str], in_words: bool, heading: bool) -> Comm
     return Commitment(claim) if last and not vague else None
 
 
-def _overrules(stated: _Marked, boxed: Commitment, tail: str) -> bool:
+def _overrules(stated: _Marked, boxed: Commitment, tail: str, gold: str | None) -> bool:
     """Whether a statement after the last box changes the answer, or only rewords it."""
     later = stated.commitment.answer
-    if _doubt(tail[: stated.start]):
+    if doubt(tail[: stated.start]):
         return True
-    if _is_words(later) != _is_words(boxed.answer) or restates(boxed.answer, later):
+    if is_words(later) != is_words(boxed.answer):
+        # One may be an option and the other its value. The gold tells which was asked for.
+        return gold is not None and is_words(gold) == is_words(later)
+    value = boxed.answer if "=" in later else boxed.answer.rpartition("=")[2].strip()
+    same = same_exactly(value, later)
+    formula = same is Open.NEEDS_ALGEBRA and _VARIABLE.search(_TEXT_COMMAND.sub("", value))
+    if not formula and restates(value, later):
         return False
-    return same_exactly(boxed.answer, later) is False or "final" in tail[: stated.end].lower()
+    if same is False or "final" in tail[: stated.end].lower():
+        return True
+    return stated.bare and same is Open.NEEDS_ALGEBRA and not _CHECKING.search(tail, 0, stated.end)
 
 
 def _after_second_thoughts(found: Commitment, tail: str, in_words: bool) -> Commitment | None:
     """Follow a response that takes its marked answer back and goes on in plain prose."""
-    doubt = _doubt(tail)
-    if doubt is None:
+    wavering = doubt(tail)
+    if wavering is None:
         return found
-    rest = tail[doubt.start() :]
-    admitted = _ADMISSION.search(rest)
+    rest = tail[wavering.start() :]
+    admitted = ADMISSION.search(rest)
     if not admitted and _CONFIRMATION.search(rest):
         return found
-    later = _read_words(rest) if in_words else read_ending(rest)
+    later = read_words(rest) if in_words else read_ending(rest)
     if admitted:
         return later
     if later is None or same_exactly(found.answer, later.answer) is True:
         return found
-    if _CHECKING.search(rest) or _ASIDE.search(doubt[0]):
+    if _CHECKING.search(rest) or _ASIDE.search(wavering[0]):
         # Its last value may belong to a check or a remark, or be a new answer.
         concluded = re.match(r"(?i)so\b|therefore|thus|hence", sentences(rest)[-1])
         return later if concluded else replace(found, rivals=(*found.rivals, later.answer))
     return later
-
-
-def _doubt(text: str) -> re.Match[str] | None:
-    matches = filter(None, (_SECOND_THOUGHT.search(text), _ADMISSION.search(text)))
-    return min(matches, key=lambda match: match.start(), default=None)
-
-
-def _is_words(answer: str) -> bool:
-    if answer.isdecimal() or len(answer) > MAX_ANSWER_CHARS:
-        return False
-    text = normalise(answer)
-    return read_quantity(text) is None and bool(option_letters(text) or phrase(text))
-
-
-def _read_words(text: str) -> Commitment | None:
-    """A word or an option's letter, from a response that marks no answer."""
-    parts = sentences(text.replace("**", ""))
-    if not parts or REFUSAL.search(parts[-1]):
-        return None
-    last = parts[-1][-400:]
-    if option := _OPTION.search(last):
-        return Commitment(option[1])
-    if opening := _OPENING_WORD.match(re.sub(r"(?i)^(?:so|therefore|thus),? ", "", last)):
-        listed = len(parts) > 1 and _OPENING_WORD.match(parts[-2]) and not _doubt(text)
-        return Commitment(opening[1], sure=not listed)
-    if (opening := _OPENING_WORD.match(parts[0])) and not _doubt(" ".join(parts[1:])):
-        return Commitment(opening[1])
-    if (claim := _COPULA.search(last)) and not re.search(r"n't|\b(?:not|than|if)\b", last):
-        return Commitment(claim[1].strip(), tuple(re.findall(r"[^\W\d]{2,}", last)[:20]))
-    return Commitment(last, tuple(re.findall(r"[^\W\d]+", last)[:20]))

@@ -3,6 +3,7 @@
 import re
 from enum import Enum
 
+from corrigo.synth.tasks.maths.answers.locales import regrouped
 from corrigo.synth.tasks.maths.answers.notation import (
     MAX_ANSWER_CHARS,
     normalise,
@@ -16,11 +17,16 @@ class Open(Enum):
 
 
 _INTEGER = re.compile(r"-?[0-9]{1,100}")
-_LETTER = r"(?:\(?[A-J]\)?|\([a-j]\)|\[[A-J]\])"
+_LETTER = r"(?:\(? ?[A-J] ?\)?|\(?[a-j]\)|\[[A-J]\])"
 _OPTION = r"(?:(?i:option|choice|letter|answer)s? ?:? )?"
 _LETTERS = re.compile(rf"{_OPTION}({_LETTER}(?: ?(?:,|,? ?and|,? ?or|/|&)? ?{_LETTER}){{0,9}})")
 _LETTER_AND_VALUE = re.compile(
-    rf"{_OPTION}(?:\(([A-J])\) ?[.:]? ?|([A-J]) ?(?:[).:] |, (?=-?\d[^,]*$)))(.+)"
+    rf"{_OPTION}(?:\(([A-J]|[a-j](?=\) ))\) ?[.:,]? ?"
+    r"|([A-J]) ?(?:\) ?|[.:] |, (?=-?\d[^,]*$)|(?=\(-?\d[^,]*\)$)(?<= )))(.+)"
+)
+_VALUE_AND_LETTER = re.compile(
+    r"(?!.*\b(?:or|not)\b)((?:[a-z] ?= ?)?[^a-zA-Z].*?|[a-zA-Z]{3,}(?= )),? ?"
+    r"(?:(?<![a-zA-Z])\( ?(?i:option |choice )?([A-J]) ?\)|(?i:option|choice) \(?([A-J])\)?)"
 )
 _CLOCK = re.compile(
     r"([01]?\d|2[0-4])(?: ?: ?([0-5]\d)(?::([0-5]\d))?)? ?(?:([ap])\.? ?m\.?|(o'clock))?", re.I
@@ -31,6 +37,8 @@ _FILLER = {"a", "an", "the", "is", "are", "it", "there"}
 _ALIKE = {
     "true": "yes",
     "false": "no",
+    **dict.fromkeys(("是", "对", "正确", "はい"), "yes"),
+    **dict.fromkeys(("否", "不是", "错", "错误", "いいえ"), "no"),
     **dict.fromkeys(
         ("no solution", "no solutions", "no real solution", "no real solutions", "empty set"),
         "none",
@@ -56,8 +64,11 @@ def same_spelled(gold: str, answer: str) -> bool | Open | None:
         return None
     bare_gold, bare_answer = without_text_commands(gold), without_text_commands(answer)
     wanted, given = read_quantity(gold), read_quantity(answer)
-    if wanted and given:
-        return same_quantity(wanted, given)
+    agree = same_quantity(wanted, given) if wanted and given else False
+    if agree is False and (wanted or given):
+        agree = _same_when_regrouped(gold, answer)
+    if agree is not False or (wanted and given):
+        return agree
     if _squeezed(bare_gold) == _squeezed(bare_answer):
         return True
     for compare in (_same_choice, _same_time, _same_numeral):
@@ -67,7 +78,8 @@ def same_spelled(gold: str, answer: str) -> bool | Open | None:
     if first and second:
         return _same_phrase(first, second)
     if (words := first or second) and (number := wanted or given):
-        return None if " " in words or (words in _NOTHING and number.value == 0) else False
+        unread = " " in words or not words.isascii()  # It may be a number in another language.
+        return None if unread or (words in _NOTHING and number.value == 0) else False
     return Open.NEEDS_ALGEBRA
 
 
@@ -76,9 +88,21 @@ def option_letters(answer: str) -> frozenset[str] | None:
     text = without_text_commands(answer)
     if listed := _LETTERS.fullmatch(text):
         return frozenset(re.findall("[A-J]", re.sub("and|or", "", listed[1]).upper()))
-    if labelled := _LETTER_AND_VALUE.fullmatch(text):
-        others = re.findall(r"\(([A-J])\)|\bor ([A-J])\b", labelled[3])
-        return frozenset([labelled[1] or labelled[2], *map("".join, others)])
+    if labelled := letter_and_value(text):
+        others = re.findall(r"(?<!\w)\(([A-J])\)|\bor ([A-J])\b", labelled[1])
+        return frozenset([labelled[0], *map("".join, others)])
+    return None
+
+
+def letter_and_value(answer: str) -> tuple[str, str] | None:
+    """The parts of a normalised answer such as `(C) 35` or `35 (option C)`."""
+    text = without_text_commands(answer)
+    if _LETTERS.fullmatch(text):
+        return None
+    if match := _LETTER_AND_VALUE.fullmatch(text):
+        return (match[1] or match[2]).upper(), match[3]
+    if (match := _VALUE_AND_LETTER.fullmatch(text)) and re.search(r"\d|[a-z]{3}", match[1]):
+        return match[2] or match[3], match[1]
     return None
 
 
@@ -100,6 +124,19 @@ def _squeezed(text: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", text)
 
 
+def _same_when_regrouped(gold: str, answer: str) -> bool | None:
+    """Whether two numbers agree once `7,5` or `46.000` is read as it is outside English."""
+    for first, second in ((gold, regrouped(answer)), (regrouped(gold), answer)):
+        if (first, second) == (gold, answer):
+            continue
+        wanted, given = read_quantity(first), read_quantity(second)
+        if wanted and given and (same := same_quantity(wanted, given)) is not False:
+            # `46.000` is another number in English, and a bare `2,5` may be a list.
+            unclear = read_quantity(answer) or re.fullmatch(r"-?\d+,\d+", answer)
+            return same if first == gold and not unclear else None
+    return False
+
+
 def _same_choice(gold: str, answer: str) -> bool | Open | None:
     wanted, given = option_letters(gold), option_letters(answer)
     if wanted and len(answer) == 1:
@@ -114,13 +151,15 @@ def _same_choice(gold: str, answer: str) -> bool | Open | None:
         return None if order[0] != order[1] and re.fullmatch("[A-J]{2,}", gold) else True
     if not wanted and not given:
         return Open.NEEDS_ALGEBRA
-    if labelled := _LETTER_AND_VALUE.fullmatch(gold if wanted else answer):
-        value = labelled[3]
-        if _LETTER_AND_VALUE.match(value):
+    if labelled := letter_and_value(gold if wanted else answer):
+        value = labelled[1]
+        if len(wanted or given or ()) > 1 or letter_and_value(value):
             return None
         return same_spelled(value, answer) if wanted else same_spelled(gold, value)
     # The other side may be that option's value. Only the question could tell.
-    return Open.NEEDS_ALGEBRA if re.search("[A-J]", answer if wanted else gold) else None
+    other = answer if wanted else gold
+    algebra = re.search("[A-J]", other) and not re.search(r"\d,? [A-J]$", other)
+    return Open.NEEDS_ALGEBRA if algebra else None
 
 
 def _same_time(gold: str, answer: str) -> bool | Open | None:
@@ -161,6 +200,8 @@ def _same_numeral(gold: str, answer: str) -> bool | Open | None:
 
 def _same_phrase(gold: str, answer: str) -> bool | None:
     first, second = gold.split(), answer.split()
+    if gold != answer and not (gold + answer).isascii() and not {gold, answer} <= {"yes", "no"}:
+        return None
     if gold == answer or (first[0] == second[0] in ("yes", "no") and "or" not in second):
         return True if gold == answer or len(first) == 1 else None
     if "and" in first and set(first) == set(second) and len(first) == 3:

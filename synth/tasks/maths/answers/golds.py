@@ -2,11 +2,21 @@
 
 import re
 
-_PLACEHOLDER = re.compile(
-    r"None|NA|(?i:nan|null|nil|#?n/a|<na>|nat|tbd|todo|unknown|proof|see (?:above|below|solution))"
-    r"|#[A-Z/0]{3,6}[!?]"
+_PLACEHOLDER = re.compile(r"None|NA|(?i:nil|<na>|nat|unknown)|#[A-Z/0]{3,6}[!?]")
+# These count in any case and dress. They are matched without `_SPACING`.
+_NO_RESULT = re.compile(
+    r"nan|null|n/a|tb[ad]|todo|missing|omitted|invalid|placeholder"
+    r"|(?:answers?)?(?:(?:may|will)vary|varies)"
+    r"|(?:answer)?not(?:found|available|given|provided|applicable|specified|stated)"
+    r"|no(?:final)?(?:answer|result)(?:found|given|provided|needed|required|available)?"
+    r"|(?:see|as)(?:the|shown)?(?:above|below|solution|proof|explanation|figure)(?:above|below)?"
+    r"|(?:hence|thus|the)?(?:statement|claim|inequality|identity|result)?(?:is)?"
+    r"(?:prove[dn]|shown|proof(?:is)?(?:completed?|done|omitted)?)|qed|as(?:required|desired)"
+    r"|\\(?:blacksquare|square|box|qed|qedsymbol|checkmark)"
+    r"|略|无答案|暂无|证毕|得证|(?:证明|答案)?(?:略|详?见(?:解析|解答|详解))"
 )
 _DRESSING = re.compile(r"\\(?:boxed|fbox|text|textbf|mathrm|mbox|quad|left|right)(?![a-zA-Z])")
+_SPACING = re.compile(r"[\s${}.。\[\]*]|\\[()]|(?<=[a-z]{2})[_-]")
 _CONTENT = re.compile(r"[^\W_]|[∞∅<>=≤≥≠]")
 _ESCAPED = re.compile(r"\\[\\{}]")
 _CUT_OFF = re.compile(
@@ -21,8 +31,9 @@ def gold_fault(gold: str) -> str | None:
         return None
     if not gold:
         return "the gold is empty"
-    if _PLACEHOLDER.fullmatch(gold):
-        return f"the gold is `{gold}`, which stands for a missing value"
+    bare = _SPACING.sub("", _DRESSING.sub("", gold[:200]).lower())
+    if _PLACEHOLDER.fullmatch(gold) or _NO_RESULT.fullmatch(bare):
+        return f"the gold is `{gold}`, which stands for a missing value or a proof"
     if not _CONTENT.search(_DRESSING.sub("", gold)):
         return "the gold holds no number, symbol or word"
     braces = _ESCAPED.sub("", gold)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 from corrigo.synth.tasks.boxes import boxes
+from corrigo.synth.tasks.maths.answers.locales import UNITS, UNSPACED
 
 MAX_ANSWER_CHARS = 2000
 """Longer answers are compared only as text. This also bounds the work of every pattern here."""
@@ -86,6 +87,14 @@ _BEFORE_SIGNS = _rules(
     ("[⁰¹²³⁴-⁹⁻⁺ⁿ]+", lambda match: f"^{{{_plain(match)}}}"),
     ("[₀-₉]+", lambda match: f"_{{{_plain(match)}}}"),
 )
+_CHINESE = _rules(
+    (rf"(?<![{UNSPACED}])(?:或者?|または)(?![{UNSPACED}])", " or "),
+    (rf"(?<![{UNSPACED}])[和且と与](?![{UNSPACED}])", " and "),
+    (
+        rf"(?<![{UNSPACED}])(平方|立方)?({'|'.join(UNITS)})(?![{UNSPACED}])",
+        lambda match: f" {UNITS[match[2]]}" + {"平方": "^2", "立方": "^3", None: ""}[match[1]],
+    ),
+)
 _ARGUMENT = r"\{(?:[^{}]|\{[^{}]*\})*+\}"
 _REWRITES = _rules(
     # JSON reads the start of \frac, \times and the like as a control character.
@@ -96,7 +105,8 @@ _REWRITES = _rules(
     (r"\A(?!.*\\begin).*\\\\[a-zA-Z]{2}.*", lambda match: match[0].replace("\\\\", "\\")),
     (r"<sup>([^<]*)</sup>", r"^{\1}"),
     (r"<sub>([^<]*)</sub>", r"_{\1}"),
-    (r"(?<=\d)(?:,\\!\s*|\{,\}|\\,)(?=\d{3}(?!\d))", ""),
+    (r"(?<=\d)(?<!\b0)(?:,\\!\s*|\{,\}|\\,)(?=\d{3}(?!\d))", ""),
+    (r"(?<=\d)\{,\}(?=\d)", "."),
     (r"\{,\}", ","),
     (r"\\\\|\\[,;: ]|\\!|\\[()\[\]]", lambda m: {"\\\\": m[0], "\\!": ""}.get(m[0], " ")),
     (r"\\(?:left|right)\.", ""),
@@ -124,6 +134,7 @@ _REWRITES = _rules(
     (r"(\\sqrt(?:\[\d+\])?|\^) ?\(((?:[^()]|\([^()]*\))*+)\)", r"\1{\2}"),
     (r"(\\sqrt(?:\[\d+\])?) ?(\d+(?:\.\d+)?|[a-zA-Z]|\\pi)", r"\1{\2}"),
     (r"\^ ?(-? ?\d+|[a-zA-Z])", r"^{\1}"),
+    (r"(?<=[cC]hoice|[oO]ption)\\?_", " "),
     (r"_ ?(\d+|[a-zA-Z])", r"_{\1}"),
     (r"\\frac ?(\\[a-zA-Z]+|\w)", r"\\frac{\1}"),
     (rf"(\\frac) ?({_ARGUMENT}) ?(\\[a-zA-Z]+|\w)", r"\1\2{\3}"),
@@ -140,7 +151,7 @@ def normalise(answer: str) -> str:
     for box in reversed(boxes(answer)):
         answer = answer[: box.start] + box.content + answer[box.end :]
     if not answer.isascii():
-        for pattern, replacement in _BEFORE_SIGNS:
+        for pattern, replacement in (*_BEFORE_SIGNS, *_CHINESE):
             answer = pattern.sub(replacement, answer)
         answer = unicodedata.normalize("NFKC", answer.translate(_SIGNS)).translate(_SIGNS)
     for pattern, replacement in _REWRITES:

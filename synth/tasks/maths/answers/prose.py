@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from corrigo.synth.tasks.maths.answers.exact import same_exactly
+from corrigo.synth.tasks.maths.answers.locales import UNITS, UNSPACED
 from corrigo.synth.tasks.maths.answers.quantities import DIGITS, SCALE, SPELLED
 from corrigo.synth.tasks.maths.units import known_unit
 
@@ -44,7 +45,8 @@ _MATH = (
     r"|(?<!\\)\$(?P<inline>(?:\\\$|[^$]){1,600}?)(?<!\\)\$(?![\d.]\d|\d)"
 )
 _ATOM = (
-    rf"(?:(?:{DIGITS})(?:[eE][-+]?\d{{1,3}})?|[½⅓⅔¼¾π]|\\pi\b|(?:√|\\?sqrt) ?[({{]?\d+[)}}]?"
+    rf"(?:(?:\d++(?:[.,']\d++)++|{DIGITS})(?:[eE][-+]?\d{{1,3}})?"
+    rf"|[½⅓⅔¼¾π]|\\pi\b|(?:√|\\?sqrt) ?[({{]?\d+[)}}]?"
     r"|\\[dt]?frac\{[^{}]{1,40}\}\{[^{}]{1,40}\})"
 )
 _VALUE = re.compile(
@@ -53,11 +55,12 @@ _VALUE = re.compile(
     | (?P<tuple>[(\[]\ ?[-−]?[\d./]{{1,20}}(?:,\ ?[-−]?[\d./]{{1,20}}){{1,9}}\ ?[)\]])
     | (?<![\w.^])(?:(?<![)\]])[-−–](?!\ )|(?:(?<=\bis\ )|(?<==\ ))[-−]\ |(?i:negative)\ )?
       (?:\\?[$€£]\ ?[-−]?)?
-      (?: (?:\d{{1,9}}\ (?=\d{{1,3}}/\d|\\[dt]?frac)|\d{{1,3}}(?:\ \d{{3}})*\ (?=000\b))?
+      (?: (?:\d{{1,9}}\ (?=\d{{1,3}}/\d|\\[dt]?frac)
+           |\d{{1,3}}(?:\ \d{{3}})*\ (?=\d{{3}}\b(?!-)))?
           {_ATOM}{{1,4}}
           (?:(?:[/:]|(?:\ ?(?:[x×*]|\\times)\ ?10)?\^[({{]?[-−]?){_ATOM}(?:(?<=\d)\}})?){{0,3}}
         | (?P<spelled>(?i:{SPELLED})) )
-      (?P<ordinal>(?:st|nd|rd|th)\b)?(?:\ (?:{SCALE})\b)?(?:\ ?\\?%|\ percent\b|°)?""",
+      (?P<ordinal>(?:st|nd|rd|th)\b)?(?:\ (?:{SCALE})(?![a-z]))?(?:\ ?\\?%|\ percent\b|°)?""",
     re.VERBOSE,
 )
 _SPAN = re.compile(_MATH)
@@ -73,7 +76,7 @@ _NEW_CLAUSE = re.compile(r"[,;] |\b(?:so|and|therefore|thus)\b")
 _STATED = re.compile(
     r"(?::|\b(?:is|are|was|were|be|ha[sd]|have|gets?|got|gives? us|needs?|needed|costs?|takes?|took"
     r"|makes?|made|earns?|earned|pays?|paid|spends?|spent|left with|leaves|leaving|weighs"
-    r"|(?:total|sum|profit|average|difference) of))"
+    r"|(?:total|sum|profit|average|difference) of)|[是为為有了共得剩要需はが]|剩下|等于|[은는])"
     r"(?: (?:about|approximately|around|only|just|exactly|now|still|actually|him|her|them))? ?$",
     re.I,
 )
@@ -84,10 +87,10 @@ _CIRCUMSTANCE = re.compile(
 )
 _GIVEN = re.compile(
     r"\b(?:the|all|these|those|each|every|per|his|their|its|first|last|next|other|original|out of"
-    r"|than|step|day|week|problem|question|part|case) $",
+    r"|than|step|day|week|problem|question|part|case) $|[第这這每] $",
     re.I,
 )
-_DENIED = re.compile(r"(?:\bnot|n't|instead of|rather than)(?: be| equal to)? \*{0,2}$")
+_DENIED = re.compile(r"(?:\bnot|n't|instead of|rather than|不是)(?: be| equal to)? \*{0,2}$")
 _SUBORDINATE = re.compile(
     r"\b(?:since|because|if|when|given|assuming|although|while|where|which|as|(?:after|before|by)"
     r" (?:[a-z]+ing|he|she|they|we))\b(?:(?!\b(?:so|then|therefore|thus)\b)[^,;:]|,(?=\d))*$",
@@ -97,11 +100,12 @@ _RESTATED = re.compile(r"\bwhich (?:is|equals|gives|means|makes|simplifies|comes
 _COMPARISON = re.compile(r" (?:more|less|fewer|times)\b")
 _BOUND = re.compile(r"\b(?:more than|less than|greater than|fewer than) $", re.I)
 _ALTERNATIVE = re.compile(
-    r"(?: [a-z]{2,12})?[ ,(*]{1,4}(?:or|maybe|perhaps|possibly)"
+    r"(?: [a-z]{2,12})?[ ,(*]{1,4}"
+    rf"(?:or|maybe|perhaps|possibly|[{UNSPACED}]{{0,2}}(?:或者?|または))"
     r"(?:,? (?:maybe|perhaps|possibly|else|even|it (?:is|could be|might be)))?"
     r" (?:[a-z] ?= ?)?\*{0,2}"
 )
-_ENUMERATION = re.compile(r"(?:,|,? and) (?:[a-z] ?= ?)?")
+_ENUMERATION = re.compile(r"(?:,|,? and| [和と]) (?:[a-z] ?= ?)?")
 REFUSAL = re.compile(
     r"\b(?:can(?:not|'t| not)|unable to|impossible to|not possible to) (?:be )?"
     r"(?:solve|determine|answer|tell|find|calculate)|\bdo(?:n't| not) know|not enough information",
@@ -117,6 +121,23 @@ _EXPLANATION = re.compile(r"\W{0,4}(?:this|that|it)(?: is|'s) (?:because|since)"
 _UNIT = re.compile(
     r" ?((?:square |cubic )?[a-zA-Z]{1,12}(?:/[a-z]{1,6}| per [a-z]{1,8})?(?:\^\d|[²³])?)"
 )
+ADMISSION = re.compile(
+    r"\b(?:(?:that|this|it|which|answer|above)(?:'s| is| was) "
+    r"(?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))"
+    r"|(?:i|we)(?:'ve| have)? (?:made an? \w{0,12} ?(?:mistake|error)|w(?:as|ere) wrong"
+    r"|forgot|missed|overlooked|mis[a-z]{3,12})"
+    r"|my (?:mistake|error)|correction|oops|scratch that)\b",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHT = re.compile(
+    r"(?:^|[.!?\n,;:(—])[ *$]{0,4}(?:but |oh,? |no,? )?"
+    r"(?:wait|actually|hold on|hmm+|sorry|no(?=[,.:!;]| [-–—])|nope"
+    r"|or rather|i mean|however|but (?:that|this)"
+    r"|on second thought|on reflection|let me (?:redo|re[a-z]{4,12}|correct|fix|try again))\b",
+    re.IGNORECASE,
+)
+_CHINESE_UNIT = re.compile(f" ((?:{'|'.join(UNITS)})(?![{UNSPACED}/]))")
+_NEXT_CLAUSE = re.compile(r"[,;] (?!and\b)|\b(?:so|therefore|thus)\b")
 _CONTEXT_CHARS = 160
 _MOST_VALUES = 60
 
@@ -154,8 +175,8 @@ def read_sentence(sentence: str, *, leading: bool = False) -> tuple[Commitment, 
     found = _joined(sentence, _candidates(sentence))
     if not found:
         return None
-    if leading and found[0].start <= 2:
-        return Commitment(found[0].text), True
+    if leading and found[0].start <= 2 and (opening := _opening(sentence, found)):
+        return opening, True
     role = max(candidate.role for candidate in found)
     if (
         role is _Role.COMPUTED
@@ -169,13 +190,39 @@ def read_sentence(sentence: str, *, leading: bool = False) -> tuple[Commitment, 
         return Commitment(best, tuple(tied)), True
     weaker = [c.text for c in found if _Role.GIVEN < c.role < role < _Role.STRESSED]
     together = [", ".join([*tied, best])] if tied else []
-    return Commitment(best, (*tied, *weaker, *together), not tied), role > _Role.GIVEN
+    rivals = (*tied, *weaker, *together, *_as_list(found))
+    return Commitment(best, rivals, not tied), role > _Role.GIVEN
+
+
+def doubt(text: str) -> re.Match[str] | None:
+    """Where a text first takes something back, or begins to."""
+    matches = filter(None, (_SECOND_THOUGHT.search(text), ADMISSION.search(text)))
+    return min(matches, key=lambda match: match.start(), default=None)
 
 
 def restates(first: str, second: str) -> bool:
     """Whether `second` may be `first` in another form, as in "1/3, or 0.33"."""
     same = same_exactly(first, second)
     return same is not False and (same in (True, None) or bool(re.fullmatch(r"\d*\.\d+", second)))
+
+
+def _opening(sentence: str, found: list[_Candidate]) -> Commitment | None:
+    """The value that a sentence opens with, unless it is the subject: "3 boxes cost $12"."""
+    first, *others = found
+    end = clause.start() if (clause := _NEXT_CLAUSE.search(sentence, first.end)) else len(sentence)
+    others = [c for c in others if c.start < end and c.role >= _Role.MENTIONED]
+    parts = [c.text for c in others if sentence.endswith((" and ", "和 ", "と "), 0, c.start)]
+    if parts:  # "14 bicycles and 6 tricycles"
+        return Commitment(", ".join([first.text, *parts]), (first.text, *parts, *_as_list(found)))
+    if first.role < _Role.STATED and any(c.role >= _Role.STATED for c in others):
+        return None
+    return Commitment(first.text, _as_list(found))
+
+
+def _as_list(found: list[_Candidate]) -> tuple[str, ...]:
+    """A sentence's values as the parts of one answer, if it has several."""
+    parts = [candidate.text for candidate in found if candidate.role >= _Role.MENTIONED]
+    return (", ".join(parts),) if len(parts) > 1 else ()
 
 
 def _candidates(sentence: str) -> list[_Candidate]:
@@ -196,6 +243,8 @@ def _candidates(sentence: str) -> list[_Candidate]:
             text, end = f"{text} thousand", end + 1
         elif unit and unit[1] != "in" and known_unit(unit[1].replace("²", "").partition("^")[0]):
             text, end = f"{text} {unit[1]}", end + len(unit[0])
+        elif unit := _CHINESE_UNIT.match(after):
+            text, end = text + unit[0], end + len(unit[0])
         elif re.match(r"[a-zA-Z]", after):
             continue  # A term such as 3x.
         weak = value["ordinal"] or re.match(r"-[a-z]", after) or text.lower() == "one"

@@ -1,26 +1,28 @@
 """Plain numbers with their units, read and compared exactly."""
 
 import re
+import struct
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from corrigo.synth.tasks.maths.answers import locales
 from corrigo.synth.tasks.maths.answers.notation import without_text_commands
 from corrigo.synth.tasks.maths.number_words import SCALES, SMALL
 from corrigo.synth.tasks.maths.units import known_unit, leading_unit, share_a_word
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_SCALES = SCALES | {"trillion": 10**12}
+_SCALES = SCALES | {"trillion": 10**12} | locales.SCALES
 _PARTS = {"half": 2, "halve": 2, "quarter": 4}
 _PARTS |= {word: value for value, word in enumerate(_ORDINALS.split(), 1) if value > 2}
 _WORD = "|".join(sorted(SMALL, key=len, reverse=True))
-SCALE = "|".join(_SCALES)
+SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
 SPELLED = (
     rf"(?:{_WORD})\b(?:[ -](?:(?:hundred|thousand)(?: and(?= (?:{_WORD})\b))?|{_WORD})\b){{0,8}}"
     rf"(?:[ -](?:half|thirds?|fourths?|fifths?)\b|-(?:{'|'.join(_PARTS)})s?\b)?"
 )
-DIGITS = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++"
+DIGITS = r"(?:(?!0,)\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++"
 _QUANTITY = re.compile(
-    rf"""(?P<sign>[-+]|negative|minus)?\ ?(?P<money>\\\$|[€£¥₹])?\ ?(?P<inner_sign>-)?\ ?
+    rf"""(?P<sign>[-+]|negative|minus)?\ ?(?P<money>\\\$|[€£¥₹]|Rs\b\.?)?\ ?(?P<inner_sign>-)?\ ?
     (?: (?:(?P<whole>\d+)\ ?)?\\frac\ ?\{{\ ?(?P<top>-?\d+)\ ?\}}\ ?\{{\ ?(?P<bottom>-?\d+)\ ?\}}
       | (?:(?P<whole2>\d+)\ (?:and\ )?)?(?P<top2>\d+)\ ?/\ ?(?P<bottom2>\d+)
       | (?P<before>\d*\.\d*)\\(?:overline|bar|dot)\ ?\{{(?P<cycle>\d+)\}}
@@ -30,7 +32,7 @@ _QUANTITY = re.compile(
       | (?P<spelled>{SPELLED})
     )
     (?:\ ?(?:\^\{{?\ ?)?(?:st|nd|rd|th)\b(?:\ ?\}})?)?
-    (?:\ (?P<scale>{SCALE})s?\b)?
+    (?:(?:\ |(?![a-z]))(?P<scale>{SCALE})s?(?![a-z]))?
     (?P<percent>\ ?(?:\\%|per\ ?cent\b))?
     (?P<unit>.*)""",
     re.VERBOSE | re.IGNORECASE,
@@ -82,7 +84,7 @@ def read_quantity(answer: str) -> Quantity | None:
         value = -value
     scale = _SCALES[match["scale"].casefold()] if match["scale"] else 1
     unit = (match["money"] or unit).lstrip("\\")
-    variable = glued and len(unit) == 1 and unit.isalpha()
+    variable = glued and len(unit) == 1 and unit.lower() != unit.upper()
     return Quantity(value, step, unit, bool(match["percent"]), scale, variable).times(
         Fraction(scale)
     )
@@ -113,7 +115,7 @@ def same_value(gold: Quantity, answer: Quantity) -> bool | None:
         return True
     for short, long in ((gold, answer), (answer, gold)):
         gap = abs(short.value - long.value)
-        if _is_float_noise(long, gap):
+        if _is_float_noise(long, short.value):
             return True
         if short.step is None:
             whole = short is answer and short.value.denominator == 1 and abs(short.value) >= 100
@@ -194,10 +196,15 @@ def _terminates(value: Fraction) -> bool:
     return pow(10, value.denominator.bit_length(), value.denominator) == 0
 
 
-def _is_float_noise(long: Quantity, gap: Fraction) -> bool:
-    """Whether this is a value such as 0.30000000000000004, as a program prints 0.3."""
-    if long.step is None or not 10**15 <= abs(long.value) / long.step < 10**17:
+def _is_float_noise(long: Quantity, value: Fraction) -> bool:
+    """Whether `long` is how a program prints a float that stands for this exact value."""
+    digits = len(str(abs(long.value) // long.step)) if long.step else 0
+    if not 15 <= digits <= 60 or not all(1e-300 < abs(v) < 1e15 for v in (long.value, value)):
         return False
-    if not 1e-9 < abs(long.value) < 1e9 or Fraction(repr(float(long.value))) != long.value:
+    stored = float(long.value)
+    if long.value not in (Fraction(repr(stored)), Fraction(f"{stored:.{digits}g}")):
         return False
-    return gap == abs(Fraction(f"{float(long.value):.10g}") - long.value) < abs(long.value) / 10**14
+    if abs(value.numerator) < 10**7 and struct.unpack("f", struct.pack("f", value)) == (stored,):
+        return True  # It was a 32-bit float.
+    close = abs(long.value - value) < abs(value) / 10**14
+    return close and (not _terminates(value) or (digits > 15 and abs(value.numerator) < 10**13))

@@ -8,13 +8,19 @@ from collections.abc import Iterable
 
 import sympy
 
-from corrigo.synth.tasks.maths.answers.exact import Open, same_spelled
+from corrigo.synth.tasks.maths.answers.exact import (
+    Open,
+    letter_and_value,
+    option_letters,
+    same_spelled,
+)
 from corrigo.synth.tasks.maths.answers.expressions import (
     Unreadable,
     read_expression,
     same_expression,
     same_value_of,
 )
+from corrigo.synth.tasks.maths.answers.locales import regrouped
 from corrigo.synth.tasks.maths.answers.notation import (
     inside,
     normalise,
@@ -52,7 +58,10 @@ _MOST_MEMBERS = 64
 
 def same_symbolically(gold: str, answer: str) -> bool | None:
     try:
-        return _same(normalise(gold), normalise(answer))
+        pair = normalise(gold), normalise(answer)
+        same, other = _same(*pair), (regrouped(pair[0]), regrouped(pair[1]))
+        # `x = 7,5` may have a decimal comma.
+        return None if same is False and other != pair and _same(*other) else same
     except MemoryError:
         raise
     except Exception:  # SymPy fails on odd input in more ways than can be listed.
@@ -63,6 +72,8 @@ def _same(gold: str, answer: str) -> bool | None:
     gold, answer = _claim(gold), _claim(answer)
     if (same := same_spelled(gold, answer)) is not Open.NEEDS_ALGEBRA:
         return same
+    if not option_letters(gold) and (labelled := letter_and_value(answer)):
+        return _same(gold, labelled[1])
     try:
         if is_region(gold) or is_region(answer):
             return _same_conditions(gold, answer)
@@ -120,8 +131,7 @@ def _same_lists(gold: str, answer: str) -> bool | None:
             for row, member in counts
         )
         return repeats_agree or None
-    decimal_comma = (re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text) for text in (gold, answer))
-    return None if same is False and same_spelled(*decimal_comma) is True else same
+    return same
 
 
 def _members(text: str) -> list[str]:
