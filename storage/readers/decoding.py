@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
+import json
 import lzma
 import re
 from collections.abc import Iterator
@@ -12,27 +13,22 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from corrigo.storage.errors import UserError
 from corrigo.storage.readers.rows import MAX_ROW_CHARACTERS
 
-HEAD_BYTES = 1 << 16
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_FALLBACK = "corrigo-windows-1252"
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{6}")
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    """Excel saves accents so, a byte here and there. A whole word of them is another code page."""
     assert isinstance(error, UnicodeDecodeError)
+    if error.encoding != "utf-8":
+        return "\ufffd", error.end
+    if _FOREIGN_WORD.match(error.object, error.start):
+        raise error
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-# A file may be plain ASCII for gigabytes before its first accent, so each byte decides for itself.
-codecs.register_error(_FALLBACK, _as_windows_1252)
+codecs.register_error("corrigo-windows-1252", _as_windows_1252)
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -53,9 +49,8 @@ def open_bytes(path: Path) -> IO[bytes]:
 def open_text(path: Path) -> IO[str]:
     """A file's text, with its line ends as they are."""
     with open_bytes(path) as file:
-        encoding = _encoding(file.read(HEAD_BYTES), path)
-    errors = _FALLBACK if encoding == "utf-8-sig" else "replace"
-    return io.TextIOWrapper(open_bytes(path), encoding, errors, newline="")
+        encoding = json.detect_encoding(file.read(4))
+    return io.TextIOWrapper(open_bytes(path), encoding, "corrigo-windows-1252", newline="")
 
 
 def lines_of(text: IO[str]) -> Iterator[str]:
@@ -65,19 +60,3 @@ def lines_of(text: IO[str]) -> Iterator[str]:
         while len(rest) > MAX_ROW_CHARACTERS and not rest.endswith(("\n", "\r")):
             rest = text.readline(MAX_ROW_CHARACTERS + 1)
         yield line
-
-
-def _encoding(head: bytes, path: Path) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(rb"[\x00-\x06\x0e-\x19]", head)) > 8 + len(head) / 50:
-        raise UserError(f"{path} is not a text file. Save it as JSONL, CSV, Parquet or xlsx.")
-    # Western text has an accent here and there. Other code pages give long runs of stray bytes.
-    stray = re.findall("[\udc80-\udcff]+", head.decode("utf-8", "surrogateescape"))
-    if sum(len(run) for run in stray if len(run) > 2) > 4 + sum(map(len, stray)) / 2:
-        raise UserError(f"{path} is not in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return "utf-8-sig"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.readers.columnar import read_arrow, read_parquet
-from corrigo.storage.readers.decoding import HEAD_BYTES, lines_of, open_bytes, open_text
+from corrigo.storage.readers.decoding import lines_of, open_bytes, open_text
 from corrigo.storage.readers.delimited import read_delimited
 from corrigo.storage.readers.grids import HEAD_ROWS
 from corrigo.storage.readers.json_documents import read_json_document
@@ -23,6 +23,7 @@ _REFUSED = {
     b"<html": "is a web page. Download the raw file",
     b"%pdf": "is a PDF. Save its problems as JSONL or CSV",
 }
+_HEAD_CHARACTERS = 1 << 16
 _GRID_SUFFIXES = {".csv", ".tsv", ".tab"}
 _LINES_SUFFIXES = {".jsonl", ".ndjson"}
 
@@ -32,6 +33,10 @@ def read_file(path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
         yield from _read(path, wanted)
     except (CorrigoError, MemoryError):
         raise
+    except UnicodeDecodeError:
+        raise UserError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+        ) from None
     except PermissionError:
         raise UserError(f"{path} may not be read. Check its permissions.") from None
     except Exception as error:  # Each of zlib, zip, XML and Arrow reports damage in its own way.
@@ -60,7 +65,7 @@ def _read(path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
 
 def _read_text(path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
     with open_text(path) as text:
-        head = text.read(HEAD_BYTES)
+        head = text.read(_HEAD_CHARACTERS)
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     lines = [line for line in re.split("[\r\n]+", head.lstrip("\ufeff")) if line.strip()]
     with open_text(path) as text:

@@ -280,9 +280,12 @@ class _Chooser:
 _NO_TEXT = r"(?:^|_)(?:is|hash|id|len|length|tokens|count|score|reward|type|format)s?(?:_|$)"
 _NO_RESPONSE = r"ref|gold|truth|(?<![a-z])gt|expected|target|correct|canonical|prompt|tool|exec"
 _HINTS = {
-    "question": (r"quest|prompt|problem|text|^q$", "system|resp|generat|output"),
+    "question": (r"quest|prompt|problem|(?<!con)text|^q$", "system|resp|generat|output"),
     "answer": (r"ans|gold|label|result|reference|^a$", "correct|pred|extracted|model|parsed"),
-    "response": (r"solution|code|pred|resp|text|history|output|generat|compl|traj", _NO_RESPONSE),
+    "response": (
+        r"solution|code|pred|resp|(?<!con)text|history|output|generat|compl|traj",
+        _NO_RESPONSE,
+    ),
 }
 """For each role, the names that suggest it and those that rule it out."""
 

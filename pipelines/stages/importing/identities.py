@@ -33,19 +33,20 @@ class Identities:
 
     def of_attempt(self, problem: str, response: Response, source: str) -> str:
         """From its problem, model, revision and text, and how often the file has had those."""
-        text, given, revision = response.reply.text, response.reply.given, response.revision
-        key = self._counted("imported", problem, response.model, text, *filter(None, [revision]))
-        if revision is None and given in (None, text):
+        reply, revision = response.reply, response.revision
+        given = reply.text if reply.given is None else reply.given
+        bare = given if reply.thoughtless is None else reply.thoughtless
+        key = self._counted("imported", problem, response.model, given, *filter(None, [revision]))
+        if self._draft.parent is None or (revision is None and bare == given):
             return key
-        if self._draft.parent is None:
-            return key
-        # A corpus may hold it under the text as given, with no revision.
-        given = text if given is None else given
-        older = self._counted("imported", problem, response.model, given, older=True)
-        if held := self._attempts.get(older):
-            today = _md5(text), revision
-            unread = held[:2] == (_md5(given), None) and (revision is None or held[2] == source)
-            if unread or held[:2] == today:
+        # A corpus may hold it from before its revision or its thought was read.
+        today = _md5(reply.text), revision
+        for text in dict.fromkeys((given, bare)):
+            older = self._counted("imported", problem, response.model, text, older=True)
+            if (held := self._attempts.get(older)) is None:
+                continue
+            unread = held[0] in (_md5(text), today[0]) and held[1] is None
+            if held[:2] == today or (unread and (revision is None or held[2] == source)):
                 self._attempts[older] = (*today, source)
                 return older
         return key

@@ -33,7 +33,9 @@ class Reply(NamedTuple):
     details: Fields | None = None
     """What stood beside the text, if the response was an object."""
     given: str | None = None
-    """The text as the file has it, if that is another: with end tokens, or without its thought."""
+    """The text that its id comes from, if that is another: as the file has it, with end tokens."""
+    thoughtless: str | None = None
+    """The same without the thought, if the file keeps that apart."""
 
 
 class Response(NamedTuple):
@@ -126,7 +128,7 @@ def _reply(value: Any) -> Reply | None:
             reply = _of_chat(chat)
         else:
             reply = Reply(bare, turns=inline_turns(bare))
-        return reply and reply._replace(given=text)
+        return reply and reply._replace(given=text, thoughtless=None)
     if (chat := as_chat([value] if isinstance(value, dict) else value)) is not None:
         return _of_chat(chat)
     if isinstance(value, dict):
@@ -147,8 +149,11 @@ def _of_chat(chat: list[ChatMessage]) -> Reply | None:
     turns = to_segments([replace(m, text=without_end_tokens(m.text)) for m in chat[start:]])
     text = "".join(turn.text for turn in turns)
     reply = Reply(text, turns=turns if len(turns) > 1 else inline_turns(text))
-    bare = to_segments([replace(message, thinking="") for message in chat[start:]])
-    return reply._replace(opening=tuple(chat[:start]), given="".join(turn.text for turn in bare))
+    given, thoughtless = (
+        "".join(turn.text for turn in to_segments(messages))
+        for messages in (chat[start:], [replace(m, thinking="") for m in chat[start:]])
+    )
+    return reply._replace(opening=tuple(chat[:start]), given=given, thoughtless=thoughtless)
 
 
 def _with_steps(reply: Reply | None, given: Any) -> Reply | None:
@@ -160,8 +165,8 @@ def _with_steps(reply: Reply | None, given: Any) -> Reply | None:
     steps = tuple(mend(str(text)) for text in texts)
     if reply is not None and _holds_in_order(reply.text, steps):
         return reply._replace(steps=steps)
-    joined = "\n".join(steps)
-    return (reply or Reply(""))._replace(text=joined, steps=steps, turns=None, given=None)
+    opening, details = (reply.opening, reply.details) if reply else ((), None)
+    return Reply("\n".join(steps), steps, opening=opening, details=details)
 
 
 def _holds_in_order(text: str, steps: tuple[str, ...]) -> bool:
@@ -197,6 +202,7 @@ def _described(
         reply = _without_echo(reply, mend(sent), column)
     if (thought := said("thinking", layout.thinking)) and not spans.thinks(reply.text):
         reply = _begun_with(spans.with_thought(spans.untagged(thought), "\n"), reply)
+        reply = reply._replace(given=reply.text, thoughtless=reply.given)
     elif opening and not opening[-1].closed:
         # An empty thought, with which a template turns thinking off, is no part of the reply.
         words, tag = spans.split_prompt(opening[-1].text, thinking=True)

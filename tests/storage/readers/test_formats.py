@@ -56,6 +56,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
     assert [row.fields for row in read(tmp_path, name, FILES[name])] == ROWS
 
 
+def test_one_stray_byte_changes_no_other_character(tmp_path):
+    lines = [b"question", "3 × 4".encode(), *[b"x" * 999] * 100, b"caf\xe9 \x1b[0m"]
+    rows = read(tmp_path, "a.csv", b"\n".join(lines))
+    assert [rows[i].fields["question"] for i in (0, -1)] == ["3 × 4", "café \x1b[0m"]
+
+
 def test_a_folder_gives_its_data_files_in_natural_order(tmp_path):
     folder = tmp_path / "run[1]"
     folder.mkdir()
@@ -132,9 +138,10 @@ def test_an_array_larger_than_the_window_loses_no_row(tmp_path):
         ("a.jsonl.gz", FILES["a.jsonl.gz"][:-12], "cut short"),
         ("a.json", FILES["array.json"][:-20], "never closed"),
         ("a.csv", "question\nСколько будет дважды два?".encode("cp1251"), "Save it as UTF-8"),
+        ("a.csv", bytes(range(1, 256)), "is not text"),
         ("a.parquet", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
     ],
-    ids=["gzip", "json", "code page", "pointer"],
+    ids=["gzip", "json", "code page", "binary", "pointer"],
 )
 def test_an_unreadable_file_says_why(tmp_path, name, data, message):
     with pytest.raises(UserError, match=message):
