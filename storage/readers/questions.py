@@ -12,6 +12,7 @@ from corrigo.storage.readers.format_requests import without_format_request
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.names import PROMPT_NAMES, QUESTION_NAMES
 
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _OPEN_CLAUSE = re.compile(r"(?:^|[.!?]\s+)(?:If|When|After|Given that)\b[^.!?]*$")
 
 
@@ -53,7 +54,7 @@ def question_text(value: Any, *, answered: bool = False) -> str:
     if not isinstance(value, str):
         return ""
     text = unicodedata.normalize("NFC", mend(value)).replace("\r\n", "\n").strip()
-    return without_format_request(text)
+    return without_format_request(_COLOURS.sub("", text))
 
 
 def join_parts(parts: Sequence[str]) -> str:

@@ -234,6 +234,9 @@ class _Chooser:
         return texts
 
     def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:
+        usual = {"question": QUESTION_NAMES[0], "answer": _GOLDS, "response": _RESPONSES}[role]
+        empty = [c for c in self.sample.named(*usual) if not self.sample.values(c)]
+        why = f"`{dotted(empty[0])}` is empty in the first rows, and no other" if empty else "no"
         names = self._all_names()
         like, unlike = _HINTS[role]
         likely = [
@@ -245,7 +248,7 @@ class _Chooser:
             and (role == "answer" or any(map(self._has_words, self.sample.named(name))))
         ]
         return UserError(
-            f"{self.name}: no column with a usual name holds the {noun}. The columns are: "
+            f"{self.name}: {why} column with a usual name holds the {noun}. The columns are: "
             f"{', '.join(name[:60] for name in names[:40]) or 'none'}. "
             f"{how_to_settle(self.source, role, likely[:4] or ['COLUMN'])}"
         )

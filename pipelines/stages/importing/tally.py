@@ -15,6 +15,13 @@ _HOPELESS_ROWS = 5_000
 _DECIMAL_COMMA = re.compile(
     r"-?(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+|\d{1,3}(?:[.\s]\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,})"
 )
+# A spreadsheet writes numbers in ways that mean something else in mathematics.
+_DOUBTS = {
+    _DECIMAL_COMMA: "so it is not one number, and in a gold such as 1.250 the point is a decimal "
+    "point. If the file has decimal commas, save it with decimal points",
+    re.compile(r"\([$€£]?\d+(?:,\d{3})*(?:\.\d+)?\)|\d[\d,.]*-"): "so it is not negative. If it "
+    "should be, save it with a minus sign before it",
+}
 
 
 class NoSample(Unusable):
@@ -34,7 +41,8 @@ class Tally:
     problems: Counter[str] = field(default_factory=Counter)
     """How many rows gave each problem."""
     examples: list[SetAside] = field(default_factory=list)
-    decimal_comma: tuple[int, str] | None = None
+    doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """For each doubt about a number, the first line and gold that raise it."""
 
     def set_aside(self, row: SetAside, *, excused: bool) -> None:
         self.bad += 1
@@ -45,8 +53,9 @@ class Tally:
             self.check()
 
     def see_gold(self, line: int, gold: str) -> None:
-        if self.decimal_comma is None and _DECIMAL_COMMA.fullmatch(gold):
-            self.decimal_comma = line, gold
+        for spelling, doubt in _DOUBTS.items():
+            if doubt not in self.doubts and spelling.fullmatch(gold):
+                self.doubts[doubt] = line, gold
 
     def check(self) -> None:
         rows = max(self.rows, _ENOUGH_ROWS) if self.cut_short else self.rows
@@ -69,12 +78,11 @@ class Tally:
                 f"{self.name}: {self.bad:,} of {self.rows:,} rows set aside ({self._examples()}). "
                 "The table `set_aside` lists them."
             )
-        if self.decimal_comma and re.search(r"\.(csv|tsv|txt)\b", self.name, re.I):
-            line, gold = self.decimal_comma
-            progress.warn(
-                f"{self.name}, line {line}: the gold `{gold}` is kept as written, so it is not "
-                "one number. If the file has decimal commas, save it with decimal points."
-            )
+        if re.search(r"\.(csv|tsv|txt|xls[xm])\b", self.name, re.I):
+            for doubt, (line, gold) in self.doubts.items():
+                progress.warn(
+                    f"{self.name}, line {line}: the gold `{gold}` is kept as written, {doubt}."
+                )
 
     def _examples(self) -> str:
         shown = [f"line {row.line}: {row.reason}" for row in self.examples]

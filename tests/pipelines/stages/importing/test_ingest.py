@@ -81,7 +81,7 @@ def test_generated_problems_are_the_same_in_every_build(builder, imported):
     assert builder.value("SELECT count(*) FROM ledger") == 5
 
 
-@pytest.mark.parametrize("gold", ["2,5", "1.250.000", "1\xa0234,5"])
+@pytest.mark.parametrize("gold", ["2,5", "1.250.000", "1\xa0234,5", "(7)", "7.5-"])
 def test_a_spreadsheets_total_is_set_aside_and_its_local_numbers_are_pointed_out(
     builder, imported, gold
 ):

@@ -42,6 +42,7 @@ REQUEST = " Let's think step by step and output the final answer within \\boxed{
     ("row", "expected"),
     [
         ({" Problem ": Q, "Final Answer": 7.0}, (Q, "7", None)),
+        ({"question": f"\x1b[32m{Q}\x1b[0m", "answer": 7}, (Q, "7", None)),
         ({"input": Q, "target": ["7"]}, (Q, "7", None)),
         ({"problem": 12, "prompt": Q, "expected_answer": "007"}, (Q, "007", None)),
         ({"question": Q, "answer": "3+4=<<3+4=7>>7.\n#### 7"}, (Q, "7", "3+4=<<3+4=7>>7.")),
@@ -103,6 +104,11 @@ def test_columns_that_disagree_show_the_line_that_settles_it():
     with pytest.raises(UserError, match=r"(?s)`answer` has '8'.*columns: \{answer: target\}"):
         entry(row)
     assert entry(row, answer="target").answer == "7"
+
+
+def test_an_empty_column_is_named_as_the_cause():
+    with pytest.raises(UserError, match="`question` is empty in the first rows"):
+        entry({"question": None, "answer": 7})
 
 
 def test_dotted_paths_reach_nested_fields():
