@@ -33,6 +33,7 @@ from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.engines.protocol import Finish
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.maths.equations import equations
+from corrigo.synth.tasks.maths.repair.case import MathCase
 from corrigo.terminal.progress import TerminalProgress
 
 POLICY = {"engine": "transformers", "model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
@@ -88,7 +89,7 @@ async def compare(build: Build, size: int, names: Sequence[str], baselines: bool
     problems = [load(Problem, row["problem"]) for row in rows]
     # A problem with no diagnosed attempt stays in the count, as one left unsolved.
     cases = [
-        Case(
+        MathCase(
             problem=problem,
             attempt=load(Attempt, row["chosen"]["attempt"]),
             diagnosis=load(Diagnosis, row["chosen"]["diagnosis"]),
@@ -108,7 +109,7 @@ async def compare(build: Build, size: int, names: Sequence[str], baselines: bool
 
 
 async def _run(kit: Kit, cases: Sequence[Case], name: str) -> list[Record]:
-    methods = methods_for(name, ["policy", *(["teacher"] if kit.teacher else [])])
+    methods = methods_for(name, ["policy", *(["teacher"] if kit.teacher else [])], kit.kind)
     results = await asyncio.gather(*(correct(kit, case, [methods]) for case in cases))
     return [record for records in results for record in records]
 

@@ -13,9 +13,10 @@ from typing import Any
 
 from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.locator import WrongAttempt
+from corrigo.synth.tasks.maths.answers.commitment import final_answer
 from corrigo.synth.tasks.maths.equations import equations
-from corrigo.synth.verifier import final_answer
 
 _CHOICE = re.compile(r"Solution: Choice[_ ]([A-D])\b")
 _OPTION = re.compile(r"^([A-D]): (.*)", re.MULTILINE)
@@ -57,7 +58,8 @@ def make_case(
         steps=tuple(steps),
         answer=final_answer(response),
     )
-    return WrongAttempt(attempt=attempt, question=question, gold=gold, reference=reference)
+    problem = Problem(id="", question=question, answer=gold, reference=reference, source="")
+    return WrongAttempt(attempt=attempt, problem=problem)
 
 
 def mr_gsm8k(data: Path) -> Iterator[Labelled]:
@@ -137,7 +139,8 @@ def with_siblings(data: Path, rows: Sequence[Labelled]) -> list[Labelled]:
 
 
 def without_reference(labelled: Labelled, siblings: tuple[str, ...] = ()) -> Labelled:
-    return replace(labelled, case=replace(labelled.case, reference=None, siblings=siblings))
+    problem = replace(labelled.case.problem, reference=None)
+    return replace(labelled, case=replace(labelled.case, problem=problem, siblings=siblings))
 
 
 def _in_latex(line: str, rng: random.Random) -> str:

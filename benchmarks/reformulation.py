@@ -19,7 +19,8 @@ from corrigo.storage.records.segments import Origin
 from corrigo.synth.reformulation.choices import Choices, make_choices
 from corrigo.synth.reformulation.gates import choice_fault, cloze_fault, ladder_fault
 from corrigo.synth.reformulation.perturbation import may_be_negative
-from corrigo.synth.verifier import Verifier, final_answer
+from corrigo.synth.tasks.maths.answers.commitment import final_answer
+from corrigo.synth.verifier import Verifier
 
 Golds = list[tuple[str, str, list[str]]]
 """Each question and its gold, with a model's wrong answers if there are any."""

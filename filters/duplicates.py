@@ -41,6 +41,8 @@ class Entry:
     id: str
     question: str
     answer: str
+    spec: str | None = None
+    """A hash of it. Problems with different specs are never duplicates."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ def exact_matches(entries: Sequence[Entry], start: int, same_gold: SameGold) -> 
     """Rows that repeat an earlier question, but for case, spaces and punctuation."""
     groups: dict[str, list[int]] = {}
     for row, entry in enumerate(entries):
-        group = groups.setdefault(letters(entry.question), [])
+        group = groups.setdefault(letters(entry.question) + (entry.spec or ""), [])
         rivals = [(at, entries[at]) for at in group[:_MOST_RIVALS]] if row >= start else []
         twins = (
             at
@@ -85,7 +87,8 @@ def inexact_matches(
     links = [
         match
         for match in _candidates(start, sketches, vectors, settings)
-        if _ask_alike(entries[match.original].question, entries[match.row].question)
+        if entries[match.original].spec == entries[match.row].spec
+        and _ask_alike(entries[match.original].question, entries[match.row].question)
         and same_gold(entries[match.original].answer, entries[match.row].answer)
     ]
     firsts = first_linked(len(entries), links_between([(m.original, m.row) for m in links]))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from corrigo.synth.tasks.maths.equations.numerals import numbers
+from corrigo.synth.numerals import numbers
 
 _NUMBER, _NAME, _PRONOUN, _VARIABLE, _STOP = "0", "N", "P", "V", "."
 _PRONOUNS = frozenset("he she him her his hers himself herself".split())  # noqa: SIM905

@@ -75,7 +75,7 @@ def start_build(
     with (
         reading(store, *filter(None, [draft.parent])),
         closing(Journal(store)) as journal,
-        closing(Verifier(recipe.task.verifier, recipe.verify, journal)) as verifier,
+        closing(Verifier(recipe.task, recipe.verify, journal)) as verifier,
     ):
         build = Build(
             recipe=recipe,

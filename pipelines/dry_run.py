@@ -88,11 +88,11 @@ def dry_run(build: Build) -> Estimate:
             )
 
     later = list(later_work(build, new_wrong=attempts * wrong))
-    for work in later:
+    for stage, work in later:
         # Such a prompt holds the problem, a solution or two, and instructions.
         size = (prompt_tokens or 100) + 1.5 * length
-        lines.append(_line(work.stage, getattr(recipe, work.role), work.calls, size, length))
-        prompts |= templates(build, work.stage)
+        lines.append(_line(stage, getattr(recipe, work.role), work.calls, size, length))
+        prompts |= templates(build, work.prompts)
     if later:
         notes.append(
             f"Later stages are rough: they take {wrong:.0%} of attempts to be wrong ({basis}). "

@@ -14,7 +14,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()[:_ID_LENGTH]
 
 
-def problem_id(question: str, gold: str) -> str:
+def problem_id(question: str, gold: str, spec: str | None = None) -> str:
     """Hash a question, ignoring Unicode composition and spacing, with its gold as imported."""
     normalised = " ".join(unicodedata.normalize("NFC", question).split())
-    return digest("problem", normalised, gold.strip())
+    return digest("problem", normalised, gold.strip(), *filter(None, [spec]))

@@ -5,14 +5,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from corrigo.storage.ids import digest
-from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
+from corrigo.storage.records.attempts import Attempt, Purpose
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.settings import Settings
 from corrigo.synth.engines.protocol import Finish, Identity, Sampling
 from corrigo.synth.kit import Kit
-from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.episode import solve
+from corrigo.synth.tasks.episode import run_episode
 from corrigo.synth.tasks.task import Task
-from corrigo.synth.tools.verdicts import rule_on
 
 
 class AdaptiveSettings(Settings):
@@ -74,30 +73,27 @@ def sampling_key(policy: Identity, task: Task, sampling: Sampling) -> str:
 
 def _tools(task: Task) -> list[object]:
     """What tools add to a hash: nothing, for a task that has none."""
-    return [task.tools.identity()] if task.tools else []
+    return [task.tools.identity(), *(task.kind_basis() if task.kind else ())] if task.tools else []
 
 
 async def sample_attempt(
     kit: Kit,
+    problem: Problem,
     *,
-    problem_id: str,
-    prompt: str,
-    gold: str,
     index: int,
+    prompt: str | None = None,
     purpose: Purpose = Purpose.PLAIN,
     variant_id: str | None = None,
 ) -> Attempt:
-    """One verified sample from the policy."""
+    """One verified sample from the policy, by default at the task's own prompt."""
     assert kit.policy is not None and kit.policy_identity is not None
+    prompt = prompt or kit.task.prompt(problem.question)
     request = kit.request(prompt, purpose=purpose, sample=index)
-    completion, turns = await solve(kit, request)
-    ruling = None
-    if completion.finish is Finish.STOP:
-        ruling = await rule_on(kit.verifier, gold, completion.text, turns)
+    episode = await run_episode(kit, problem, request)
     asked = kit.policy_identity.fingerprint, request.identity(), *_tools(kit.task)
-    return Attempt(
-        id=digest("attempt", problem_id, *asked),
-        problem_id=problem_id,
+    attempt = Attempt(
+        id=digest("attempt", problem.id, *asked),
+        problem_id=problem.id,
         variant_id=variant_id,
         model=kit.policy.model,
         revision=kit.policy_identity.revision,
@@ -105,18 +101,14 @@ async def sample_attempt(
         sample_index=index,
         system=kit.task.system,
         prompt=prompt,
-        response=completion.text,
-        steps=split_steps(completion.text),
-        turns=turns,
-        answer=ruling.answer if ruling else None,
-        verdict=ruling.verdict if ruling else Verdict.TRUNCATED,
-        verifier=kit.verifier.name,
-        ruled_by=ruling.by if ruling else None,
-        finish_reason=completion.finish,
+        response=episode.response,
+        turns=tuple(episode.turns) if episode.turns else None,
+        finish_reason=Finish.LENGTH if episode.truncated else Finish.STOP,
         sampling=sampling_key(kit.policy_identity, kit.task, kit.sampling),
         temperature=kit.sampling.temperature,
         top_p=kit.sampling.top_p,
         max_tokens=kit.sampling.max_tokens,
-        prompt_tokens=completion.prompt_tokens,
-        completion_tokens=completion.completion_tokens,
+        prompt_tokens=episode.prompt_tokens,
+        completion_tokens=episode.completion_tokens,
     )
+    return await kit.verifier.verified(problem, attempt)

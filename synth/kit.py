@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from corrigo.storage import spans
 from corrigo.storage.journal import Journal
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.engines.protocol import Engine, Identity, Request, Sampling
 from corrigo.synth.prompts import Prompts
+from corrigo.synth.tasks.kind import TaskKind
 from corrigo.synth.tasks.task import Task, chat
+from corrigo.synth.tools.toolbox import Toolbox
 from corrigo.synth.verifier import Verifier
 
 
@@ -22,6 +25,15 @@ class Kit:
     prompts: Prompts
     journal: Journal
     """For slow results other than completions, such as tool output, so that reruns agree."""
+
+    @property
+    def kind(self) -> TaskKind:
+        return self.verifier.kind
+
+    def toolbox(self, problem: Problem) -> Toolbox:
+        assert self.task.tools is not None
+        version = "".join(self.task.kind_basis())
+        return Toolbox(self.kind.tools(), version, problem, self.task.tools, self.journal)
 
     def request(
         self, prompt: str, *, purpose: str, prefix: str = "", sample: int = 0, retry: int = 0

@@ -36,13 +36,13 @@ def load_function(name: str) -> Callable[..., Any]:
             f"Cannot import `{module_name}` for `{name}`: {type(error).__name__}: {error}. "
             "The module must be installed or lie beside the recipe."
         ) from None
-    functions: dict[str, Callable[..., Any]] = dict(inspect.getmembers(module, callable))
-    if attribute not in functions:
-        public = [known for known in functions if not known.startswith("_")]
+    function: Callable[..., Any] | None = getattr(module, attribute, None)
+    if function is None or not callable(function):
+        public = [name for name, _ in inspect.getmembers(module, callable) if name[0] != "_"]
         raise UserError(
             f"`{module_name}` has no function `{attribute}`. {did_you_mean(attribute, public)}"
         )
-    return functions[attribute]
+    return function
 
 
 def function_version(name: str) -> str:

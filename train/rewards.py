@@ -6,9 +6,8 @@ from typing import Any
 
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.attempts import Verdict
-from corrigo.synth.tasks.task import Task
+from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.verifier import Verifier
-from corrigo.synth.verifier.settings import VerifySettings
 
 _LETTER = re.compile(r"(?:\\text\w*\{)?\(?[A-J]\)?\.?\}?")
 Completion = str | Sequence[Mapping[str, Any]]
@@ -28,7 +27,7 @@ class Correctness:
     def arguments_of(manifest: Manifest) -> tuple[str, dict[str, Any]]:
         """The arguments for a reward that judges as the build of this version did."""
         task = Task.model_validate(manifest.recipe.get("task") or {})
-        return task.verifier, manifest.recipe.get("verify") or {}
+        return task.judge_name(), manifest.recipe.get("verify") or {}
 
     def __call__(
         self, completions: Sequence[Completion], answer: Sequence[str], **_: object

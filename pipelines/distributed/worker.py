@@ -81,7 +81,7 @@ class Worker:
         for folder in briefing.module_folders:
             plugins.search_in(Path(folder))
         self._journal = Journal(store)
-        self._verifier = Verifier(recipe.task.verifier, recipe.verify, self._journal)
+        self._verifier = Verifier(recipe.task, recipe.verify, self._journal)
         self._models = Models(recipe, self._journal, dry=True)
         for role, identity in briefing.identities.items():
             if self._models.identities[role].fingerprint != identity.fingerprint:

@@ -18,8 +18,7 @@ from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.notes.settings import NotesSettings
 from corrigo.synth.reformulation.settings import ReformulateSettings
-from corrigo.synth.tasks.task import Task
-from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.train.settings import TrainSettings
 
 

@@ -10,19 +10,21 @@ from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Row
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.case import open_case
 from corrigo.synth.corrections.correcting import correct, without_duplicates
 from corrigo.synth.corrections.method import Method
-from corrigo.synth.corrections.methods.purify import purify
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.notes import guiding
 from corrigo.synth.plugins import function_version
+from corrigo.synth.tasks.kind import TaskKind
 from corrigo.synth.tools.sandbox.bubblewrap import obstacle
+from corrigo.synth.verifier.verifier import open_kind
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
 _REVISION = 3
@@ -82,12 +84,12 @@ problem.answer, problem.reference, [s.id FOR s IN siblings],
 
 def check(recipe: Recipe) -> None:
     assert recipe.correct is not None
-    for entry, methods in zip(recipe.correct.methods, _entries(recipe), strict=True):
+    for entry, methods in zip(
+        recipe.correct.methods, _entries(recipe, open_kind(recipe.task)), strict=True
+    ):
         # Of a family's methods, those for failed calls need no diagnosis, but may find no work.
         may_have_calls = recipe.task.tools is not None or recipe.attempts is not None
-        cuts = [
-            "diagnosis IS NOT NULL" in m.takes for m in methods if may_have_calls or m is not purify
-        ]
+        cuts = [m.needs_diagnosis for m in methods if may_have_calls or not m.needs_failed_call]
         if recipe.diagnose is None and cuts and all(cuts):
             raise UserError(
                 f"correct.methods: `{entry}` cuts an attempt at its first wrong step, which the "
@@ -96,12 +98,14 @@ def check(recipe: Recipe) -> None:
 
 
 def run(build: Build) -> None:
-    recipe, entries = build.recipe, _entries(build.recipe)
+    recipe, entries = build.recipe, _entries(build.recipe, build.verifier.kind)
     assert recipe.correct is not None
     for entry, methods in zip(recipe.correct.methods, entries, strict=True):
         if not methods:
             build.progress.warn(f"correct: no method of `{entry}` can run without a `policy`.")
-        elif purify in methods and (len(methods) == 1 or recipe.diagnose is None):
+        elif any(m.needs_failed_call for m in methods) and (
+            len(methods) == 1 or recipe.diagnose is None
+        ):
             _warn_if_no_traces(build, entry)
     takes = ", ".join(f"coalesce({condition}, false)" for condition in _intakes(entries))
     policy = build.models.identities.get("policy")
@@ -132,13 +136,15 @@ def run(build: Build) -> None:
 
 def _warn_if_no_traces(build: Build, entry: str) -> None:
     if not build.draft.value("SELECT count(turns) FROM attempts"):
-        others = " For plain text it needs `diagnose` and a `policy`." * (entry != purify.name)
+        others = " For plain text it needs `diagnose` and a `policy`." * (entry in set(Family))
         build.progress.warn(f"correct: no attempt used a tool, so `{entry}` has no work.{others}")
 
 
-def _entries(recipe: Recipe) -> list[tuple[Method, ...]]:
+def _entries(recipe: Recipe, kind: TaskKind) -> list[tuple[Method, ...]]:
     assert recipe.correct is not None
-    return [methods_for(entry, recipe.correction_needs_met()) for entry in recipe.correct.methods]
+    return [
+        methods_for(entry, recipe.correction_needs_met(), kind) for entry in recipe.correct.methods
+    ]
 
 
 def _intakes(entries: list[tuple[Method, ...]]) -> list[str]:
@@ -156,18 +162,20 @@ def _basis(build: Build, entries: list[tuple[Method, ...]]) -> object:
         [build.models.fingerprint(role) for role in ("policy", "teacher")],
         [recipe.task.thinking, build.verifier.name],
         build.prompts.sources("correct_"),
+        *recipe.task.kind_basis(),
         *([recipe.task.tools.identity(), obstacle() is None] if recipe.task.tools else []),
     ]
 
 
 async def _correct(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     assert recipe.correct is not None
-    entries = _entries(recipe)
+    entries = _entries(recipe, kit.kind)
     problem = load(Problem, row["problem"])
     siblings = tuple(load(Attempt, sibling) for sibling in row["siblings"])
     work = []
     for offered in row["cases"]:
-        case = Case(
+        case = open_case(
+            kit.kind,
             problem=problem,
             attempt=load(Attempt, offered["attempt"]),
             diagnosis=offered["diagnosis"] and load(Diagnosis, offered["diagnosis"]),

@@ -7,28 +7,24 @@ from corrigo.pipelines.stages.diagnosing.flagging import flag_golds, flag_workin
 from corrigo.pipelines.stages.diagnosing.injecting import inject_mistakes
 from corrigo.pipelines.stages.diagnosing.locating import locate_errors
 from corrigo.storage.errors import UserError
-from corrigo.synth.diagnosis.locators import prm
-from corrigo.synth.plugins import load_function
+from corrigo.synth.diagnosis.cascade import locators_for
+from corrigo.synth.verifier.verifier import open_kind
 
 
 def check(recipe: Recipe) -> None:
     settings = recipe.diagnose
     assert settings is not None
-    needs = {
-        "diagnose.locate: `rollout`": ("rollout" in settings.locate, "policy"),
-        "diagnose.locate: `judge`": ("judge" in settings.locate, "teacher"),
-        "diagnose.inject.written": (bool(settings.inject and settings.inject.written), "teacher"),
-    }
-    for what, (wanted, role) in needs.items():
-        if wanted and getattr(recipe, role) is None:
+    locators = locators_for(settings, open_kind(recipe.task))
+    needs = {f"diagnose.locate: `{locator.name}`": locator.needs for locator in locators}
+    if settings.inject and settings.inject.written:
+        needs["diagnose.inject.written"] = "teacher"
+    for what, role in needs.items():
+        if role and getattr(recipe, role) is None:
             raise UserError(f"{what} needs a {role}. Add `{role}: {{engine: ..., model: ...}}`.")
     try:
-        for name in settings.locate:
-            if ":" in name:
-                load_function(name)
-        if settings.prm:
-            prm.release()
-            prm.fingerprint(settings.prm)
+        for locator in locators:
+            locator.release()
+            locator.basis(settings)
     except UserError as error:
         raise UserError(f"diagnose: {error}") from None
 

@@ -10,6 +10,8 @@ from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stages.overrides import apply_to_samples
 from corrigo.pipelines.stale.derived_rows import remove_attempts
 from corrigo.storage.draft import Row
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.table import load
 from corrigo.synth.generation import sample_attempt, sampling_key
 from corrigo.synth.kit import Kit
 
@@ -33,7 +35,7 @@ SELECT scope.*, coalesce(indexes, []) AS indexes,
 FROM scope LEFT JOIN held ON held.problem_id = scope.id
 """
 _PROBLEMS_SHORT_OF_SAMPLES = f"""
-SELECT id AS subject_id, id AS problem_id, question, answer,
+SELECT *, id AS subject_id, id AS problem_id,
        list_filter(range(wanted), lambda i: NOT list_contains(indexes, i)) AS missing
 FROM ({_WANTED}) WHERE len(missing) > 0
 ORDER BY source, line, id
@@ -90,16 +92,7 @@ def next_round(build: Build) -> Derivation:
     )
 
 
-async def _sample(kit: Kit, recipe: Recipe, problem: Row) -> list[object]:
-    prompt = kit.task.prompt(problem["question"])
-    samples = (
-        sample_attempt(
-            kit,
-            problem_id=problem["problem_id"],
-            prompt=prompt,
-            gold=problem["answer"],
-            index=index,
-        )
-        for index in problem["missing"]
-    )
+async def _sample(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
+    problem = load(Problem, row)
+    samples = (sample_attempt(kit, problem, index=index) for index in row["missing"])
     return list(await asyncio.gather(*samples, return_exceptions=True))

@@ -81,10 +81,9 @@ async def _guide(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     problem = load(Problem, row["problem"])
     notes = [Note(**fields) for fields in json.loads(row["shown"])]
     prompt = guided_prompt(kit.prompts, kit.task, problem, notes)
-    asked = {"problem_id": problem.id, "prompt": prompt, "gold": problem.answer}
     results = await asyncio.gather(
         *(
-            sample_attempt(kit, **asked, index=index, purpose=Purpose.GUIDED)
+            sample_attempt(kit, problem, prompt=prompt, index=index, purpose=Purpose.GUIDED)
             for index in range(recipe.notes.samples)
         ),
         return_exceptions=True,

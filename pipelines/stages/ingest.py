@@ -92,7 +92,7 @@ class _Reading:
         requests: list[NamedInput],
     ) -> None:
         self.ids = Identities(build.draft)
-        self._by_id, self._requests = ById(requests, problems), requests
+        self._by_id, self._requests = ById(requests, problems, build.verifier.kind), requests
         self.staged: Shards = {}
         self.unread: list[str] = []
         """The bases of the inputs that were passed over."""
@@ -178,5 +178,6 @@ class _Reading:
                 named.holds_attempts
                 and [revision_in(named.name), [r.sha256 for r in self._requests]],
                 recipe.limit and [recipe.limit, basis],
+                *recipe.task.kind_basis(),
             )
             yield basis

@@ -9,7 +9,7 @@ from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.case import open_case
 from corrigo.synth.notes.distilling import Group
 
 _EXAMPLES = 4
@@ -89,7 +89,8 @@ def groups_of_mistakes(build: Build, held_out: list[str], sampling: str) -> Iter
     teacher = build.models.fingerprint("teacher")
     for row in build.draft.rows(_GROUPS, **parameters):
         cases = [
-            Case(
+            open_case(
+                build.verifier.kind,
                 problem=load(Problem, case["problem"]),
                 attempt=load(Attempt, case["attempt"]),
                 diagnosis=load(Diagnosis, case["diagnosis"]),

@@ -12,7 +12,7 @@ from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.history.manifest import Input
 from corrigo.storage.readers import BadRow, read_rows
 from corrigo.storage.records.attempts import Verdict
-from corrigo.synth.verifier import gold_fault
+from corrigo.synth.tasks.kind import TaskKind
 
 _SCHEMA = pa.schema(
     {
@@ -54,13 +54,13 @@ class OverridesFile:
         ]
 
 
-def read_overrides(location: str) -> OverridesFile:
+def read_overrides(location: str, kind: TaskKind) -> OverridesFile:
     rows, lines = [], dict[str, int]()
     for row in read_rows(location):
         try:
             if isinstance(row, BadRow):
                 raise ValueError(f"{row.reason}.")
-            override = _parse(row.fields)
+            override = _parse(row.fields, kind)
             if override["id"] in lines:
                 raise ValueError(f"this id is on line {lines[override['id']]} too. Join the rows.")
         except ValueError as error:
@@ -74,7 +74,7 @@ def read_overrides(location: str) -> OverridesFile:
     )
 
 
-def _parse(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _parse(fields: Mapping[str, Any], kind: TaskKind) -> dict[str, Any]:
     given = {name.strip().lower(): value for name, value in fields.items()}
     for name in given.keys() - set(_SCHEMA.names):
         raise ValueError(f"unknown column `{name}`. {did_you_mean(name, _SCHEMA.names)}")
@@ -88,7 +88,7 @@ def _parse(fields: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"no verdict is `{row['verdict']}`. {did_you_mean(row['verdict'], Verdict)}"
         )
-    if row["answer"] is not None and (fault := gold_fault(row["answer"])):
+    if row["answer"] is not None and (fault := kind.gold_fault(row["answer"])):
         raise ValueError(f"`{row['answer']}` cannot be a gold: {fault}.")
     return row | {"withdraw": withdraw in _YES}
 

@@ -5,6 +5,7 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.override_files import OverridesFile, read_overrides
 from corrigo.pipelines.stale.derived_rows import forget_derived_rows
 from corrigo.storage.draft import Draft
+from corrigo.synth.verifier.verifier import open_kind
 
 _SUBJECTS = """
 SELECT id, 'problem' AS kind, id AS problem_id, NULL AS attempt_id FROM problems
@@ -46,12 +47,12 @@ WHERE wanted IS DISTINCT FROM if(ruled_by = 'override', verdict, NULL)
 
 def check(recipe: Recipe) -> None:
     assert recipe.overrides is not None
-    read_overrides(recipe.overrides)
+    read_overrides(recipe.overrides, open_kind(recipe.task))
 
 
 def run(build: Build) -> None:
     assert build.recipe.overrides is not None
-    file = read_overrides(build.recipe.overrides)
+    file = read_overrides(build.recipe.overrides, build.verifier.kind)
     build.inputs.append(file.input)
     _apply(build, file, final=build.recipe.generate is None)
 
@@ -59,7 +60,7 @@ def run(build: Build) -> None:
 def apply_to_samples(build: Build) -> None:
     """The file may name attempts that this build has only now sampled, or sampled again."""
     if build.recipe.overrides is not None:
-        _apply(build, read_overrides(build.recipe.overrides), final=True)
+        _apply(build, read_overrides(build.recipe.overrides, build.verifier.kind), final=True)
 
 
 def _apply(build: Build, file: OverridesFile, *, final: bool) -> None:

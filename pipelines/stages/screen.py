@@ -50,7 +50,7 @@ _PENDING = f"SELECT subject_id FROM ({_BASES}) ANTI JOIN ledger USING (stage, su
 _IS_PENDING = "stage = 'screen' AND subject_id IN (FROM pending)"
 # Among problems that are ruled on together, one that was in use stays ahead of the rest.
 _CONTENDERS = """
-SELECT id, question, answer, id IN (FROM pending) AS new
+SELECT id, question, answer, md5(spec) AS spec, id IN (FROM pending) AS new
 FROM problems
 WHERE id NOT IN (
     SELECT subject_id FROM decisions
@@ -126,7 +126,9 @@ def _rule(
     before = sql.scan(draft.store, TABLES["problems"], shards)
     held, new = list[Entry](), list[Entry]()
     for row in draft.rows(_CONTENDERS.format(pending=_IS_PENDING, before=before), pending=pending):
-        (new if row["new"] else held).append(Entry(row["id"], row["question"], row["answer"]))
+        (new if row["new"] else held).append(
+            Entry(row["id"], row["question"], row["answer"], row["spec"])
+        )
     kin = [(row["subject_id"], row["match_id"]) for row in draft.rows(_KIN, pending=pending)]
 
     screen = Screen(

@@ -7,12 +7,10 @@ from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stale.derived_rows import NAMED
 from corrigo.storage.draft import Row
-from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.engines.protocol import Finish
 from corrigo.synth.kit import Kit
-from corrigo.synth.steps import split_steps
-from corrigo.synth.tools.verdicts import rule_on
 
 ATTEMPTS_WITH_GOLDS = """
 SELECT attempts.*, attempts.id AS subject_id, problems.question,
@@ -28,9 +26,12 @@ WHERE gold IS NOT NULL
        OR verifier <> $verifier AND ruled_by IS DISTINCT FROM 'override'
        OR $other_teacher AND ruled_by = 'teacher' AND {NAMED})
 """
-# DuckDB holds the smaller side of a join in memory. With few attempts at many problems, a direct
-# join would make that the texts.
-_SUBJECTS = "SELECT attempts.*, id AS subject_id, gold FROM attempts JOIN unruled USING (id)"
+# DuckDB holds the smaller side of a join in memory. With few attempts at many problems, that would
+# be the texts, so the stage takes a few problems at a time.
+_SUBJECTS = """
+SELECT attempts.*, attempts.id AS subject_id, problem, gold
+FROM attempts JOIN unruled USING (id) JOIN problems AS problem ON problem.id = problem_id
+"""
 
 
 def run(build: Build) -> None:
@@ -39,22 +40,19 @@ def run(build: Build) -> None:
     other_teacher = not (build.recipe.verify.teacher and same_teacher)
     unruled = build.draft.arrow(_UNRULED, verifier=build.verifier.name, other_teacher=other_teacher)
     parameters = {"unruled": unruled}
-    derive(build, Derivation(stage="verify", subjects=_SUBJECTS, parameters=parameters, work=_rule))
+    if unruled.num_rows:
+        derive(
+            build,
+            Derivation(
+                stage="verify", subjects=_SUBJECTS, parameters=parameters, work=_rule, in_parts=True
+            ),
+        )
 
 
 async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:
     attempt = load(Attempt, row)
-    ruling = None
-    if attempt.finish_reason != Finish.LENGTH:
-        ruling = await rule_on(kit.verifier, row["gold"], attempt.response, attempt.turns)
-    ruled = replace(
-        attempt,
-        steps=attempt.steps or split_steps(attempt.response),
-        answer=ruling.answer if ruling else None,
-        verdict=ruling.verdict if ruling else Verdict.TRUNCATED,
-        verifier=kit.verifier.name,
-        ruled_by=ruling.by if ruling else None,
-    )
+    problem = replace(load(Problem, row["problem"]), answer=row["gold"])
+    ruled = await kit.verifier.verified(problem, attempt)
     if attempt.ruled_by == "override":
         ruled = replace(ruled, verdict=attempt.verdict, ruled_by=attempt.ruled_by)
     return [ruled]

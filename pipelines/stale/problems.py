@@ -37,7 +37,7 @@ _SUPERSEDED = "stage = 'import' AND filter = 'superseded'"
 # The id hashes the question and the gold, so an edit of either has made another problem.
 _SUCCESSORS = f"""
 WITH known AS NOT MATERIALIZED (
-    SELECT id, question, coalesce(imported_answer, answer) AS gold, source, line,
+    SELECT id, question, coalesce(imported_answer, answer) AS gold, spec, source, line,
         hash(lower(regexp_replace(nfc_normalize(question), '\\s+', ' ', 'g'))) AS asks
     FROM problems
 ),
@@ -50,6 +50,7 @@ lines AS (
 pairs AS (
     SELECT unnamed.id, named.id AS successor, named.gold, unnamed.gold <> named.gold AS other_gold
     FROM unnamed JOIN named USING (asks)
+    WHERE unnamed.spec::TEXT IS NOT DISTINCT FROM named.spec::TEXT OR unnamed.source = named.source
     UNION ALL
     SELECT unnamed.id, named.id, gold, false FROM unnamed JOIN named USING (source, line, gold)
     WHERE 5 * levenshtein(unnamed.question[:2000], named.question[:2000])

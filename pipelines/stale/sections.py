@@ -9,7 +9,7 @@ _CORRECTIONS = ("corrections", "rejections")
 _SECTIONS = {
     "screen": (["screen"], {}),
     "diagnose": (
-        ["diagnose", "false_equation", "lucky_answer", "suspect_gold", "inject"],
+        ["diagnose", "suspect_gold", "inject"],
         {"diagnoses": "true", "error_members": "true", "attempts": "purpose = 'injected'"},
     ),
     "correct": (["correct"], dict.fromkeys(_CORRECTIONS, f"method <> '{METHOD}'")),
@@ -33,6 +33,7 @@ def clear_missing_sections(build: Build) -> None:
     draft = build.draft
     present = set(draft.arrow(_STAGES_WITH_ROWS)["stage"].to_pylist())
     for section, (stages, rows) in _SECTIONS.items():
+        stages = [*stages, *build.verifier.kind.flags] if section == "diagnose" else stages
         if getattr(build.recipe, section) is not None or present.isdisjoint(stages):
             continue
         by_stage = dict.fromkeys(("decisions", "failures", "ledger"), "stage IN $stages")

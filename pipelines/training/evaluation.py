@@ -98,13 +98,10 @@ class Evaluator:
         failures: list[RequestFailed] = []
 
         async def solve(kit: Kit, problem: Problem) -> list[Attempt]:
-            prompt = prompts.get(problem.id) or kit.task.prompt(problem.question)
             async with window:
                 results = await asyncio.gather(
                     *(
-                        sample_attempt(
-                            kit, problem_id=problem.id, prompt=prompt, gold=problem.answer, index=i
-                        )
+                        sample_attempt(kit, problem, prompt=prompts.get(problem.id), index=i)
                         for i in range(self.recipe.evaluate.samples)
                     ),
                     return_exceptions=True,

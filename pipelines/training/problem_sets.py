@@ -45,7 +45,7 @@ def problem_set(
         rows = Draft(store, manifest).rows(_VALIDATION, limit=settings.limit)
         return ProblemSet("validation", [load(Problem, row) for row in rows])
     # Imported as a build would, so that a problem has the same id here and there, but elsewhere.
-    reading = Recipe(problems=settings.problems, limit=settings.limit)
+    reading = Recipe(problems=settings.problems, limit=settings.limit, task=recipe.task)
     with tempfile.TemporaryDirectory() as folder, start_build(reading, folder, progress) as build:
         ingest.check(reading)
         ingest.run(build)

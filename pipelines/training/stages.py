@@ -96,7 +96,7 @@ class Trainer:
         started, checkpoint = time.monotonic(), find_checkpoint(model.model, model.revision)
         settings = self._settings(rows.stage)
         deciding = {k: v for k, v in settings[rows.stage].items() if k not in _OF_NO_CONSEQUENCE}
-        verifier = self.recipe.task.verifier
+        verifier = self.recipe.task.judge_name()
         key = digest(
             checkpoint.fingerprint(),
             rows.sha256,

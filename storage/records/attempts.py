@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
 
-from corrigo.storage.records.segments import Segment
-from corrigo.storage.records.table import Json, table
+from corrigo.storage.records.segments import Origin, Segment
+from corrigo.storage.records.table import Json, added, table
+
+BY_RULE = "rule"
+"""The `model` of a mistake that no model made."""
 
 
 class Verdict(StrEnum):
@@ -48,6 +51,8 @@ class Attempt:
     ] = None
     answer: Annotated[str | None, "The final answer that the response commits to"] = None
     verdict: Annotated[Verdict | None, "correct, wrong, undecided, no_answer or truncated"] = None
+    score: Annotated[float | None, "The judge's score, where it gives one"] = added()
+    feedback: Annotated[str | None, "What the judge found wrong, where it says"] = added()
     verifier: Annotated[str | None, "The verifier in force, with its version"] = None
     ruled_by: Annotated[
         str | None, "What settled the verdict: exact, symbolic, custom, teacher or override"
@@ -64,6 +69,13 @@ class Attempt:
     source: Annotated[str | None, "The file that it was imported from"] = None
     line: Annotated[int | None, "Its line or row there, from 1"] = None
     meta: Annotated[Json, "The source's other columns"] = Json("{}")
+
+    @property
+    def origin(self) -> Origin:
+        """Who wrote it."""
+        if self.purpose is not Purpose.INJECTED:
+            return Origin.POLICY
+        return Origin.TEMPLATE if self.model == BY_RULE else Origin.TEACHER
 
     def before(self, step: int) -> str:
         """The response, to the character, up to where `steps[step]` starts."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from corrigo.storage.records.table import Json, table
+from corrigo.storage.records.table import Json, added, table
 
 TOPIC_KEYS = ("topic", "subject", "domain", "category", "type")
 """The keys of a problem's `meta` that usually name its topic."""
@@ -14,12 +14,15 @@ TOPIC_KEYS = ("topic", "subject", "domain", "category", "type")
 class Problem:
     """A question with its gold answer. Screened-out problems stay here; see `decisions`."""
 
-    id: Annotated[str, "Hash of the normalised question and the gold as imported"]
+    id: Annotated[str, "Hash of the normalised question, the gold as imported and any spec"]
     question: Annotated[str, "The question, with no answer-format instruction"]
     answer: Annotated[str, "The gold answer in force"]
     imported_answer: Annotated[str | None, "The gold as imported, if an override replaced it"] = (
         None
     )
+    spec: Annotated[
+        Json | None, "What else its kind needs to pose or judge it, such as aliases or tests"
+    ] = added()
     reference: Annotated[str | None, "A worked solution, if the source has one"] = None
     source: Annotated[str, "The file or dataset that it first came from"]
     line: Annotated[int | None, "Its line or row there, from 1"] = None

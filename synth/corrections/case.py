@@ -1,29 +1,45 @@
 """A case: one attempt to correct, with all that is known about it."""
 
 import re
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cached_property
+from itertools import count
+from typing import Any
 
 from corrigo.storage import spans
-from corrigo.storage.records.attempts import Attempt, Purpose
+from corrigo.storage.ids import digest
+from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.records.segments import Kind, Origin, Segment
+from corrigo.storage.records.segments import Kind, Segment
+from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.corrections.routes import Route, routes_of
 from corrigo.synth.corrections.settings import CorrectSettings
+from corrigo.synth.corrections.style import MARKER, spoken
 from corrigo.synth.diagnosis.calibration import TRUSTED
-from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
-from corrigo.synth.tasks.maths.locate.problem_types import ALGEBRA
+from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.kind import TaskKind
 
-_PLANS_OR_INFERS = re.compile(
-    r"=|\b(?:add|subtract|multipl|divid|convert|formula|equivalent|assum|sum\b|so\b|means|since)",
-    re.IGNORECASE,
-)
+Gate = Callable[[Kit, "Case", Proposal], Awaitable[str | None]]
+"""Gives the reason why a proposal fails, if it does."""
+
+
+@dataclass(frozen=True)
+class Flaw:
+    position: int
+    reason: str
+    number: str | None = None
+    """The number from nowhere, if that is the flaw."""
+    is_idle: bool = False
+    """Whether it is a calculation whose result is never used."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
+    """A kind whose working can be checked by rule overrides the methods from `is_checkable` on."""
+
     problem: Problem
     attempt: Attempt
     diagnosis: Diagnosis | None = None
@@ -48,25 +64,8 @@ class Case:
 
     @cached_property
     def cut(self) -> int | None:
-        """The index of the first step that a correction replaces.
-
-        Words that plan a wrong calculation go with it. A mere slip leaves its plan standing.
-        """
-        if self.diagnosis is None:
-            return None
-        steps, cut = self.attempt.steps, self.diagnosis.first_error_step
-        if not self.is_arithmetic or any(map(self._is_mere_slip, equations(steps[cut]))):
-            return cut
-        for index in reversed(range(cut)):
-            if equations(steps[index]) or spans.closings(steps[index]):
-                break
-            if _PLANS_OR_INFERS.search(steps[index]):
-                cut = index
-        return cut
-
-    def _is_mere_slip(self, equation: Equation) -> bool:
-        on_route = any(equation.value in route.values for route in self.routes)
-        return not equation.holds and (on_route or not self.routes)
+        """The index of the first step that a correction replaces."""
+        return self.diagnosis.first_error_step if self.diagnosis else None
 
     @cached_property
     def prefix(self) -> str:
@@ -84,33 +83,7 @@ class Case:
     @cached_property
     def routes(self) -> tuple[Route, ...]:
         """The known ways to the answer: the reference, then the siblings."""
-        return routes_of(self.problem.reference, self.siblings, self.gold)
-
-    @cached_property
-    def gold(self) -> Fraction | None:
-        """The gold answer, if it is one plain number."""
-        gold = self.problem.answer.strip(" $\\%")
-        found = numbers(gold)
-        if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
-            return None
-        return -found[0].value if "-" in gold[: found[0].start] else found[0].value
-
-    @cached_property
-    def given(self) -> frozenset[Fraction]:
-        """The numbers in the question."""
-        return frozenset(number.value for number in numbers(self.problem.question))
-
-    @cached_property
-    def is_arithmetic(self) -> bool:
-        """Whether plain calculations lead from the question's numbers to the gold."""
-        if self.gold is None or not self.given or ALGEBRA.search(self.problem.question):
-            return False
-        if self.routes:
-            return self.gold in self.routes[0].results
-        # With no solution to go by, the attempt shows what kind of problem it is.
-        results = {equation.stated_value for equation in equations(self.attempt.response)}
-        answers = {number.value for number in numbers(self.attempt.answer or "")}
-        return len(self.attempt.steps) < 2 or bool(results & answers)
+        return routes_of(self.problem.reference, self.siblings)
 
     @cached_property
     def gap(self) -> str:
@@ -124,19 +97,84 @@ class Case:
         """The prefix as a segment, if there is any. It is masked later unless shown sound."""
         if not self.prefix:
             return ()
-        return (Segment(text=self.prefix, kind=Kind.PREFIX, origin=self._author, train=train),)
+        return (
+            Segment(text=self.prefix, kind=Kind.PREFIX, origin=self.attempt.origin, train=train),
+        )
 
     def error(self) -> Segment:
         """The wrong step as a segment."""
         return Segment(
             text=self.wrong_step,
             kind=Kind.ERROR,
-            origin=self._author,
+            origin=self.attempt.origin,
             train=self.settings.train_on_error,
         )
 
-    @property
-    def _author(self) -> Origin:
-        if self.attempt.purpose is not Purpose.INJECTED:
-            return Origin.POLICY
-        return Origin.TEMPLATE if self.attempt.model == "rule" else Origin.TEACHER
+    def worded(self, kit: Kit, template: str, /, **values: object) -> str:
+        """Render a template to one line. Its `pick` chooses among wordings by the attempt's id."""
+        turn = count()
+
+        def pick(options: Sequence[str]) -> str:
+            return options[int(digest(self.attempt.id, template, next(turn)), 16) % len(options)]
+
+        return " ".join(kit.prompts.render(template, pick=pick, **values).split())
+
+    @cached_property
+    def is_checkable(self) -> bool:
+        """Whether code can follow the working from the question to the gold."""
+        return False
+
+    def results(self, text: str) -> list[object]:
+        """What the text works out, in a form that is equal for the same working."""
+        return []
+
+    def flaws(self, text: str, *, finished: bool, follow: bool = True) -> list[Flaw]:
+        """What is false on its face and, if it is to `follow` the working, what does not follow."""
+        return []
+
+    def gates(self, proposal: Proposal) -> dict[str, Gate]:
+        return {}
+
+    def vouches_for_prefix(self, proposal: Proposal) -> bool:
+        return False
+
+    def mended_step(self) -> str | None:
+        """The wrong step, put right by rule."""
+        return None
+
+    def plan(self, step: str) -> dict[str, object] | None:
+        """For a last step, which would give the answer: the values of `correct_plan`."""
+        return None
+
+    def advice(self, then: str) -> str | None:
+        """What the text after a reflection does first, in words that the reflection can use."""
+        return None
+
+    def can_join(self, route: Route) -> bool:
+        """Whether we can tell where on the route the prefix stands."""
+        return not self.cut or route.after(self.prefix) != route.steps
+
+    def concludes(self, route: Route, step: str) -> bool:
+        """Whether a route's last step gives the answer, so that it needs no line after it."""
+        return bool(route.sibling_id or last_box(step) or not self.problem.answer)
+
+    def has_substance(self, step: str) -> bool:
+        """Words that only announce a step are not yet one."""
+        bare = spans.untagged(MARKER.sub("", step)).strip()
+        return len(bare.split()) > 2 and not bare.endswith(":")
+
+    async def states_gold(self, kit: Kit, text: str) -> bool:
+        """What the question itself says is no leak."""
+        gold = spoken(self.problem.answer)
+        return (
+            bool(gold.strip())
+            and gold in spoken(text)
+            and gold not in spoken(self.problem.question)
+        )
+
+
+def open_case(kind: TaskKind, *, problem: Problem, attempt: Attempt, **more: Any) -> Case:
+    made: Case = (kind.of(problem, attempt.response).case or Case)(
+        problem=problem, attempt=attempt, **more
+    )
+    return made

@@ -14,7 +14,6 @@ from corrigo.storage.records.table import Json
 from corrigo.synth.corrections import gates
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Method
-from corrigo.synth.corrections.prefixes import is_vouched_for
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
 from corrigo.synth.engines.protocol import (
@@ -27,7 +26,7 @@ from corrigo.synth.engines.protocol import (
 )
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.maths.locate.problem_types import count_options
+from corrigo.synth.tasks.doubts import count_options
 
 Record = Correction | Rejection | Decision | RequestFailed | BudgetSpent
 """A lost request costs only its own entry, so it is handed back beside the others' rows."""
@@ -141,7 +140,7 @@ async def _try(
 
 async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Correction | Rejected:
     proposal = replace(proposal, segments=tuple(s for s in proposal.segments if s.text))
-    sound = is_vouched_for(case, proposal) and not gates.prefix_flaws(case, proposal)
+    sound = gates.is_vouched_for(case, proposal) and not gates.prefix_flaws(case, proposal)
     if not sound:
         proposal = proposal.with_prefix_masked()
     passed = await gates.check(kit, case, proposal)

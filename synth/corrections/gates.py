@@ -1,16 +1,13 @@
 """The checks that stand between a proposal and the corpus. None of them asks a model."""
 
+import json
 import re
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from fractions import Fraction
-from itertools import accumulate
 
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
-from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.case import Case, Flaw, Gate
 from corrigo.synth.corrections.leaks import echo_of_prompt, leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.style import (
@@ -19,13 +16,8 @@ from corrigo.synth.corrections.style import (
     without_annotations,
 )
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.equations import Equation, equations, false_equations, standing_slips
-from corrigo.synth.tasks.maths.repair.grounding import Flaw, flaws
-from corrigo.synth.tasks.trace import exchanges_of, own_words
+from corrigo.synth.tasks.trace import exchanges_of
 from corrigo.synth.tools.calls import calls_in, without_calls
-
-Gate = Callable[[Kit, Case, Proposal], Awaitable[str | None]]
-"""Gives the reason why a proposal fails, if it does."""
 
 _OWN = (Kind.PREFIX, Kind.ERROR)
 _REPEATED_CHARACTERS = re.compile(r"(\S.{0,19}?)\1{11}", re.DOTALL)
@@ -46,13 +38,46 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
         "mention": _mention,
         "leak": _leak,
         "answer": _answer if proposal.finished else None,
-        "equations": _equations,
-        "derivation": _derivation if _follows_numbers(case, proposal) else None,
+        **case.gates(proposal),
+        **kit.kind.gates,
     }
     for name, gate in gates.items():
         if gate and (reason := await gate(kit, case, proposal)):
             return Rejected(name, reason, proposal.segments)
     return tuple(name for name, gate in gates.items() if gate)
+
+
+def is_vouched_for(case: Case, proposal: Proposal) -> bool:
+    """Whether there is evidence that a prefix is sound. Without any, it gets no loss.
+
+    A trusted finding is not enough. When one misses, the real error is mostly in the prefix.
+    """
+    if not proposal.prefix:
+        return True
+    if case.diagnosis is None or (case.attempt.turns and proposal.prefix != case.prefix):
+        return True  # It is cut at a failed call, or wherever its method knows to cut.
+    if case.is_guess:
+        return False
+    planted = case.attempt.origin is Origin.TEMPLATE
+    rolled_out = "rollout" in _locators(case)
+    return planted or rolled_out or _policy_goes_on(proposal) or case.vouches_for_prefix(proposal)
+
+
+def _locators(case: Case) -> set[str]:
+    """Those that name the step."""
+    assert case.diagnosis is not None
+    others = json.loads(case.diagnosis.evidence).get("others", {})
+    agreeing = (
+        name for name, at in others.items() if at["step"] == case.diagnosis.first_error_step
+    )
+    return {case.diagnosis.locator, *agreeing}
+
+
+def _policy_goes_on(proposal: Proposal) -> bool:
+    """Whether the policy reaches the gold from it. Rollouts will ask that of a lone step."""
+    new = (s for s in proposal.segments if s.kind not in (Kind.PREFIX, Kind.TOOL_OUTPUT))
+    unaided = all(s.kind is Kind.CONTINUATION and s.origin is Origin.POLICY for s in new)
+    return unaided or not proposal.finished
 
 
 def prefix_flaws(case: Case, proposal: Proposal) -> list[Flaw]:
@@ -61,9 +86,8 @@ def prefix_flaws(case: Case, proposal: Proposal) -> list[Flaw]:
     if not prefix:
         return []
     path = prefix if proposal.restart else joined(proposal.sound_path())
-    found = [Flaw(e.stated_span[0], f"{e.plain} is not {e.stated}") for e in standing_slips(path)]
-    if _follows_numbers(case, proposal):
-        found += flaws(case, path, finished=proposal.finished and not proposal.restart)
+    finished = proposal.finished and not proposal.restart
+    found = case.flaws(path, finished=finished, follow=not proposal.uses_tools)
     return [flaw for flaw in found if flaw.position < len(prefix)]
 
 
@@ -77,12 +101,8 @@ def repeats_wrong_step(case: Case, text: str, *, alone: bool) -> bool:
     )
     if (words := old.split()) and new.split()[: len(words)] == words:
         return True
-    made, remade = ([(e.plain, e.stated_value) for e in equations(t)] for t in (old, new))
+    made, remade = map(case.results, (old, new))
     return alone and bool(made) and remade == made
-
-
-def _follows_numbers(case: Case, proposal: Proposal) -> bool:
-    return case.is_arithmetic and all(s.kind is not Kind.TOOL_OUTPUT for s in proposal.segments)
 
 
 def _new(proposal: Proposal) -> list[Segment]:
@@ -192,44 +212,13 @@ async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 
 async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    ruling = await kit.verifier.acheck(
-        case.problem.answer, own_words(proposal.text, proposal.segments)
-    )
+    ruling = await kit.verifier.acheck(case.problem, proposal.text, proposal.segments)
     if ruling.verdict is Verdict.WRONG:
         return f"it ends on {ruling.answer}, not on the gold"
     if ruling.verdict is not Verdict.CORRECT:
         return f"its answer does not verify: {ruling.verdict}"
     lines = [line[0] for line in ANSWER_LINE.finditer(spans.after_thought(joined(_new(proposal))))]
-    for line in lines[:-1]:
-        if (await kit.verifier.acheck(case.problem.answer, line)).verdict is Verdict.WRONG:
+    for line in lines[:-1] if kit.kind.short_answers else ():
+        if (await kit.verifier.acheck(case.problem, line)).verdict is Verdict.WRONG:
             return f"it also gives another answer: `{line.strip()}`"
     return None
-
-
-async def _equations(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    quotable = {
-        _key(e) for s in proposal.segments if s.kind in _OWN for e in false_equations(s.text)
-    }
-    for segment in proposal.segments:
-        for equation in false_equations(segment.text) if segment.kind is Kind.REFLECTION else ():
-            if _key(equation) not in quotable:
-                return f"{equation.plain} is not {equation.stated}"
-    path = proposal.sound_path()
-    ends = list(accumulate(len(segment.text) for segment in path))
-    for equation in standing_slips(joined(path)):
-        # An equation may start in the segment before the one that states its value.
-        if path[bisect_right(ends, equation.stated_span[0])].train:
-            return f"{equation.plain} is not {equation.stated}"
-    return None
-
-
-def _key(equation: Equation) -> tuple[Fraction, Fraction]:
-    return equation.value, equation.stated_value
-
-
-async def _derivation(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    start = 0 if proposal.restart else len(proposal.prefix)
-    found = flaws(case, joined(proposal.sound_path()), finished=proposal.finished)
-    # Where a lone step leads is for its continuations to show.
-    certain = (flaw for flaw in found if proposal.finished or not flaw.is_idle)
-    return next((flaw.reason for flaw in certain if flaw.position >= start), None)

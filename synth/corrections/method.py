@@ -1,13 +1,14 @@
 """A correction method: one async function, and the few facts that the stage needs about it."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.trace import HAS_FAILED_CALL
 
 Outcome = Proposal | Rejected | None
 """None means that the method has nothing, or nothing more, to try on this case."""
@@ -29,6 +30,18 @@ class Method:
     """The model without which it cannot run."""
     takes: str = DIAGNOSED
     """Which attempts it is given: SQL over `attempt` and `diagnosis`, a row of each table."""
+    asks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For the dry run: the models that it asks, the one it prefers first, each with its prompts."""
+    probed: bool = False
+    """Whether rollouts and a control may have to test what it writes."""
+
+    @property
+    def needs_diagnosis(self) -> bool:
+        return "diagnosis IS NOT NULL" in self.takes
+
+    @property
+    def needs_failed_call(self) -> bool:
+        return HAS_FAILED_CALL in self.takes
 
     def __call__(self, kit: Kit, case: Case, retry: int) -> Awaitable[Outcome]:
         return self.propose(kit, case, retry)
@@ -39,6 +52,9 @@ def method(
     *,
     needs: Need | None = None,
     takes: str = DIAGNOSED,
+    asks: Mapping[str, Sequence[str]] | None = None,
+    probed: bool = False,
 ) -> Callable[[Propose], Method]:
     """Make a method of a function, under the function's name."""
-    return lambda propose: Method(propose.__name__, Family(family), propose, needs, takes)
+    asked = asks or ({needs.replace("tools", "policy"): ()} if needs else {})
+    return lambda f: Method(f.__name__, Family(family), f, needs, takes, asked, probed)

@@ -28,6 +28,10 @@ class Proposal:
     def prefix(self) -> str:
         return joined(segment for segment in self.segments if segment.kind is Kind.PREFIX)
 
+    @property
+    def uses_tools(self) -> bool:
+        return any(segment.kind is Kind.TOOL_OUTPUT for segment in self.segments)
+
     def with_prefix_masked(self) -> "Proposal":
         segments = (replace(s, train=False) if s.kind is Kind.PREFIX else s for s in self.segments)
         return replace(self, segments=tuple(segments))

@@ -1,22 +1,54 @@
 """The reflection that joins a wrong step to its correction."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
+from corrigo.synth.corrections.rewordings import keeps_the_facts
+from corrigo.synth.corrections.style import MARKER, without_annotations
 from corrigo.synth.corrections.teacher import ask_teacher
-from corrigo.synth.corrections.wording import worded
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.equations import equations, numbers
-from corrigo.synth.tasks.maths.repair.mistakes import Mistake, mistakes
-from corrigo.synth.tasks.maths.repair.operations import operation_of
-from corrigo.synth.tasks.maths.repair.rewordings import keeps_the_facts
 
-_LONGEST_REFLECTION = 400
+_LONGEST_REFLECTION, _LONGEST_QUOTE = 400, 160
+_ONLOOKER = re.compile(r"\b(?:student|solver|solution|model|author|step \d)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    kind: str
+    """One of the kinds that the template `correct_reflection` has words for."""
+    facts: Mapping[str, object]
+    origin: Origin = Origin.TEMPLATE
+
+
+def mistakes(kit: Kit, case: Case) -> Iterator[Mistake]:
+    """What the diagnosis says of the wrong step, the most telling first."""
+    assert case.diagnosis is not None
+    diagnosis, text = case.diagnosis, case.diagnosis.explanation.strip()
+    # A finding that gives no type and no description explains its evidence, not the mistake.
+    is_named = (
+        diagnosis.description or diagnosis.error_type != "unknown" or ":" in diagnosis.locator
+    )
+    in_own_voice = not _ONLOOKER.search(text) and not mention_of_help(case, text)
+    if is_named and in_own_voice and 0 < len(text) <= 2 * _LONGEST_QUOTE:
+        by_rule = [one.name for one in kit.kind.locators if not one.needs]
+        is_ours = diagnosis.locator in by_rule or case.attempt.origin is Origin.TEMPLATE
+        yield Mistake(
+            "explained",
+            {"explanation": text},
+            Origin.TEMPLATE if is_ours or ":" in diagnosis.locator else Origin.TEACHER,
+        )
+    step = spans.untagged(MARKER.sub("", without_annotations(case.wrong_step)))
+    sentence = re.split(r"(?<=[a-z\d]{2}[.!?]) (?=[A-Z])", " ".join(step.split()))[-1].rstrip(".:")
+    if 0 < len(sentence) <= _LONGEST_QUOTE and '"' not in sentence:
+        yield Mistake("claim", {"quote": sentence, "error_type": diagnosis.error_type})
+    if diagnosis.error_type != "unknown":
+        yield Mistake("claim", {"quote": None, "error_type": diagnosis.error_type})
 
 
 async def reflect(
@@ -27,7 +59,7 @@ async def reflect(
     restart: bool = False,
     among: Iterable[Mistake] | None = None,
 ) -> Segment | Rejected:
-    """Name the mistake from the evidence, in the first wording that gives no answer away.
+    """Name the mistake as the diagnosis does, in the first wording that gives no answer away.
 
     `then` is the text that will follow. The reflection may announce its first calculation.
     """
@@ -35,14 +67,10 @@ async def reflect(
         return Rejected("guess", "the step is not known to be wrong")
     if case.in_thought and not kit.teacher:
         return Rejected("thought", "with no teacher, a template would word it inside a thought")
-    # What the wrong step had right is no advice.
-    done = {equation.value for equation in equations(case.wrong_step) if equation.holds}
-    first = next((operation_of(e) for e in equations(then)[:1] if e.value not in done), None)
-    at_hand = case.given | {number.value for number in numbers(case.prefix)}
-    advice = first.words() if first and not restart and at_hand >= set(first.values) else None
-    for mistake in mistakes(case) if among is None else among:
+    advice = None if restart else case.advice(then)
+    for mistake in mistakes(kit, case) if among is None else among:
         facts = {"kind": mistake.kind, "restart": restart, "advice": advice, **mistake.facts}
-        text = worded(kit, case, "correct_reflection", **facts)
+        text = case.worded(kit, "correct_reflection", **facts)
         if not await leaks(kit, case, text):
             return _segment(case, text, mistake.origin)
     return Rejected("reflection", "no mistake in the step can be named with confidence")

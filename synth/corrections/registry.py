@@ -6,7 +6,6 @@ from dataclasses import replace
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.method import Method
-from corrigo.synth.corrections.methods.exact_fix import exact_fix
 from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
 from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
 from corrigo.synth.corrections.methods.purify import purify
@@ -20,11 +19,12 @@ from corrigo.synth.corrections.methods.sibling_splice import sibling_splice
 from corrigo.synth.corrections.methods.step_patch import step_patch
 from corrigo.synth.corrections.methods.teacher_repair import teacher_repair
 from corrigo.synth.plugins import load_function
+from corrigo.synth.tasks.kind import TaskKind
 
-# A family tries its methods in this order: cheapest first, but a restart only after the methods
-# that keep the attempt's own work, and a model's step before one that is made by rule.
+# A family tries its methods in this order, after the task kind's: cheapest first, but a restart
+# only after the methods that keep the attempt's own work, and a model's step before one
+# that is made by rule.
 METHODS: tuple[Method, ...] = (
-    exact_fix,
     sibling_splice,
     fix_and_continue,
     fresh_restart,
@@ -40,11 +40,12 @@ METHODS: tuple[Method, ...] = (
 )
 
 
-def methods_for(entry: str, models: Collection[str]) -> tuple[Method, ...]:
+def methods_for(entry: str, models: Collection[str], kind: TaskKind) -> tuple[Method, ...]:
     """The methods to try in turn for one entry. `models` are the roles that the recipe fills."""
+    known = [*kind.methods, *METHODS]
     if entry in set(Family):
-        return tuple(m for m in METHODS if m.family == entry and m.needs in (None, *models))
-    found = _own(entry) if ":" in entry else _built_in(entry)
+        return tuple(m for m in known if m.family == entry and m.needs in (None, *models))
+    found = _own(entry) if ":" in entry else _built_in(entry, known)
     if found.needs == "tools" and "tools" not in models:
         raise UserError(
             f"correct.methods: `{entry}` needs a policy that can run code. "
@@ -59,8 +60,8 @@ def methods_for(entry: str, models: Collection[str]) -> tuple[Method, ...]:
     return (found,)
 
 
-def _built_in(name: str) -> Method:
-    by_name = {known.name: known for known in METHODS}
+def _built_in(name: str, known: list[Method]) -> Method:
+    by_name = {one.name: one for one in known}
     if name not in by_name:
         raise UserError(
             f"correct.methods: no method or family is named `{name}`. "

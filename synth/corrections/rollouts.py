@@ -11,8 +11,6 @@ from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.style import answering_once
 from corrigo.synth.engines.protocol import Completion, Finish
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.equations import standing_slips
-from corrigo.synth.tasks.maths.repair.grounding import flaws
 from corrigo.synth.tasks.task import chat
 
 
@@ -68,7 +66,7 @@ async def successes(kit: Kit, case: Case, prefix: str, step: str = "") -> list[s
     for rollout in await asyncio.gather(*(go_on(kit, case, start, i) for i in samples)):
         if rollout.text.strip() and not rollout.truncated:
             solution = start + rollout.text
-            ruling = await kit.verifier.acheck(case.problem.answer, solution)
+            ruling = await kit.verifier.acheck(case.problem, solution)
             if ruling.verdict is Verdict.CORRECT and is_sound(case, solution, len(prefix)):
                 reached.append(rollout.text)
     return reached
@@ -76,6 +74,4 @@ async def successes(kit: Kit, case: Case, prefix: str, step: str = "") -> list[s
 
 def is_sound(case: Case, solution: str, start: int) -> bool:
     """Whether the working holds from `start` on, as far as code can follow it."""
-    faults = [equation.start for equation in standing_slips(solution)]
-    faults += [flaw.position for flaw in flaws(case, solution, finished=True)]
-    return all(position < start for position in faults)
+    return all(flaw.position < start for flaw in case.flaws(solution, finished=True))

@@ -62,3 +62,8 @@ def answer_line(attempt: Attempt, answer: str) -> str:
 def wants_box(attempt: Attempt) -> bool:
     asked = "\\boxed" in attempt.prompt + (attempt.system or "")
     return asked or last_box(attempt.response) is not None
+
+
+def spoken(text: str) -> str:
+    """Its words alone, with a space on both sides of each."""
+    return " ".join(["", *re.findall(r"\w+", text.lower()), ""])

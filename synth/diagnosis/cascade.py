@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.errors import CorrigoError, UserError, did_you_mean
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.table import Json
@@ -14,17 +14,32 @@ from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.locators import judge, prm, rollout
+from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.kit import Kit
-from corrigo.synth.plugins import load_function
-from corrigo.synth.tasks.maths.locate import arithmetic, reference
+from corrigo.synth.plugins import function_version, load_function
+from corrigo.synth.tasks.kind import TaskKind
 
-_LOCATORS: dict[str, Locator] = {
-    "arithmetic": arithmetic.locate,
-    "reference": reference.locate,
-    "prm": prm.locate,
-    "judge": judge.locate,
-    "rollout": rollout.locate,
-}
+_OF_ANY_KIND = (prm.LOCATOR, judge.LOCATOR, rollout.LOCATOR)
+
+
+def locators_for(settings: DiagnoseSettings, kind: TaskKind) -> list[Locator]:
+    """Those that the settings name, or else the kind's own, cheapest first."""
+    known = {locator.name: locator for locator in (*kind.locators, *_OF_ANY_KIND)}
+    for name in settings.locate:
+        if ":" in name:
+            basis = partial(_version, name)
+            known[name] = Locator(name, partial(_call_own, name), basis=basis)
+        elif name not in known:
+            raise UserError(
+                f"diagnose.locate: `{name}` is not a locator of this kind of task, or a "
+                f"`module:function`. {did_you_mean(name, known)}"
+            )
+    names = settings.locate or [locator.name for locator in kind.locators]
+    return sorted((one for one in known.values() if one.name in names), key=lambda one: one.cost)
+
+
+def _version(name: str, _: DiagnoseSettings) -> str:
+    return function_version(name)
 
 
 async def diagnose(
@@ -34,14 +49,17 @@ async def diagnose(
     if not case.steps:
         return None
     findings = dict(known or {})
-    for name in case.settings.locate:
+    own = kit.kind.of(case.problem, case.attempt.response).locators
+    for locator in locators_for(case.settings, kit.kind):
+        if locator in kit.kind.locators and locator not in own and not case.settings.locate:
+            continue
         if findings:
             surest = max(findings.values(), key=lambda finding: finding.confidence)
             if surest.confidence >= case.settings.confidence:
                 break
             case = replace(case, suspect=surest.step)
-        if finding := await (_LOCATORS.get(name) or partial(_call_own, name))(kit, case):
-            findings[name] = finding
+        if finding := await locator.locate(kit, case):
+            findings[locator.name] = finding
     if not findings:
         return None
     name, finding = _combine(findings)
@@ -118,9 +136,8 @@ async def _call_own(name: str, kit: Kit, case: WrongAttempt) -> Finding | None:
             f"{where} gave step {finding.step!r} with confidence {finding.confidence!r}. The step "
             f"must be from 0 to {len(case.steps) - 1}, and the confidence from 0 to 1."
         )
-    if finding.error_type not in tuple(ErrorType):
+    if finding.error_type not in (types := [*kit.kind.error_types, ErrorType.UNKNOWN]):
         raise UserError(
-            f"{where} gave the error type {finding.error_type!r}. Choose from: "
-            f"{', '.join(ErrorType)}."
+            f"{where} gave the error type {finding.error_type!r}. Choose from: {', '.join(types)}."
         )
     return finding

@@ -10,7 +10,7 @@ from itertools import islice
 from pydantic import BaseModel, Field
 
 from corrigo.storage.ids import digest
-from corrigo.storage.records.attempts import Attempt, Purpose, Verdict
+from corrigo.storage.records.attempts import BY_RULE, Attempt, Purpose, Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.cascade import as_diagnosis, diagnose
@@ -19,11 +19,6 @@ from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.diagnosis.settings import DiagnoseSettings, InjectSettings
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
-from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.maths.locate.arithmetic import slip_finding
-from corrigo.synth.tasks.maths.locate.slips import slipped
-from corrigo.synth.tasks.maths.routes import spelled_out
-from corrigo.synth.tasks.maths.working import read_working
 
 LOCATOR = "injected"
 _SPARE_TRIES = 8
@@ -57,14 +52,13 @@ async def inject(
 ) -> list[object]:
     """Attempts and their diagnoses. `observed` weighs the error types to imitate."""
     rng = random.Random(problem.id)
-    solutions = [*siblings, *([spelled_out(problem.reference)] if problem.reference else [])]
     made: dict[str, list[object]] = {}
-    for solution in solutions:
-        versions = slipped(problem.question, split_steps(solution), rng)
-        for steps, step, equation in islice(versions, settings.slips + _SPARE_TRIES):
+    for solution in [*siblings, *filter(None, [problem.reference])]:
+        versions = kit.kind.of(problem, solution).slips(problem, solution, rng)
+        for steps, finding in islice(versions, settings.slips + _SPARE_TRIES):
             if len(made) >= settings.slips:
                 break
-            draft = _Draft("rule", steps, slip_finding(step, equation, 1.0))
+            draft = _Draft(BY_RULE, steps, finding)
             if attempt := await _if_wrong(kit, problem, draft, made):
                 made[attempt.response] = [attempt, as_diagnosis(attempt, LOCATOR, draft.finding)]
     weights = [observed.get(kind, 0) for kind in AUGMENTED]
@@ -78,9 +72,7 @@ async def inject(
             # Where it went wrong is only the teacher's word, until a locator bears that out.
             case = WrongAttempt(
                 attempt=attempt,
-                question=problem.question,
-                gold=problem.answer,
-                reference=problem.reference,
+                problem=problem,
                 siblings=tuple(siblings),
                 settings=locating or DiagnoseSettings(),
             )
@@ -121,9 +113,9 @@ async def _write(
         error_type=kind,
         description=reply.description.strip() or None,
     )
-    slip = read_working(problem.question, steps).slip
-    if slip and slip[0] <= finding.step:
-        finding = slip_finding(*slip, UNMEASURED)
+    slip = kit.kind.of(problem).slip_in(problem.question, steps)
+    if slip and slip.step <= finding.step:
+        finding = slip
     elif kind is ErrorType.CALCULATION:
         finding = replace(finding, error_type=ErrorType.UNKNOWN)
     return _Draft(kit.teacher.model, steps, finding)
@@ -133,11 +125,8 @@ async def _if_wrong(
     kit: Kit, problem: Problem, draft: _Draft, made: Mapping[str, object]
 ) -> Attempt | None:
     response = "".join(draft.steps)
-    ruling = await kit.verifier.acheck(problem.answer, response)
-    if ruling.verdict != Verdict.WRONG or response in made:
-        return None
     prompt = kit.task.prompt(problem.question)
-    return Attempt(
+    attempt = Attempt(
         id=digest("injected", problem.id, kit.task.system, prompt, response),
         problem_id=problem.id,
         model=draft.model,
@@ -147,8 +136,6 @@ async def _if_wrong(
         prompt=prompt,
         response=response,
         steps=draft.steps,
-        answer=ruling.answer,
-        verdict=ruling.verdict,
-        verifier=kit.verifier.name,
-        ruled_by=ruling.by,
     )
+    attempt = await kit.verifier.verified(problem, attempt)
+    return attempt if attempt.verdict is Verdict.WRONG and response not in made else None

@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any, Literal
 
 from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.working import Working, read_working
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,9 +16,7 @@ class WrongAttempt:
     """A wrong attempt, with all that is known of its problem."""
 
     attempt: Attempt
-    question: str
-    gold: str
-    reference: str | None = None
+    problem: Problem
     siblings: tuple[str, ...] = ()
     """Correct attempts at the same problem, where it has no reference."""
     settings: DiagnoseSettings = field(default_factory=DiagnoseSettings)
@@ -29,9 +27,17 @@ class WrongAttempt:
     def steps(self) -> tuple[str, ...]:
         return self.attempt.steps
 
-    @cached_property
-    def working(self) -> Working:
-        return read_working(self.question, self.steps)
+    @property
+    def question(self) -> str:
+        return self.problem.question
+
+    @property
+    def gold(self) -> str:
+        return self.problem.answer
+
+    @property
+    def reference(self) -> str | None:
+        return self.problem.reference
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +47,7 @@ class Finding:
     step: int
     confidence: float
     explanation: str
-    error_type: ErrorType = ErrorType.UNKNOWN
+    error_type: str = ErrorType.UNKNOWN
     description: str | None = None
     expression: str | None = None
     stated: str | None = None
@@ -50,5 +56,25 @@ class Finding:
     evidence: Mapping[str, object] = field(default_factory=dict)
 
 
-Locator = Callable[[Kit, WrongAttempt], Awaitable[Finding | None]]
-"""Gives None if it has nothing to say about this attempt."""
+@dataclass(frozen=True)
+class Locator:
+    """A way to find the first wrong step, with all that the stage and the dry run ask about it."""
+
+    name: str
+    locate: Callable[[Kit, WrongAttempt], Awaitable[Finding | None]]
+    """Gives None if it has nothing to say about this attempt."""
+    cost: int = 1
+    """The cheapest runs first. A rule is 0, and a user's own function 1."""
+    needs: Literal["policy", "teacher"] | None = None
+    """The model that it asks. Its findings are redone when that model or its sampling changes."""
+    calls: Callable[[DiagnoseSettings], float] = lambda _: 0
+    """About how many calls one attempt takes."""
+    prompts: tuple[str, ...] = ()
+    basis: Callable[[DiagnoseSettings], object] = lambda _: None
+    """What else decides its findings. It raises `UserError` if it could not run."""
+    fits: Callable[[Problem], bool] = lambda _: True
+    """Whether it is of use on such a problem."""
+    uses_gold: bool = False
+    """Whether it measures against the gold, and so finds an error whenever the gold is wrong."""
+    release: Callable[[], Any] = lambda: None
+    """Frees what it has loaded."""

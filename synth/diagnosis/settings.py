@@ -4,12 +4,8 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from corrigo.storage.errors import did_you_mean
 from corrigo.storage.settings import ModelName, Settings
 from corrigo.synth.diagnosis.calibration import TRUSTED
-
-# Cheapest first. None stands for a user's own.
-_BY_COST = ("arithmetic", "reference", None, "prm", "judge", "rollout")
 
 
 class RewardModelSettings(Settings):
@@ -48,9 +44,9 @@ class TaxonomySettings(Settings):
 class DiagnoseSettings(Settings):
     """How the first wrong step of each wrong attempt is found."""
 
-    locate: tuple[str, ...] = Field(("arithmetic", "reference"), min_length=1)
-    """Any of `arithmetic`, `reference`, `prm`, `judge`, `rollout` and your own `module:function`.
-    They run cheapest first, with your own after `reference`."""
+    locate: tuple[str, ...] = ()
+    """Any of `prm`, `judge`, `rollout`, your own `module:function`, and the task kind's locators,
+    which are the default: for `math`, `arithmetic` and `reference`. They run cheapest first."""
     confidence: float = Field(TRUSTED, ge=0, le=1)
     """An attempt goes on to the next locator until a finding is this sure. The surest wins.
     It does not change what is trusted."""
@@ -72,16 +68,6 @@ class DiagnoseSettings(Settings):
     @classmethod
     def _one_or_many(cls, names: object) -> object:
         return (names,) if isinstance(names, str) else names
-
-    @field_validator("locate")
-    @classmethod
-    def _cheapest_first(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in names:
-            if name not in _BY_COST and ":" not in name:
-                hint = did_you_mean(name, filter(None, _BY_COST))
-                raise ValueError(f"`{name}` is not a locator or a `module:function`. {hint}")
-        ranks = {name: _BY_COST.index(name if name in _BY_COST else None) for name in names}
-        return tuple(sorted(ranks, key=ranks.__getitem__))
 
     @model_validator(mode="after")
     def _prm_has_a_model(self) -> Self:

@@ -11,7 +11,7 @@ from corrigo.storage.records.problems import Problem
 from corrigo.synth.embeddings import Encode, Vectors
 from corrigo.synth.neighbours import flat_search
 from corrigo.synth.notes.settings import NotesSettings
-from corrigo.synth.tasks.maths.equations import numbers
+from corrigo.synth.numerals import numbers
 
 
 def text_of(note: Note) -> str:

@@ -16,16 +16,8 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.equations import equations
-from corrigo.synth.tasks.maths.repair.operations import operation_of
 
 _LONGEST = {"topic": 80, "trigger": 160, "action": 240}
-_NOUNS = {
-    "add": "addition",
-    "subtract": "subtraction",
-    "multiply": "multiplication",
-    "divide": "division",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +92,6 @@ async def _by_the_teacher(kit: Kit, group: Group) -> _Lesson | None:
 
 
 def _from_the_evidence(kit: Kit, group: Group) -> _Lesson:
-    faulty = [case.wrong_step for case in group.cases]
-    right = ["\n".join(case.routes[0].steps) for case in group.cases if case.routes]
     metas = [json.loads(case.problem.meta) for case in group.cases]
     topics = Counter(str(meta[key]) for meta in metas for key in TOPIC_KEYS if meta.get(key))
     kind, _, detail = group.description.partition(": ")
@@ -111,15 +101,8 @@ def _from_the_evidence(kit: Kit, group: Group) -> _Lesson:
         kind=kind,
         detail=detail or kind,
         topic=next((t for t, n in topics.most_common(1) if 2 * n > len(metas)), None),
-        needed=_operations(right)[:2],
-        faulty=next(iter(_operations(faulty)), None),
+        **dict.fromkeys(["subject", "trigger", "action"])
+        | kit.kind.lesson(group.error_type, kind, group.cases),
     )
     topic, trigger, action = (*text.split("\n", 2), "", "")[:3]
     return _Lesson(topic=topic, trigger=trigger, action=action)
-
-
-def _operations(texts: Sequence[str]) -> list[str]:
-    """The operations that these texts use, commonest first."""
-    found = (operation_of(equation) for text in texts for equation in equations(text))
-    counts = Counter(_NOUNS[operation.verb] for operation in found if operation)
-    return [name for name, _ in counts.most_common()]

@@ -10,7 +10,7 @@ from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.notes import Note
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin
-from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.case import Case, open_case
 from corrigo.synth.corrections.correcting import Record, correct
 from corrigo.synth.corrections.method import Method, Outcome
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
@@ -41,7 +41,8 @@ async def standing_alone(
             return Rejected("guidance", f"it shows that it was guided: `{trace}`", segments)
         return Proposal(segments, evidence={"notes": [note.id for note in notes]})
 
-    case = Case(
+    case = open_case(
+        kit.kind,
         problem=problem,
         attempt=replace(attempt, prompt=kit.task.prompt(problem.question)),
         settings=CorrectSettings(tries=1),

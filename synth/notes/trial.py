@@ -72,9 +72,8 @@ async def _pass_rate(kit: Kit, problem: Problem, notes: Sequence[Note], samples:
         *(
             sample_attempt(
                 kit,
-                problem_id=problem.id,
+                problem,
                 prompt=guided_prompt(kit.prompts, kit.task, problem, notes),
-                gold=problem.answer,
                 index=index,
                 purpose=Purpose.GUIDED if notes else Purpose.PLAIN,
             )

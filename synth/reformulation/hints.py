@@ -4,9 +4,9 @@ import math
 import re
 
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.numerals import numbers
 from corrigo.synth.reformulation.forms import form_of
 from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.maths.equations import equations, numbers
 
 _MOST_LENGTHS = 4
 
@@ -23,7 +23,7 @@ def _gives_away(step: str, problem: Problem) -> bool:
     gold = form_of(problem.answer)
     if r"\boxed" in step or "####" in step:
         return True
-    if any(equation.value == gold.value for equation in equations(step)):
+    if any(n.value == gold.value for side in step.split("=")[1:] for n in numbers(side)[:1]):
         return True
     if gold.value is not None and len(gold.numbers) == 1:
         # A number that the question gives is no leak.

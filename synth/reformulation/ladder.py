@@ -107,7 +107,7 @@ async def _rung(
     variant = (
         await _choice(kit, problem, name, offered) if name in _OPTIONS else _cloze(kit, problem)
     )
-    return variant if isinstance(variant, str) else await _measured(kit, variant, samples)
+    return variant if isinstance(variant, str) else await _measured(kit, problem, variant, samples)
 
 
 async def _choice(
@@ -149,7 +149,9 @@ async def _hint_rung(kit: Kit, problem: Problem, samples: int) -> _Rung | str:
     rung: _Rung | str = "it has no reference with a step that stops short of the answer"
     for hint in hints_for(problem):
         question = kit.prompts.render("reformulate_hint", question=problem.question, hint=hint)
-        rung = await _measured(kit, _variant(kit, problem, "hint", question, hint=hint), samples)
+        rung = await _measured(
+            kit, problem, _variant(kit, problem, "hint", question, hint=hint), samples
+        )
         if (rung.variant.pass_rate or 0) >= _HINTED_PASS_RATE:
             break
     return rung
@@ -169,14 +171,13 @@ def _variant(kit: Kit, problem: Problem, name: str, question: str, **evidence: o
     )
 
 
-async def _measured(kit: Kit, variant: Variant, samples: int) -> _Rung:
+async def _measured(kit: Kit, problem: Problem, variant: Variant, samples: int) -> _Rung:
     probe = partial(
         sample_attempt,
         kit,
-        problem_id=variant.problem_id,
+        problem,
         variant_id=variant.id,
         prompt=variant.prompt,
-        gold=variant.answer,
         purpose=Purpose.PROBE,
     )
     probes = await asyncio.gather(*(probe(index=i) for i in range(samples if kit.policy else 0)))

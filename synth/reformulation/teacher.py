@@ -41,9 +41,7 @@ async def audit_gold(kit: Kit, problem: Problem) -> Audit:
         *(kit.teacher.complete(replace(request, sample=i)) for i in range(_VOTES))
     )
     rulings = [
-        await kit.verifier.acheck(problem.answer, r.text)
-        for r in replies
-        if r.finish is Finish.STOP
+        await kit.verifier.acheck(problem, r.text) for r in replies if r.finish is Finish.STOP
     ]
     others = [r.answer for r in rulings if r.verdict is Verdict.WRONG and r.answer]
     rivals = [a for a, b in combinations(others, 2) if await kit.verifier.aequal(a, b)]

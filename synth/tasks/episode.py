@@ -1,4 +1,4 @@
-"""The tool loop of CIR and ReTool: stop at a call, run it, append the output, and go on."""
+"""The episode loop. As in CIR and ReTool: stop at a call, run it, append the output, go on."""
 
 import re
 from collections.abc import Sequence
@@ -6,12 +6,21 @@ from dataclasses import replace
 from itertools import pairwise
 
 from corrigo.storage import spans
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Role, Segment
-from corrigo.synth.engines.protocol import Completion, Finish, Message, Request
+from corrigo.synth.engines.protocol import Finish, Message, Request
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.trace import Exchange, as_turns, inline_reply, reply
+from corrigo.synth.tasks.trace import (
+    Episode,
+    Exchange,
+    as_turns,
+    exchanges_of,
+    inline_reply,
+    reply,
+    resume_point,
+)
 from corrigo.synth.tools.calls import FENCE, OPENING_FENCE, calls_in, fenced_calls, native_calls
-from corrigo.synth.tools.toolbox import Toolbox, declarations, tools_for, used_in
+from corrigo.synth.tools.toolbox import declarations, used_in
 
 NO_CALLS_LEFT = "This was not run, since no calls are left. Give the final answer."
 
@@ -20,35 +29,35 @@ _STOP = f"{FENCE}\n"
 _OPEN_BLOCK = re.compile(rf"{OPENING_FENCE}(?:(?!```).)*\Z", re.DOTALL)
 
 
-async def solve(kit: Kit, request: Request) -> tuple[Completion, tuple[Segment, ...] | None]:
-    """A whole response under the task, with its turns if a tool replied in it."""
+async def run_episode(
+    kit: Kit, problem: Problem, request: Request, turns: Sequence[Segment] | None = None
+) -> Episode:
+    """A whole response, from the request's prefix on. `turns` are those that it was cut from."""
     assert kit.policy is not None
     if kit.task.tools is None:
-        return await kit.policy.complete(request), None
-    rollout = Rollout(kit, request)
-    trace = await rollout.finish()
-    turns = as_turns(trace)
-    completion = Completion(
-        text="".join(turn.text for turn in turns),
-        finish=Finish.LENGTH if rollout.truncated else Finish.STOP,
-        prompt_tokens=rollout.prompt_tokens,
-        completion_tokens=rollout.generated_tokens,
-    )
-    return completion, turns if len(trace) > 1 else None
+        done = await kit.policy.complete(request)
+        text, cut_off = request.prefix + done.text, done.finish is Finish.LENGTH
+        return Episode(text, None, cut_off, done.prompt_tokens, done.completion_tokens)
+    start = resume_point(exchanges_of(turns), len(request.prefix)) if turns else None
+    rollout = Rollout(kit, request, problem)
+    trace = await rollout.finish(*start or ((), request.prefix.rstrip(" ")))
+    made = as_turns(trace)
+    spent = rollout.truncated, rollout.prompt_tokens, rollout.generated_tokens
+    return Episode("".join(turn.text for turn in made), made if trace[1:] else None, *spent)
 
 
 class Rollout:
     """One run of the policy with its tools. All that it generates counts against one limit."""
 
-    def __init__(self, kit: Kit, request: Request) -> None:
+    def __init__(self, kit: Kit, request: Request, problem: Problem) -> None:
         assert kit.policy is not None and kit.task.tools is not None
         self._policy, self._settings = kit.policy, kit.task.tools
-        self._toolbox = Toolbox(tools_for(self._settings), self._settings, kit.journal)
+        self._toolbox = kit.toolbox(problem)
         self._runs_blocks = self._settings.style == "code"
         self._request = replace(
             request,
             sampling=replace(request.sampling, stop=(_STOP,) * self._runs_blocks),
-            tools=declarations(self._settings),
+            tools=declarations(kit.kind.tools(), self._settings),
         )
         self.truncated = False
         self.prompt_tokens = 0

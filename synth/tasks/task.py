@@ -1,12 +1,22 @@
 """The task: how a question becomes a prompt, the same in generation, exports and training."""
 
-from typing import Literal
+import os
+from typing import Any, Literal, Self
 
+from pydantic import Field, field_validator
+
+from corrigo.storage.errors import did_you_mean
 from corrigo.storage.records.segments import Role
 from corrigo.storage.settings import Settings
 from corrigo.synth.engines.protocol import Message
+from corrigo.synth.plugins import function_version, load_function
 from corrigo.synth.tools.settings import ToolSettings
 
+_KINDS = {
+    "math": "corrigo.synth.tasks.maths.kind:Mathematics",
+    "qa": "corrigo.synth.tasks.qa:ShortAnswers",
+}
+_UNNAMED_KIND = "corrigo.synth.tasks.maths.kind:PerhapsMathematics"
 _INSTRUCTIONS = {
     "boxed": "Work through the problem step by step, then give the final answer in \\boxed{}.",
     "line": "Work through the problem step by step, then end with a line `Answer: <your answer>`.",
@@ -21,6 +31,8 @@ _CODE_BLOCKS = (
 class Task(Settings):
     """How problems are put to the model, and how its answers are judged."""
 
+    kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    """`math`, `qa`, or [your own](adding-a-task.md) `module:Name`. By default `math`."""
     system: str | None = None
     """The system message. Without one, the chat template's own default applies."""
     answer_format: Literal["boxed", "line", "free"] = "boxed"
@@ -30,18 +42,67 @@ class Task(Settings):
     thinking: bool = False
     """Whether a model with a thinking mode uses it."""
     verifier: str = "math"
-    """`math`, or your own `module:function` of the gold and the response."""
+    """Your own `module:function` of the gold and the response, to judge in the kind's place."""
     tools: ToolSettings | None = None
     """Let the policy run Python, in a sandbox. `{}` takes the defaults."""
+
+    @field_validator("kind")
+    @classmethod
+    def _is_known(cls, kind: str | None) -> str | None:
+        if kind is not None and kind not in _KINDS and ":" not in kind:
+            raise ValueError(
+                f"`{kind}` is not a kind or a `module:Name`. {did_you_mean(kind, _KINDS)}"
+            )
+        return kind
+
+    @classmethod
+    def judged_by(cls, name: str) -> Self:
+        """The task of which `name` is the `judge_name`."""
+        is_kind = name in _KINDS or (":" in name and isinstance(load_function(name), type))
+        return cls(kind=name) if is_kind else cls(verifier=name)
+
+    def judge_name(self) -> str:
+        return self.kind or "math" if self.verifier == "math" else self.verifier
+
+    def kind_class(self) -> Any:
+        """A built-in kind is loaded by its name, as a user's is, so nothing imports one."""
+        name = self.kind or ("math" if self.verifier == "math" else _UNNAMED_KIND)
+        return load_function(_KINDS.get(name, name))
+
+    def kind_basis(self) -> list[str]:
+        """What the kind adds to a hash of the work that it has a hand in: nothing, for `math`."""
+        if self.kind is None:
+            return [] if self.verifier == "math" else ["unnamed"]
+        if ":" in self.kind:
+            return [function_version(self.kind)]
+        return [] if self.kind == "math" else [self.kind]
 
     def prompt(self, question: str, *, tools: bool = True) -> str:
         """The user message for a question. Without `tools`, for a model whose code is not run."""
         instruction = self.instruction
         if instruction is None:
-            instruction = _INSTRUCTIONS[self.answer_format]
+            instruction = self.kind and getattr(self.kind_class(), "instruction", None)
+            instruction = _INSTRUCTIONS[self.answer_format] if instruction is None else instruction
             if tools and self.tools and self.tools.style == "code":
                 instruction = f"{_CODE_BLOCKS} {instruction}".rstrip()
         return f"{question}\n\n{instruction}" if instruction else question
+
+
+class VerifySettings(Settings):
+    """Limits on symbolic comparison, and who rules when it fails."""
+
+    seconds: float = Field(5.0, gt=0)
+    """How long one symbolic comparison may compute before it is stopped as `undecided`."""
+    memory_mb: int = Field(1024, ge=64)
+    """How much memory one symbolic comparison may take before it is stopped as `undecided`."""
+    workers: int | None = Field(None, ge=1)
+    """The most worker processes. They start only when needed. By default one a core, up to 8."""
+    teacher: bool = False
+    """Whether the teacher rules on `undecided` attempts, recorded as `ruled_by = 'teacher'`."""
+
+    @property
+    def size(self) -> int:
+        return self.workers or min(8, os.cpu_count() or 1)
 
 
 def chat(prompt: str, system: str | None = None) -> tuple[Message, ...]:

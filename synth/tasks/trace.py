@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.tools.calls import FENCE, Call, calls_in, without_calls
 
@@ -144,13 +145,34 @@ def resume_point(exchanges: list[Exchange], length: int) -> tuple[list[Exchange]
     return history, ""
 
 
-def own_words(response: str, turns: Sequence[Segment] | None) -> str:
-    """What a verifier is to judge: neither a tool's output nor a call is the model's answer."""
-    exchanges = exchanges_of(turns or ())
-    if not any(exchange.replies for exchange in exchanges):
-        return response
-    words = [without_calls(exchange.said) for exchange in exchanges]
-    text, last = "\n".join(words), exchanges[-1]
-    # What leads up to a call is a plan, and its last number is no answer.
-    ends_on_call = last.calls or not words[-1].strip() or last.said.rstrip().endswith("</execute>")
-    return "" if ends_on_call and not _MARKED_ANSWER.search(text) else text
+@dataclass(frozen=True)
+class Episode:
+    """All that followed the prompt, as a kind's `judge` sees it."""
+
+    response: str
+    turns: Sequence[Segment] | None = None
+    truncated: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    meta: str = "{}"
+    """An imported attempt's other columns, as JSON."""
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        return exchanges_of(self.turns or ())
+
+    @cached_property
+    def words(self) -> str:
+        """The model's own: neither a tool's output nor a call is its answer."""
+        if not any(exchange.replies for exchange in self.exchanges):
+            return self.response
+        words = [without_calls(exchange.said) for exchange in self.exchanges]
+        text, last = "\n".join(words), self.exchanges[-1]
+        # What leads up to a call is a plan, and its last number is no answer.
+        on_call = last.calls or not words[-1].strip() or last.said.rstrip().endswith("</execute>")
+        return "" if on_call and not _MARKED_ANSWER.search(text) else text
+
+    @cached_property
+    def said(self) -> str:
+        """Its words without its thinking."""
+        return spans.said(self.words)

@@ -1,13 +1,14 @@
 """The tools that a policy can call, and the journal that makes their outputs repeatable."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from corrigo.storage import spans
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.trace import COLOURS, STOPPED, Exchange
 from corrigo.synth.tools.calls import PYTHON, Call
 from corrigo.synth.tools.sandbox.cells import run_cells
@@ -31,7 +32,7 @@ class Tool(Protocol):
         """Its name, description and JSON schema, in OpenAI's shape."""
         ...
 
-    async def run(self, call: Call, earlier: Sequence[Used]) -> str:
+    async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
         """The output. A failure is an output too, with a line such as `ValueError: ...`."""
         ...
 
@@ -50,7 +51,7 @@ class Python:
         }
         return {"type": "function", "function": function}
 
-    async def run(self, call: Call, earlier: Sequence[Used]) -> str:
+    async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
         if not isinstance(call.arguments.get("code"), str):
             return "TypeError: The function takes its program as text, in the argument `code`."
         cells = [used.code for used, output in earlier if STOPPED not in output]
@@ -58,37 +59,47 @@ class Python:
         return output if output.strip() else "The code printed nothing."
 
 
-def tools_for(settings: ToolSettings) -> dict[str, Tool]:
-    return {PYTHON: Python(settings)}
-
-
-def declarations(settings: ToolSettings | None) -> tuple[dict[str, Any], ...]:
+def declarations(
+    tools: Sequence[Tool], settings: ToolSettings | None
+) -> tuple[dict[str, Any], ...]:
     """What the chat template is told of the tools."""
-    if settings is None or settings.style != "native":
-        return ()
-    return tuple(tool.declaration for tool in tools_for(settings).values())
+    native = settings is not None and settings.style == "native"
+    return tuple(tool.declaration for tool in tools if native)
 
 
-@dataclass(frozen=True)
 class Toolbox:
-    tools: Mapping[str, Tool]
-    settings: ToolSettings
-    journal: Journal
+    """A kind's tools at one problem. `version` is that of the kind."""
+
+    def __init__(
+        self,
+        tools: Sequence[Tool],
+        version: str,
+        problem: Problem,
+        settings: ToolSettings,
+        journal: Journal,
+    ) -> None:
+        self.tools = {tool.declaration["function"]["name"]: tool for tool in tools}
+        self.version, self.problem = version, problem
+        self.settings, self.journal = settings, journal
 
     async def run(self, call: Call, earlier: Sequence[Used]) -> str:
         if call.name is None:
             return 'ValueError: A call is JSON of the form {"name": ..., "arguments": {...}}.'
         if call.name not in self.tools:
             return f"NameError: There is no such function. Call {' or '.join(self.tools)}."
-        earlier = [(used, output) for used, output in earlier if used.name == call.name]
+        tool = self.tools[call.name]
+        # Python sees nothing of the problem or of other tools. Any other tool may.
+        sees_more = not isinstance(tool, Python)
+        earlier = [(used, text) for used, text in earlier if sees_more or used.name == call.name]
         key = digest(
             "tool",
             self.settings.model_dump(include={"seconds", "memory_mb", "output_characters"}),
             [(used.arguments, output) for used, output in earlier],
             [call.name, call.arguments],
+            *[self.version, self.problem.id, [used.name for used, _ in earlier]] * sees_more,
         )
         if not self.journal.get(key):
-            output = await self.tools[call.name].run(call, earlier)
+            output = await tool.run(call, earlier, self.problem)
             self.journal.put(key, _shown(output, self.settings.output_characters))
         # Of two rollouts that made the same call at once, both take the first output.
         return str(self.journal.get(key)[0])

@@ -1,7 +1,6 @@
-"""Judge a response against a gold answer: one verifier for builds, rewards and evaluation."""
+"""Judge a response: one verifier for builds, rewards and evaluation."""
 
-from corrigo.synth.tasks.maths.answers.commitment import final_answer
-from corrigo.synth.tasks.maths.answers.golds import gold_fault
-from corrigo.synth.verifier.verifier import Ruling, Verifier
+from corrigo.synth.tasks.kind import Ruling
+from corrigo.synth.verifier.verifier import Verifier
 
-__all__ = ["Ruling", "Verifier", "final_answer", "gold_fault"]
+__all__ = ["Ruling", "Verifier"]

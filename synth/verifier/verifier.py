@@ -1,196 +1,209 @@
-"""The verifier: find the final answer, compare it exactly if that will do, and else by algebra."""
+"""The verifier: the one place where a verdict is given, by the task's kind or a user's function."""
 
 import asyncio
+import inspect
 import os
-from collections.abc import Callable, Generator, Hashable
+import re
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import contextmanager, suppress
+from contextvars import Context
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from corrigo.storage.errors import UserError
-from corrigo.storage.ids import digest
-from corrigo.storage.records.attempts import Verdict
+from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.journal import Journal
+from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.segments import Segment
 from corrigo.synth import plugins
-from corrigo.synth.tasks.maths.answers.commitment import commitment, final_answer
-from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
-from corrigo.synth.tasks.maths.answers.golds import gold_fault
-from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS
-from corrigo.synth.verifier.pool import Pool
-from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.kind import MAY_WAIT, MustWait, Ruling, TaskKind
+from corrigo.synth.tasks.task import Task, VerifySettings
+from corrigo.synth.tasks.trace import Episode
 
-if TYPE_CHECKING:
-    from corrigo.storage.journal import Journal
-
-VERSION = 2
-"""Raise this with any change that can alter a verdict. Corpora are then verified again."""
-
-_SLOW_SECONDS = 0.25
-_CACHE_ENTRIES = 100_000
-_VERDICTS = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
-_RESULTS: dict[Any, Verdict] = {**_VERDICTS, **{verdict.value: verdict for verdict in Verdict}}
-
+_RESULTS: dict[Any, Verdict] = {
+    True: Verdict.CORRECT,
+    False: Verdict.WRONG,
+    None: Verdict.UNDECIDED,
+}
+_RESULTS |= {verdict.value: verdict for verdict in Verdict}
+_COMMITS = re.compile(r"\\boxed|<solution>|####|\banswer\b", re.IGNORECASE)
+_FRAMING = re.compile(r"```\w*|</?[\w-]+>")
 _T = TypeVar("_T")
-_Steps = Generator[tuple[str, str], bool | None, _T]
-"""A judgement in progress. It yields each pair that needs algebra, and is sent the outcome."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ruling:
-    verdict: Verdict
-    answer: str | None
-    """The final answer, as the response wrote it."""
-    by: str | None
-    """What settled it: exact, symbolic or custom. None if nothing was compared."""
+def open_kind(
+    task: Task, limits: VerifySettings | None = None, journal: Journal | None = None
+) -> TaskKind:
+    kind = task.kind_class()
+    if not (isinstance(kind, type) and issubclass(kind, TaskKind)):
+        raise UserError(
+            f"task.kind: `{task.kind}` is not a subclass of `corrigo.synth.tasks.kind.TaskKind`. "
+            "A function of the gold and the response goes under `task.verifier`."
+        )
+    return kind(task, limits or VerifySettings(), journal)
 
 
 class Verifier:
-    """Safe to share between threads. `name` is `math`, or a user's `module:function`."""
+    """Safe to share between threads. `name` is a kind, a user's `module:function`, or a task."""
 
     def __init__(
         self,
-        name: str = "math",
+        name: str | Task = "math",
         settings: VerifySettings | None = None,
-        journal: "Journal | None" = None,
+        journal: Journal | None = None,
     ) -> None:
-        if name != "math" and ":" not in name:
+        task = name if isinstance(name, Task) else Task.judged_by(name)
+        if task.verifier != "math" and ":" not in task.verifier:
             raise UserError(
-                f"task.verifier: there is no verifier `{name}`. "
+                f"task.verifier: there is no verifier `{task.verifier}`. "
                 "Write `math`, or your own as `module:function`."
             )
-        self._source = name
-        self._custom = None if name == "math" else plugins.load_function(name)
-        self.name = f"math@{VERSION}" if name == "math" else plugins.function_version(name)
-        self._settings = settings or VerifySettings()
-        self._journal = journal
-        self._pool = Pool(self._settings)
-        self._cache: dict[tuple[str, str], bool | None] = {}
+        self.kind = open_kind(task, settings, journal)
+        self._source = task.judge_name()
+        self._function = None if task.verifier == "math" else plugins.load_function(task.verifier)
+        self._is_own = ":" in self._source
+        self._is_async = inspect.iscoroutinefunction(self._function or self.kind.judge)
+        self.name = plugins.function_version(self._source) if self._is_own else self.kind.version
         self._threads: dict[int, ThreadPoolExecutor] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy for another process has workers of its own, and no journal."""
-        return Verifier, (self._source, self._settings)
+        return Verifier, (self.kind.task, self.kind.limits)
 
-    def check(self, gold: str, response: str) -> Ruling:
-        """Judge a whole response."""
-        if self._custom:
-            return self._ask_custom(self._custom, gold, response)
-        return self._drive(_judge(gold, response))
+    def check(
+        self, gold: str | Problem, response: str, turns: Sequence[Segment] | None = None
+    ) -> Ruling:
+        """Judge a whole response to a problem, or against a bare gold."""
+        return self._rule(_problem(gold), Episode(response, turns))
 
-    async def acheck(self, gold: str, response: str) -> Ruling:
-        if self._custom:
-            return await self._in_thread(self.check, gold, response)
-        return await self._adrive(_judge(gold, response))
+    async def acheck(
+        self, gold: str | Problem, response: str, turns: Sequence[Segment] | None = None
+    ) -> Ruling:
+        return await self.rule(_problem(gold), Episode(response, turns))
+
+    async def rule(self, problem: Problem, episode: Episode) -> Ruling:
+        if episode.truncated:
+            return Ruling(Verdict.TRUNCATED)
+        if not self._is_async:
+            return await self._soon(self._rule, problem, episode)
+        with self._naming_failures(problem):
+            return self._as_ruling(await self._ask(problem, episode), episode)
+
+    async def verified(self, problem: Problem, attempt: Attempt) -> Attempt:
+        """The attempt with its steps and its verdict."""
+        cut_off = attempt.finish_reason == "length"
+        episode = Episode(attempt.response, attempt.turns, cut_off, meta=attempt.meta)
+        ruling = await self.rule(problem, episode)
+        return replace(
+            attempt,
+            steps=attempt.steps or split_steps(attempt.response),
+            answer=ruling.answer,
+            verdict=ruling.verdict,
+            score=ruling.score,
+            feedback=ruling.feedback,
+            verifier=self.name,
+            ruled_by=ruling.by,
+        )
 
     def equal(self, gold: str, answer: str) -> bool | None:
         """Whether a bare answer equals the gold, or None if that cannot be settled."""
-        if self._custom:
-            return _as_outcome(self.check(gold, rf"\boxed{{{answer}}}"))
-        return None if gold_fault(gold) else self._drive(_compare(gold, answer))[0]
+        if self._function is None:
+            return self.kind.equal(gold, answer)
+        verdict = self.check(gold, rf"\boxed{{{answer}}}").verdict
+        return {Verdict.CORRECT: True, Verdict.WRONG: False}.get(verdict)
 
     async def aequal(self, gold: str, answer: str) -> bool | None:
-        if self._custom:
-            return await self._in_thread(self.equal, gold, answer)
-        return None if gold_fault(gold) else (await self._adrive(_compare(gold, answer)))[0]
+        return await self._soon(self.equal, gold, answer)
 
     def close(self) -> None:
         """Stop the workers. Further use starts new ones."""
         if threads := self._threads.pop(os.getpid(), None):
             threads.shutdown(wait=False, cancel_futures=True)
-        self._pool.close()
+        self.kind.close()
 
-    def _drive(self, steps: _Steps[_T]) -> _T:
-        try:
-            pair = next(steps)
-            while True:
-                pair = steps.send(self._by_algebra(*pair))
-        except StopIteration as done:
-            result: _T = done.value
+    def _rule(self, problem: Problem, episode: Episode) -> Ruling:
+        """Only the model's own words earn credit, but an output can cast doubt on blame.
+
+        After a program has printed the gold, small models often go on to explain the program. The
+        last number of that explanation is no wrong answer, and must not be diagnosed as one.
+        """
+        if self._function and self.kind.needs_gold and not problem.answer.strip():
+            return Ruling(Verdict.UNDECIDED, self.kind.final_answer(episode.said))
+        with self._naming_failures(problem):
+            result = self._ask(problem, episode)
+            if inspect.isawaitable(result):
+                with ThreadPoolExecutor(1) as thread:  # The caller's may be running a loop.
+                    result = thread.submit(asyncio.run, _awaited(result)).result()
+        ruling = self._as_ruling(result, episode)
+        if ruling.verdict is Verdict.WRONG and self.kind.short_answers and episode.exchanges[1:]:
+            *_, call, closing = episode.exchanges
+            if call.calls and not call.failed and not _COMMITS.search(closing.said):
+                printed = self.check(problem, _FRAMING.sub("", call.output).strip())
+                if printed.verdict is Verdict.CORRECT:
+                    return replace(ruling, verdict=Verdict.UNDECIDED)
+        return ruling
+
+    def _ask(self, problem: Problem, episode: Episode) -> Any:
+        if self._function:
+            return self._function(problem.answer, episode.words)
+        return self.kind.judge(problem, episode)
+
+    def _as_ruling(self, result: Any, episode: Episode) -> Ruling:
+        if isinstance(result, Ruling) and not self._is_own:
             return result
+        given = result.verdict if isinstance(result, Ruling) else result
+        # By hash, NumPy's booleans and rewards of exactly 0 or 1 are as good as a bool.
+        if not isinstance(given, Hashable) or given not in _RESULTS:
+            raise UserError(
+                f"The verifier `{self._source}` returned {given!r:.80}. It must return True, "
+                f"False, None or one of: {', '.join(Verdict)}. For a score, return a `Ruling`."
+            )
+        ruling = result if isinstance(result, Ruling) else Ruling(_RESULTS[given])
+        return Ruling(
+            _RESULTS[given],
+            self.kind.final_answer(episode.said) if ruling.answer is None else str(ruling.answer),
+            ruling.by or "custom",
+            None if ruling.score is None else float(ruling.score),
+            None if ruling.feedback is None else str(ruling.feedback),
+        )
 
-    async def _adrive(self, steps: _Steps[_T]) -> _T:
+    @contextmanager
+    def _naming_failures(self, problem: Problem) -> Iterator[None]:
+        """A judge that raises stops the build. It must never pass for a wrong answer."""
         try:
-            pair = next(steps)
-            while True:
-                pair = steps.send(await self._in_thread(self._by_algebra, *pair))
-        except StopIteration as done:
-            result: _T = done.value
-            return result
+            yield
+        except Exception as error:
+            if not self._is_own or isinstance(error, CorrigoError | MustWait):
+                raise
+            call = "function(gold, response)" if self._function else "judge(problem, episode)"
+            raise UserError(
+                f"The verifier `{self._source}` failed on the gold {problem.answer[:80]!r}: "
+                f"{type(error).__name__}: {error}. It is called as {call}; "
+                "have it return None where it cannot decide."
+            ) from error
 
-    async def _in_thread(self, function: Callable[[str, str], _T], gold: str, text: str) -> _T:
+    async def _soon(self, function: Callable[..., _T], *arguments: object) -> _T:
+        """In the event loop where that takes next to no time, and else in a thread."""
+        if self.kind.short_answers and not self._function:
+            hurried = Context()
+            hurried.run(MAY_WAIT.set, False)
+            with suppress(MustWait):
+                return hurried.run(function, *arguments)
         # Threads of its own: calls that wait for a worker would crowd out the loop's default ones.
         # They are kept by process, since a fork has none of its parent's.
         threads = self._threads.get(os.getpid()) or self._threads.setdefault(
-            os.getpid(), ThreadPoolExecutor(self._pool.size, "verifier")
+            os.getpid(), ThreadPoolExecutor(self.kind.limits.size, "verifier")
         )
-        return await asyncio.get_running_loop().run_in_executor(threads, function, gold, text)
-
-    def _by_algebra(self, gold: str, answer: str) -> bool | None:
-        try:
-            return self._cache[gold, answer]
-        except KeyError:
-            pass
-        key = digest("verdict", self.name, gold, answer)
-        seconds, memory = self._settings.seconds, self._settings.memory_mb
-        for entry in self._journal.get(key) if self._journal else ():
-            # An overrun stands until a limit is raised.
-            if not entry["overran"] or (seconds <= entry["seconds"] and memory <= entry["memory"]):
-                same: bool | None = entry["same"]
-                break
-        else:
-            outcome = self._pool.compare(gold, answer)
-            same = outcome.same
-            slow = outcome.seconds > min(_SLOW_SECONDS, seconds / 4)
-            if self._journal and (outcome.overran or slow):
-                limits = {"seconds": seconds, "memory": memory}
-                self._journal.put(key, {"same": same, "overran": outcome.overran, **limits})
-        if len(self._cache) >= _CACHE_ENTRIES:
-            self._cache.clear()
-        self._cache[gold, answer] = same
-        return same
-
-    def _ask_custom(self, function: Callable[..., Any], gold: str, response: str) -> Ruling:
-        answer = final_answer(response)
-        if not gold.strip():
-            return Ruling(Verdict.UNDECIDED, answer, None)
-        try:
-            result = function(gold, response)
-        except Exception as error:
-            raise UserError(
-                f"The verifier `{self._source}` failed on the gold {gold[:80]!r}: "
-                f"{type(error).__name__}: {error}. It is called as function(gold, response); "
-                "have it return None where it cannot decide."
-            ) from error
-        # By hash, NumPy's booleans and rewards of exactly 0 or 1 are as good as a bool.
-        if isinstance(result, Hashable) and result in _RESULTS:
-            return Ruling(_RESULTS[result], answer, "custom")
-        raise UserError(
-            f"The verifier `{self._source}` returned {result!r:.80}. "
-            f"It must return True, False, None or one of: {', '.join(Verdict)}."
-        )
+        return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
 
-def _judge(gold: str, response: str) -> _Steps[Ruling]:
-    found = commitment(response, gold)
-    if found is None:
-        return Ruling(Verdict.NO_ANSWER, None, None)
-    answer = found.answer[:MAX_ANSWER_CHARS]
-    if gold_fault(gold):
-        return Ruling(Verdict.UNDECIDED, answer, None)
-    same, by = yield from _compare(gold, found.answer)
-    if same and not found.sure:
-        same = None
-    for rival in found.rivals if same is False else ():
-        if (yield from _compare(gold, rival))[0]:
-            return Ruling(Verdict.UNDECIDED, answer, by)
-    return Ruling(_VERDICTS[same], answer, by)
+def _problem(gold: str | Problem) -> Problem:
+    return (
+        gold if isinstance(gold, Problem) else Problem(id="", question="", answer=gold, source="")
+    )
 
 
-def _compare(gold: str, answer: str) -> _Steps[tuple[bool | None, str]]:
-    same = same_exactly(gold, answer)
-    if same is Open.NEEDS_ALGEBRA:
-        return (yield gold, answer), "symbolic"
-    return same, "exact"
-
-
-def _as_outcome(ruling: Ruling) -> bool | None:
-    return {Verdict.CORRECT: True, Verdict.WRONG: False}.get(ruling.verdict)
+async def _awaited(result: Awaitable[_T]) -> _T:
+    return await result

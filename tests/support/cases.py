@@ -8,13 +8,13 @@ from corrigo.storage.records.corrections import Correction
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.correcting import correct
 from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.corrections.settings import CorrectSettings
 from corrigo.synth.steps import split_steps
-from corrigo.synth.verifier import final_answer
+from corrigo.synth.tasks.maths.answers.commitment import final_answer
+from corrigo.synth.tasks.maths.repair.case import MathCase
 from tests.support.scripted import make_kit
 
 QUESTION = (
@@ -67,7 +67,7 @@ def make_case(
         )
 
     wrong = attempt(response, Verdict.WRONG)
-    return Case(
+    return MathCase(
         problem=Problem(id="p", question=question, answer=answer, reference=reference, source="t"),
         attempt=wrong,
         diagnosis=Diagnosis(
@@ -111,7 +111,7 @@ async def run(entry, case, policy=None, teacher=None):
     kit = make_kit(policy=policy, teacher=teacher)
     models = [role for role in ("policy", "teacher") if getattr(kit, role)]
     entries = [
-        (one,) if isinstance(one, Method) else methods_for(one, models)
+        (one,) if isinstance(one, Method) else methods_for(one, models, kit.kind)
         for one in (entry if isinstance(entry, list) else [entry])
     ]
     return Result(await correct(kit, case, entries), kit)

@@ -56,7 +56,7 @@ def make_kit(policy=None, teacher=None, **fields):
         "task": Task(),
         "sampling": Sampling(),
         "policy_identity": policy and Identity(revision="test", fingerprint="scripted"),
-        "verifier": Verifier(),
+        "verifier": Verifier(fields.get("task", "math")),
         "prompts": Prompts(),
         "journal": Journal(open_store(tempfile.mkdtemp(dir=_JOURNALS.name))),
     }

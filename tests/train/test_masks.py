@@ -8,7 +8,7 @@ from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import render_prompt
 from corrigo.synth.tasks.task import chat
 from corrigo.synth.tools.settings import ToolSettings
-from corrigo.synth.tools.toolbox import declarations
+from corrigo.synth.tools.toolbox import Python, declarations
 from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.examples import Example, LeftOut, Run, Turn
 from corrigo.train.masks import Masker
@@ -145,7 +145,7 @@ def test_an_answered_reply_ends_as_the_template_ends_it_there():
 
 
 def test_native_tools_are_declared_as_they_were_in_sampling():
-    tools = declarations(ToolSettings(style="native"))
+    tools = declarations([Python(native := ToolSettings(style="native"))], native)
     layout = ChatLayout(byte_level(), thinking=False, tools=tools)
     laid = layout.lay(Example(None, "?", (Turn(Role.ASSISTANT, (Run("7", True),)),), True))
     assert "Run Python" in laid.prompt

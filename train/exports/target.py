@@ -9,6 +9,7 @@ from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools.toolbox import declarations
+from corrigo.synth.verifier.verifier import open_kind
 from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.masks import Masker
 
@@ -28,7 +29,9 @@ class Target:
     @cached_property
     def layout(self) -> ChatLayout:
         return ChatLayout(
-            self._load(), thinking=self.task.thinking, tools=declarations(self.task.tools)
+            self._load(),
+            thinking=self.task.thinking,
+            tools=declarations(open_kind(self.task).tools(), self.task.tools),
         )
 
     @cached_property

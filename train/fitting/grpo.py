@@ -30,7 +30,7 @@ class LadderTrainer(GRPOTrainer):  # type: ignore[misc]
         assert job.rl is not None
         self._rl, self._system, self._masker = job.rl, job.task.system, masker
         self.curriculum = Curriculum(ladders, job.rl.promote_at, job.rl.promote_after)
-        self._correctness = Correctness(job.task.verifier, job.verify.model_dump())
+        self._correctness = Correctness(job.task.judge_name(), job.verify.model_dump())
         # TRL drops a last step that it cannot fill, which for a few problems is the only one.
         ids = [ladder.problem_id for ladder in ladders]
         per_step = args.generation_batch_size // args.num_generations

@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from corrigo.storage.settings import Settings
 from corrigo.synth.generation import GenerateSettings
-from corrigo.synth.tasks.task import Task
-from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.train.settings import DpoSettings, LoraSettings, RlSettings, SftSettings
 
 StageName = Literal["sft", "dpo", "rl"]

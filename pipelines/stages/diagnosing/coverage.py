@@ -5,11 +5,12 @@ from collections.abc import Collection
 from corrigo.pipelines.build import Build
 from corrigo.storage import spans, sql
 from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.table import load
 from corrigo.storage.stores.store import Store
-from corrigo.synth.tasks.maths.locate.problem_types import is_calculation, is_word_problem
+from corrigo.synth.diagnosis.cascade import locators_for
 
-_BY_RULE = {"arithmetic", "reference"}
-_SAMPLE = "SELECT question, answer FROM scope ORDER BY id LIMIT 1000"
+_SAMPLE = "FROM scope ORDER BY id LIMIT 1000"
 _ATTEMPTS = """
 SELECT count(*) AS all_of_them, count(*) FILTER (regexp_matches(response, $closes)) AS thinking
 FROM (FROM attempts WHERE purpose = 'plain' AND problem_id IN (SELECT id FROM scope) LIMIT 200)
@@ -31,16 +32,22 @@ WHERE verdict = 'wrong' AND purpose IN ('plain', 'injected')
 
 def warn_if_no_locator_fits(build: Build) -> None:
     recipe = build.recipe
-    if recipe.diagnose is None or not _BY_RULE.issuperset(recipe.diagnose.locate):
+    kind = build.verifier.kind
+    if recipe.diagnose is None:
         return
-    problems = [(row["question"], row["answer"]) for row in build.draft.rows(_SAMPLE)]
-    fitting = sum(is_word_problem(*problem) or is_calculation(problem[0]) for problem in problems)
+    locators = locators_for(recipe.diagnose, kind)
+    if any(locator.cost for locator in locators):
+        return
+    problems = [load(Problem, row) for row in build.draft.rows(_SAMPLE)]
+    fitting = sum(kind.of(p) is kind and any(one.fits(p) for one in locators) for p in problems)
     (attempts,) = build.draft.rows(_ATTEMPTS, closes=spans.CLOSES)
-    if recipe.task.thinking or 2 * attempts["thinking"] > attempts["all_of_them"]:
+    if not locators:
+        cause = "do not exist for this kind of task"
+    elif recipe.task.thinking or 2 * attempts["thinking"] > attempts["all_of_them"]:
         cause = "cannot follow a model's thinking"
     elif 2 * fitting < len(problems):
         others = 1 - fitting / len(problems)
-        cause = f"follow only arithmetic word problems, and {others:.0%} of these are not"
+        cause = f"cannot follow {others:.0%} of these problems"
     else:
         return
     advice = what_would_locate(recipe.diagnose.locate, has_policy=recipe.policy is not None)

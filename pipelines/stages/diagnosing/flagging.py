@@ -1,5 +1,7 @@
 """Record doubts about correct attempts and about golds, as decisions."""
 
+from functools import partial
+
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, Work, derive
 from corrigo.pipelines.recipe import Recipe
@@ -9,22 +11,12 @@ from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
+from corrigo.storage.sql import literal
+from corrigo.synth.diagnosis.cascade import locators_for
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.locate.flags import (
-    MIN_AGREEING,
-    Dissent,
-    Doubt,
-    doubt_choice,
-    doubt_gold,
-    doubt_working,
-)
-from corrigo.synth.tasks.maths.repair.grounding import sign_of_luck
+from corrigo.synth.tasks.doubts import MIN_AGREEING, Dissent, Doubt
 
-_CORRECT = f"""{TABLES}
-SELECT id AS subject_id, problem_id, response FROM tried WHERE verdict = 'correct'
-"""
-# Only the problems that can show luck: those with a reference, or with a letter for a gold.
-_PERHAPS_LUCKY = f"""{TABLES},
+_CORRECT = f"""{TABLES},
 tallies AS (
     SELECT problem_id, count(*) AS samples, count(*) FILTER (verdict = 'correct') AS successes
     FROM tried WHERE verdict <> 'truncated' GROUP BY ALL
@@ -33,8 +25,11 @@ SELECT attempt.id AS subject_id, attempt.problem_id, attempt, problem, samples, 
 FROM tried AS attempt
 JOIN scope AS problem ON problem.id = attempt.problem_id
 JOIN tallies ON tallies.problem_id = attempt.problem_id
-WHERE verdict = 'correct' AND (reference IS NOT NULL OR regexp_matches(problem.answer, '[A-J]'))
+WHERE verdict = 'correct'
 """
+_FLAGS_HELD = (
+    "SELECT DISTINCT filter FROM decisions WHERE stage = 'diagnose' AND attempt_id NOTNULL"
+)
 # The other locators measure against the gold, so they find an error whenever it is the gold's.
 _DISPUTED = f"""{TABLES},
 tallies AS (
@@ -45,7 +40,7 @@ tallies AS (
 dissents AS (
     SELECT tried.problem_id, list({{
         'id': id, 'answer': answer, 'response': response,
-        'faulted': coalesce(locator NOT IN ('reference', 'rollout') AND confidence >= $sure, false)
+        'faulted': coalesce(locator NOT IN $by_gold AND confidence >= $sure, false)
     }} ORDER BY id) AS dissents
     FROM tried SEMI JOIN tallies USING (problem_id) LEFT JOIN diagnoses ON attempt_id = id
     WHERE verdict = 'wrong' AND answer IS NOT NULL
@@ -58,12 +53,14 @@ FROM tallies JOIN dissents USING (problem_id) JOIN scope AS problem ON id = prob
 
 
 def flag_working(build: Build) -> None:
-    _flag(build, "false_equation", _CORRECT, _check_working, "md5(response)")
+    """Each of the kind's flags has a ledger of its own. Those of an earlier kind are cleared."""
     inputs = (
         "md5(attempt.response), problem.answer, problem.reference, "
         "if(regexp_matches(problem.answer, '[A-J]'), [samples, successes], NULL)"
     )
-    _flag(build, "lucky_answer", _PERHAPS_LUCKY, _check_luck, inputs)
+    flags, held = build.verifier.kind.flags, build.draft.arrow(_FLAGS_HELD)["filter"].to_pylist()
+    for name in dict.fromkeys([*flags, *held]):
+        _flag(build, name, _CORRECT, partial(_check_attempt, name), inputs)
 
 
 def flag_golds(build: Build) -> None:
@@ -82,30 +79,34 @@ def _flag(build: Build, name: str, subjects: str, work: Work, inputs: str) -> No
         Derivation(
             stage=name,
             subjects=subjects,
-            parameters={"sure": settings.confidence},
+            parameters={
+                "sure": settings.confidence,
+                "by_gold": [
+                    "",
+                    *(
+                        one.name
+                        for one in locators_for(settings, build.verifier.kind)
+                        if one.uses_gold
+                    ),
+                ],
+            },
             work=work,
-            settings=[REVISION, settings.drop_flagged],
+            settings=[REVISION, settings.drop_flagged, *build.recipe.task.kind_basis()],
             inputs=inputs,
             in_parts=True,
             owns={
-                "decisions": f"CASE WHEN stage = 'diagnose' AND filter = '{name}' "
+                "decisions": f"CASE WHEN stage = 'diagnose' AND filter = {literal(name)} "
                 "THEN subject_id END"
             },
         ),
     )
 
 
-async def _check_working(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
-    doubt = doubt_working(row["response"])
-    return _decisions(recipe, row, "false_equation", doubt, row["subject_id"])
-
-
-async def _check_luck(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
-    problem = load(Problem, row["problem"])
-    doubt = doubt_choice(problem, row["successes"], row["samples"])
-    if sign := sign_of_luck(problem, load(Attempt, row["attempt"])):
-        doubt = Doubt(f"The answer is right, but {sign}.")
-    return _decisions(recipe, row, "lucky_answer", doubt, row["subject_id"])
+async def _check_attempt(name: str, kit: Kit, recipe: Recipe, row: Row) -> list[object]:
+    problem, attempt = load(Problem, row["problem"]), load(Attempt, row["attempt"])
+    flag = kit.kind.of(problem, attempt.response).flags.get(name)
+    doubt = flag(problem, attempt, row["successes"], row["samples"]) if flag else None
+    return _decisions(recipe, row, name, doubt, attempt.id)
 
 
 async def _check_gold(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
@@ -113,7 +114,9 @@ async def _check_gold(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     if problem.imported_answer is not None:
         return []  # An override set this gold, so a person has ruled on it.
     dissents = [Dissent(**dissent) for dissent in row["dissents"]]
-    doubt = doubt_gold(problem, dissents, row["samples"], row["supported"])
+    doubt = kit.kind.of(problem, dissents[0].response).doubt_gold(
+        problem, dissents, row["samples"], row["supported"]
+    )
     return _decisions(recipe, row, "suspect_gold", doubt, None)
 
 

@@ -6,18 +6,17 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.diagnosing.subjects import REVISION, TABLES, siblings
 from corrigo.storage.draft import Row
 from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.diagnosis.cascade import diagnose
-from corrigo.synth.diagnosis.locator import WrongAttempt
-from corrigo.synth.diagnosis.locators import prm
+from corrigo.synth.diagnosis.cascade import diagnose, locators_for
+from corrigo.synth.diagnosis.locator import Locator, WrongAttempt
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
-from corrigo.synth.plugins import function_version
 
 _WRONG = f"""{TABLES}
-SELECT tried.*, tried.id AS subject_id, question, scope.answer AS gold, reference, siblings
+SELECT tried.*, tried.id AS subject_id, problem, siblings
 FROM tried
-JOIN scope ON scope.id = tried.problem_id
+JOIN scope AS problem ON problem.id = tried.problem_id
 LEFT JOIN ({siblings("reference IS NULL")}) AS siblings USING (problem_id)
 WHERE verdict = 'wrong'
 """
@@ -32,13 +31,14 @@ def locate_errors(build: Build) -> None:
                 subjects=_WRONG,
                 work=_diagnose,
                 settings=locators_basis(build),
-                inputs="gold, reference, siblings, answer, steps",
+                inputs="problem.answer, problem.reference, siblings, answer, steps",
                 in_parts=True,
                 owns={"diagnoses": "attempt_id", "error_members": "attempt_id"},
             ),
         )
     finally:
-        prm.release()
+        for locator in _locators(build):
+            locator.release()
 
 
 def locators_basis(build: Build) -> object:
@@ -47,27 +47,33 @@ def locators_basis(build: Build) -> object:
     assert settings is not None
     sampling = (recipe.generate or GenerateSettings()).model_dump(exclude={"samples"})
     policy, teacher = (build.models.fingerprint(role) for role in ("policy", "teacher"))
-    needs: dict[str, object] = {
-        "rollout": [policy, sampling, settings.rollouts, recipe.task.thinking, build.verifier.name],
-        "judge": [teacher, sampling["seed"], settings.votes, build.prompts.sources("diagnose_j")],
-        "prm": settings.prm and prm.fingerprint(settings.prm),
+    tools = recipe.task.tools and recipe.task.tools.identity()
+    models = {
+        "policy": [policy, sampling, recipe.task.thinking, tools, build.verifier.name],
+        "teacher": [teacher, sampling["seed"]],
     }
-    if recipe.task.tools:
-        needs["rollout"] = [needs["rollout"], recipe.task.tools.identity()]
     locators = [
-        [function_version(name), policy, teacher] if ":" in name else [name, needs.get(name)]
-        for name in settings.locate
+        [
+            one.name,
+            one.basis(settings),
+            *([policy, teacher] if ":" in one.name else models.get(one.needs or "", ())),
+            *map(build.prompts.sources, one.prompts),
+        ]
+        for one in _locators(build)
     ]
-    return [REVISION, settings.confidence, locators]
+    return [REVISION, settings.confidence, locators, *recipe.task.kind_basis()]
+
+
+def _locators(build: Build) -> list[Locator]:
+    assert build.recipe.diagnose is not None
+    return locators_for(build.recipe.diagnose, build.verifier.kind)
 
 
 async def _diagnose(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     assert recipe.diagnose is not None
     case = WrongAttempt(
         attempt=load(Attempt, row),
-        question=row["question"],
-        gold=row["gold"],
-        reference=row["reference"],
+        problem=load(Problem, row["problem"]),
         siblings=tuple(row["siblings"] or ()),
         settings=recipe.diagnose,
     )

@@ -14,6 +14,7 @@ from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.columns import Column, Sample, dotted, first_value, structured
 from corrigo.storage.readers.names import PROMPT_NAMES, QUESTION_NAMES, plain_name
 from corrigo.storage.readers.questions import QuestionColumns, find_question
+from corrigo.synth.tasks.kind import TaskKind
 
 _GOLDS = (
     *("ground_truth", "gt", "gold", "gold_answer", "gt_answer", "golden_answer", "target"),
@@ -45,9 +46,9 @@ _CHATS = ("messages", "conversations", "conversation", "chat", "prompt")
 
 
 def choose_layout(
-    sample: Sample, source: Source, name: str, *, attempts: bool, thinking: bool = False
+    sample: Sample, source: Source, name: str, kind: TaskKind, *, attempts: bool
 ) -> Layout:
-    chooser = _Chooser(sample, source, name, thinking)
+    chooser = _Chooser(sample, source, name, kind)
     question = chooser.question()
     options = chooser.options()
     answer, worked = chooser.golds(bool(options))
@@ -55,9 +56,9 @@ def choose_layout(
     if reference is None:
         reference = (*worked, *(c for c in sample.named(*_REFERENCES) if chooser.texts(c)))
     marked = len(answer) == 1 and chooser.ends_in_golds(answer[0])
-    if not answer and "answer" not in source.columns:
+    if not answer and "answer" not in source.columns and kind.needs_gold:
         answer, marked = chooser.gold_in(reference, attempts)
-    if not answer and not attempts:
+    if not answer and not attempts and kind.needs_gold:
         raise chooser.lacking("answer", "gold answer", question.columns)
     return Layout(
         name=name,
@@ -68,6 +69,8 @@ def choose_layout(
         reference=tuple(column for column in reference if marked or column not in answer),
         equation=() if "reference" in source.columns else tuple(sample.named("equation")),
         options=options,
+        kind=kind,
+        spec=chooser.spec(required=bool(answer) or not attempts),
         first_position=chooser.first_position(answer, options),
         **(chooser.of_attempts(question.columns, [*answer, *reference]) if attempts else {}),
     )
@@ -78,8 +81,7 @@ class _Chooser:
     sample: Sample
     source: Source
     name: str
-    thinking: bool
-    """Whether the task says that the model thinks."""
+    kind: TaskKind
 
     def given(self, role: str) -> Columns | None:
         """The columns that the recipe names for a role, or None if it does not speak of it."""
@@ -94,6 +96,15 @@ class _Chooser:
         if found := find_question(self.sample):
             return found
         raise self.lacking("question", "question", [])
+
+    def spec(self, *, required: bool) -> dict[str, Column]:
+        found = {name: self.sample.named(name) for name in (*self.kind.spec, *self.kind.optional)}
+        for name in (name for name in self.kind.spec if required and not found[name]):
+            raise UserError(
+                f"{self.name} has no column `{name}`, which `task.kind` needs. "
+                f"{did_you_mean(name, self._all_names()[:100])}"
+            )
+        return {name: columns[0] for name, columns in found.items() if columns}
 
     def options(self) -> Columns:
         if (given := self.given("options")) is not None:
@@ -155,7 +166,7 @@ class _Chooser:
         taken = [*question, *known]
         usual = {
             "steps": ("steps",),
-            "thinking": (*_THOUGHTS, *(_PERHAPS_THOUGHTS if self.thinking else ())),
+            "thinking": (*_THOUGHTS, *(_PERHAPS_THOUGHTS if self.kind.task.thinking else ())),
             "system": ("system", "system_prompt", *_SYSTEMS),
             "model": () if self.source.model else ("model", "model_name", "model_id"),
             "finish_reason": ("finish_reason", "finish_reasons", "stop_reason"),
@@ -230,7 +241,8 @@ class _Chooser:
         texts = []
         for value in self.sample.values(column):
             with suppress(Unusable):
-                texts.append(gold_text(last_reply(value)))
+                own = self.kind.read_gold(last_reply(value))
+                texts.append(own[0] if own else gold_text(last_reply(value)))
         return texts
 
     def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:

@@ -18,11 +18,10 @@ from corrigo.pipelines.stages.importing.layout import Layout, last_reply
 from corrigo.pipelines.stages.importing.options import letter_of, read_options, with_options
 from corrigo.pipelines.stages.importing.tally import NoSample
 from corrigo.storage.readers.columns import Column, first_value, is_empty, structured, value_at
-from corrigo.storage.readers.mending import storable
+from corrigo.storage.readers.mending import mend, storable
 from corrigo.storage.readers.questions import join_parts, question_text
 from corrigo.storage.readers.rows import Fields, Row
 from corrigo.storage.records.table import Json
-from corrigo.synth.verifier import gold_fault
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
 _TOTAL = re.compile(
@@ -37,6 +36,7 @@ class Entry(NamedTuple):
     answer: str | None
     """None where the row gives no gold."""
     reference: str | None
+    spec: Json | None = None
 
 
 def read_entry(row: Row, layout: Layout) -> Entry:
@@ -49,12 +49,20 @@ def read_entry(row: Row, layout: Layout) -> Entry:
     options = read_options(row.fields, layout.options) if layout.options else []
     if options:
         question = with_options(question, options)
-    gold = _gold(row, layout, options)
-    if gold is None:
+    given = {name: value_at(row.fields, column) for name, column in layout.spec.items()}
+    spec = {name: structured(value) for name, value in given.items() if not is_empty(value)}
+    gold = _gold(row, layout, options, spec)
+    # An attempt may leave both to the problem that has its question.
+    if gold is None and (layout.kind.needs_gold or (layout.kind.spec and not layout.spec)):
         return Entry(question, None, None)
-    if fault := gold_fault(gold.answer):
+    gold = gold or Gold("")
+    if lacking := [name for name in layout.kind.spec if name not in spec]:
+        raise Unusable(f"the row's `{lacking[0]}` is empty")
+    question = layout.kind.pose(question, spec)
+    if fault := layout.kind.gold_fault(gold.answer):
         raise Unusable(fault)
-    return Entry(question, gold.answer, _reference(row.fields, layout, gold))
+    stored = Json(json.dumps(json.loads(as_json(spec)), sort_keys=True)) if spec else None
+    return Entry(question, gold.answer, _reference(row.fields, layout, gold), stored)
 
 
 class Entries:
@@ -63,6 +71,7 @@ class Entries:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         columns = (*layout.answer, *layout.reference, *layout.equation, *layout.options)
+        columns += tuple(layout.spec.values())
         self._keys = {column[0] for column in (*layout.question.columns, *columns)}
         self._last: tuple[list[object], Entry] | None = None
 
@@ -100,7 +109,8 @@ def _question_part(row: Row, columns: tuple[Column, ...], layout: Layout) -> str
     return next(iter(texts.values()), "")
 
 
-def _gold(row: Row, layout: Layout, options: list[str]) -> Gold | None:
+def _gold(row: Row, layout: Layout, options: list[str], spec: dict[str, Any]) -> Gold | None:
+    """What the kind reads beside the gold is added to `spec`."""
     golds: dict[Column, Gold] = {}
     for column in layout.answer:
         value = last_reply(value_at(row.fields, column))
@@ -108,7 +118,9 @@ def _gold(row: Row, layout: Layout, options: list[str]) -> Gold | None:
             continue
         if isinstance(value, str) and value.startswith(('["', "['")):
             value = structured(value)
-        gold = read_gold(value)
+        own = None if options or layout.answer_is_marked else layout.kind.read_gold(value)
+        gold = Gold(mend(own[0])) if own else read_gold(value)
+        spec |= own[1] if own else {}
         if layout.answer_is_marked and gold.worked is None and is_prose(gold.answer):
             raise Unusable("the solution marks no final answer, by `####` or `\\boxed{}`")
         if options:

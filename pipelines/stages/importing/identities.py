@@ -9,7 +9,9 @@ from corrigo.storage.draft import Draft
 from corrigo.storage.ids import digest, problem_id
 from corrigo.storage.readers.questions import question_text
 
-_PROBLEMS = "SELECT id, question, coalesce(imported_answer, answer) AS gold FROM problems"
+_PROBLEMS = """
+SELECT id, question, coalesce(imported_answer, answer) AS gold FROM problems WHERE spec IS NULL
+"""
 _ATTEMPTS = """
 SELECT id, md5(response) AS text, revision, source FROM attempts WHERE source IS NOT NULL
 """
@@ -27,8 +29,8 @@ class Identities:
     def start_file(self) -> None:
         self._occurrences.clear()
 
-    def of_problem(self, question: str, gold: str) -> str:
-        key = _problem_id(question, gold)
+    def of_problem(self, question: str, gold: str, spec: str | None) -> str:
+        key = _problem_id(question, gold, spec)
         return self._older_ids.get(key, key)
 
     def of_attempt(self, problem: str, response: Response, source: str) -> str:

@@ -75,9 +75,9 @@ class Intake:
                 raise UserError(f"{named.name} has no readable row. Line {first[0]}: {first[1]}.")
             progress.warn(f"{named.name} has no rows.")
             return []
-        thinking = self._build.recipe.task.thinking
+        kind = self._build.verifier.kind
         layout = choose_layout(
-            sample, named.source, named.name, attempts=named.holds_attempts, thinking=thinking
+            sample, named.source, named.name, kind, attempts=named.holds_attempts
         )
         wrapped = self._of_problems and names_a_prompt(layout.question.columns[0])
         draft = self._build.draft
@@ -130,7 +130,7 @@ class Intake:
     ) -> Iterator[object]:
         entry, layout = self._unwrapped(entries.read(row)), entries.layout
         if entry.answer is not None:
-            key: str | None = self._ids.of_problem(entry.question, entry.answer)
+            key: str | None = self._ids.of_problem(entry.question, entry.answer, entry.spec)
             tally.see_gold(row.line, entry.answer)
         elif attempts:
             key = self._asking(entry.question)
@@ -148,6 +148,7 @@ class Intake:
                     id=key,
                     question=entry.question,
                     answer=entry.answer,
+                    spec=entry.spec,
                     reference=entry.reference,
                     source=layout.name,
                     line=row.line,

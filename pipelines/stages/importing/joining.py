@@ -19,6 +19,7 @@ from corrigo.storage.readers.columns import Sample, dotted, is_empty, value_at
 from corrigo.storage.readers.questions import find_question
 from corrigo.storage.readers.reading import sampled
 from corrigo.storage.readers.rows import EXCERPT_CHARACTERS, BadRow, Fields, Row
+from corrigo.synth.tasks.kind import TaskKind
 
 _IDS = ("custom_id", "problem_id", "question_id", "unique_id", "task_id", "id", "idx")
 _PROMPTS_TRIED = 8
@@ -33,8 +34,10 @@ WHERE id IN (
 class ById:
     """Gives a row with no question the request or the problem that has the same id."""
 
-    def __init__(self, requests: Sequence[NamedInput], problems: Sequence[NamedInput]) -> None:
-        self._requests, self._problems = requests, problems
+    def __init__(
+        self, requests: Sequence[NamedInput], problems: Sequence[NamedInput], kind: TaskKind
+    ) -> None:
+        self._requests, self._problems, self._kind = requests, problems, kind
         self._indexes: dict[str, dict[str, Fields]] = {}
 
     def rows(self, named: NamedInput) -> Iterator[Row | BadRow]:
@@ -68,7 +71,7 @@ class ById:
         requests = name == "custom_id" and self._requests
         for named in requests or self._problems:
             for line, key, fields in (
-                _requests_in(named) if requests else _questions_in(named, name)
+                _requests_in(named) if requests else _questions_in(named, name, self._kind)
             ):
                 if index.setdefault(key, fields) != fields:
                     raise UserError(
@@ -88,13 +91,15 @@ def _requests_in(named: NamedInput) -> Iterator[tuple[int, str, Fields]]:
             yield row.line, _key(fields.get("custom_id")), fields
 
 
-def _questions_in(named: NamedInput, name: str) -> Iterator[tuple[int, str, Fields]]:
+def _questions_in(
+    named: NamedInput, name: str, kind: TaskKind
+) -> Iterator[tuple[int, str, Fields]]:
     sample, rows = sampled(named.part.rows())
     # A bare `id` or `idx` may number the attempts, so it matches only a column of that name.
     columns = sample.named(name, *(_IDS if name.endswith("_id") else ()))
     if not columns:
         return
-    layout = choose_layout(sample, named.source, named.name, attempts=False)
+    layout = choose_layout(sample, named.source, named.name, kind, attempts=False)
     for row in rows:
         if isinstance(row, Row) and (key := _key(value_at(row.fields, columns[0]))):
             with suppress(Unusable):

@@ -11,6 +11,7 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.columns import Column, dotted
 from corrigo.storage.readers.questions import QuestionColumns
+from corrigo.synth.tasks.kind import TaskKind
 
 Columns = tuple[Column, ...]
 
@@ -29,6 +30,9 @@ class Layout:
     equation: Columns
     options: Columns
     first_position: int | None
+    kind: TaskKind
+    spec: dict[str, Column]
+    """The columns that the kind takes to be part of a problem, by its names for them."""
     response: Columns = ()
     steps: Columns = ()
     thinking: Columns = ()
@@ -48,11 +52,13 @@ class Layout:
         roles = ("answer", "reference", "equation", "options", "response", "steps", "thinking")
         about = ("system", "model", "revision", "finish_reason")
         named = {role: getattr(self, role) for role in (*roles, *about)}
-        return {"question": tuple(self.question.columns), **named}
+        return {"question": tuple(self.question.columns), **named, "spec": (*self.spec.values(),)}
 
     def describe(self) -> str:
         said = {
-            role: (", " if role in ("options", "response") else " or ").join(map(dotted, columns))
+            role: (", " if role in ("options", "response", "spec") else " or ").join(
+                map(dotted, columns)
+            )
             for role, columns in self.by_role().items()
             if columns
         }
@@ -63,7 +69,8 @@ class Layout:
             said["answer"] += f" (an option's position, from {self.first_position})"
         if (self.response or self.steps) and self.checkpoint:
             said.setdefault("revision", f"the path, as {self.checkpoint}")
-        said.setdefault("answer", "the problem with the same question")
+        if self.kind.needs_gold:
+            said.setdefault("answer", "the problem with the same question")
         return "; ".join(f"{role} from {columns}" for role, columns in said.items())
 
     def ambiguity(self, role: str, line: int, values: dict[Column, str]) -> UserError:

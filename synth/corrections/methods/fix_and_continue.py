@@ -3,7 +3,7 @@
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.fixes import borrowed, can_join, fixes, lender
+from corrigo.synth.corrections.fixes import borrowed, fixes, lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected, smoothed
@@ -12,7 +12,7 @@ from corrigo.synth.corrections.teacher import fix_and_rest, teacher_ending
 from corrigo.synth.kit import Kit
 
 
-@method(Family.REFLECTION)
+@method(Family.REFLECTION, asks={"teacher": ["correct_repair", "correct_smooth"], "policy": []})
 async def fix_and_continue(kit: Kit, case: Case, retry: int) -> Outcome:
     """The teacher writes the rest if there is one, or else the policy, or else the reference."""
     if kit.teacher:
@@ -45,7 +45,7 @@ async def _by_the_teacher(kit: Kit, case: Case, retry: int) -> Outcome:
 
 async def _from_the_reference(kit: Kit, case: Case) -> Outcome:
     route = next((route for route in case.routes if route.origin is Origin.REFERENCE), None)
-    if route is None or not can_join(case, route):
+    if route is None or not case.can_join(route):
         return None
     steps = route.after(case.prefix)
     reflection = await reflect(kit, case, then="\n".join(steps))

@@ -11,7 +11,7 @@ from corrigo.synth.corrections.teacher import teacher_ending
 from corrigo.synth.kit import Kit
 
 
-@method(Family.REFLECTION)
+@method(Family.REFLECTION, asks={"teacher": ["correct_restart", "correct_smooth"]})
 async def fresh_restart(kit: Kit, case: Case, retry: int) -> Outcome:
     """It aims at a correct sibling, or else the reference. With no teacher it takes their text."""
     routes = sorted(case.routes, key=lambda route: route.sibling_id is None)

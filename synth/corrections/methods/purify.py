@@ -24,7 +24,7 @@ from corrigo.synth.tools.rollback.splicing import (
 )
 from corrigo.synth.tools.rollback.state import Entangled
 from corrigo.synth.tools.sandbox.bubblewrap import obstacle
-from corrigo.synth.tools.toolbox import Toolbox, Used, tools_for
+from corrigo.synth.tools.toolbox import Used
 
 _MADE_UP_OUTPUT = re.compile(r"^(?:Observation:|```output)", re.MULTILINE)
 _LABEL_ONLY = re.compile(r"\s*(?:Assistant:)?\s*")
@@ -112,7 +112,7 @@ async def _replay(kit: Kit, case: Case, trace: Sequence[Exchange]) -> Rejected |
     settings, imported = kit.task.tools, case.attempt.source is not None
     if settings is None or (imported and obstacle()):
         return None
-    toolbox = Toolbox(tools_for(settings), settings, kit.journal)
+    toolbox = kit.toolbox(case.problem)
     used: list[Used] = []
     for exchange in trace:
         for call in (call for call in exchange.calls if call.name == PYTHON):

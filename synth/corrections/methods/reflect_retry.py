@@ -14,7 +14,7 @@ from corrigo.synth.kit import Kit
 _REFLECTION_TOKENS = 96
 
 
-@method(Family.REFLECTION, needs="policy")
+@method(Family.REFLECTION, needs="policy", asks={"policy": ["correct_reflect", "correct_retry"]})
 async def reflect_retry(kit: Kit, case: Case, retry: int) -> Outcome:
     """The policy sees neither the reference nor the answer, only where it went wrong."""
     assert kit.policy is not None

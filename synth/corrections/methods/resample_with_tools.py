@@ -23,7 +23,7 @@ async def resample_with_tools(kit: Kit, case: Case, retry: int) -> Outcome:
         kit.request("", purpose="correct", sample=retry),
         messages=chat(case.attempt.prompt, case.attempt.system),
     )
-    rollout = Rollout(kit, request)
+    rollout = Rollout(kit, request, case.problem)
     first, *rest = (await rollout.finish(history, opening))[len(history) :]
     new = [replace(first, said=first.said[len(opening) :]), *rest]
     kept = cut(turns, sum(len(e.said + e.output) for e in history) + len(opening))

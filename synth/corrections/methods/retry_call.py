@@ -18,13 +18,18 @@ from corrigo.synth.tools.rollback.state import Entangled
 
 
 # An imported trace was made with another harness's prompt and spelling of calls.
-@method(Family.ROLLBACK, needs="tools", takes=f"{HAS_FAILED_CALL} AND attempt.source IS NULL")
+@method(
+    Family.ROLLBACK,
+    needs="tools",
+    takes=f"{HAS_FAILED_CALL} AND attempt.source IS NULL",
+    asks={"policy": ["correct_tool_retry"]},
+)
 async def retry_call(kit: Kit, case: Case, retry: int) -> Outcome:
     request = replace(
         kit.request("", purpose="correct_call", sample=retry),
         messages=chat(case.attempt.prompt, case.attempt.system),
     )
-    rollout = Rollout(kit, request)
+    rollout = Rollout(kit, request, case.problem)
     trace = exchanges_of(case.attempt.turns or ())
     del trace[next(index for index, exchange in enumerate(trace) if exchange.failed) + 1 :]
     splices: dict[int, Splice] = {}
@@ -46,7 +51,7 @@ async def _mend(
     assert kit.task.tools is not None
     shown, opening = failed, ""
     for number in range(RETRIES):
-        rollout = Rollout(kit, replace(request, retry=number + 1))
+        rollout = Rollout(kit, replace(request, retry=number + 1), case.problem)
         said, is_call = await rollout.speak([*before, shown], opening)
         if is_call:
             answered = Exchange(said, (reply("", failed.replies[-1].role),))

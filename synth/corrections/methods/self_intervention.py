@@ -1,8 +1,5 @@
 """InT: with the reference in view, the policy writes one step in place of its wrong one."""
 
-import re
-
-from corrigo.storage import spans
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.case import Case
@@ -11,18 +8,14 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rollouts import go_on
 from corrigo.synth.corrections.routes import origin_of
-from corrigo.synth.corrections.style import MARKER
 from corrigo.synth.corrections.teacher import briefing
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 
 _FEWEST_TOKENS = 64
-_OPERATES = re.compile(
-    r"=|\d ?[-+*/x×÷] ?\$?\d|\b(?:add|subtract|multipl|divid|convert|plus|minus)", re.I
-)
 
 
-@method(Family.INTERVENTION, needs="policy")
+@method(Family.INTERVENTION, needs="policy", asks={"policy": ["correct_intervene"]}, probed=True)
 async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     """It writes on from its own prefix, which keeps the step in its own voice."""
     if not case.routes:
@@ -32,19 +25,12 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     limit = min(max(_FEWEST_TOKENS, len(case.wrong_step) // 2), kit.sampling.max_tokens)
     written = await go_on(kit, case, case.prefix, retry, guidance=guidance, max_tokens=limit)
     steps = split_steps(written.text)
-    # Words that only announce a step are not yet one.
-    count = next((i for i, step in enumerate(steps, 1) if _has_substance(case, step)), len(steps))
+    count = next((i for i, step in enumerate(steps, 1) if case.has_substance(step)), len(steps))
     text = "".join(steps[:count]).rstrip()
     origin = origin_of(text, case.routes, Origin.POLICY)
     segments = (*case.kept(), trained(text + case.gap, Kind.FIX, origin))
     truncated = written.truncated and count == len(steps)
-    if not truncated and not _has_substance(case, text):
-        return Rejected("format", "it neither calculates nor says what to calculate", segments)
+    if not truncated and not case.has_substance(text):
+        return Rejected("format", "it only announces a step, or restates the question", segments)
     evidence = {"fix": "written"} | lender(case.routes[0])
     return Proposal(segments, finished=False, truncated=truncated, evidence=evidence)
-
-
-def _has_substance(case: Case, step: str) -> bool:
-    if case.is_arithmetic and not _OPERATES.search(step):
-        return False  # It only restates the question.
-    return bool(re.search(r"[=<>\\]|\d", spans.untagged(MARKER.sub("", step))))

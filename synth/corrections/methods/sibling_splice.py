@@ -2,12 +2,11 @@
 
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.case import Case
-from corrigo.synth.corrections.fixes import borrowed, can_join, lender
+from corrigo.synth.corrections.fixes import borrowed, lender
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.maths.equations import equations
 
 
 @method(Family.REFLECTION)
@@ -18,8 +17,8 @@ async def sibling_splice(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     route = routes[retry]
     # A sibling that passes over none of the prefix's calculations starts from the beginning.
-    apart = route.after(case.prefix) == route.steps and bool(equations(case.prefix))
-    restart = bool(case.cut) and (apart or not can_join(case, route))
+    apart = route.after(case.prefix) == route.steps and bool(case.results(case.prefix))
+    restart = bool(case.cut) and (apart or not case.can_join(route))
     steps = route.steps if restart else route.after(case.prefix)
     reflection = await reflect(kit, case, then="\n".join(steps), restart=restart)
     if isinstance(reflection, Rejected):

@@ -8,7 +8,7 @@ from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.kit import Kit
 
 
-@method(Family.INTERVENTION)
+@method(Family.INTERVENTION, probed=True)
 async def step_patch(kit: Kit, case: Case, retry: int) -> Outcome:
     """The step with its arithmetic mended, or the next one of the reference or a sibling."""
     candidates = [] if case.is_guess else await fixes(kit, case)

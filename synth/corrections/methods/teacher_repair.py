@@ -10,7 +10,7 @@ from corrigo.synth.corrections.teacher import fix_and_rest, teacher_ending
 from corrigo.synth.kit import Kit
 
 
-@method(Family.INTERVENTION, needs="teacher")
+@method(Family.INTERVENTION, needs="teacher", asks={"teacher": ["correct_repair"]})
 async def teacher_repair(kit: Kit, case: Case, retry: int) -> Outcome:
     rest = await teacher_ending(kit, case, "correct_repair", retry)
     opening = opening_of(case.wrong_step)

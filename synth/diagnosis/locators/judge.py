@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.error_types import MEANINGS, ErrorType
-from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
+from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
 
@@ -105,3 +105,14 @@ def _type_of(votes: list[_Vote]) -> tuple[ErrorType, _Vote]:
 def _kind(vote: _Vote) -> ErrorType:
     name = "_".join(vote.error_type.lower().split())
     return next((kind for kind in ErrorType if kind == name), ErrorType.UNKNOWN)
+
+
+LOCATOR = Locator(
+    "judge",
+    locate,
+    cost=30,
+    needs="teacher",
+    calls=lambda s: s.votes,
+    prompts=("diagnose_judge",),
+    basis=lambda s: s.votes,
+)

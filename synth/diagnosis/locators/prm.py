@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from corrigo.storage.ids import digest
 from corrigo.synth.diagnosis.calibration import UNMEASURED
-from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
+from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.settings import RewardModelSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.kit import Kit
@@ -63,3 +63,8 @@ def _load(settings: RewardModelSettings) -> "RewardModel":
     from corrigo.synth.diagnosis.locators.reward_model import RewardModel
 
     return RewardModel(settings, find_checkpoint(settings.model, settings.revision).commit)
+
+
+LOCATOR = Locator(
+    "prm", locate, cost=20, basis=lambda s: s.prm and fingerprint(s.prm), release=release
+)

@@ -8,14 +8,12 @@ from dataclasses import replace
 from math import comb
 
 from corrigo.storage import spans
-from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.diagnosis.calibration import UNMEASURED
-from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
-from corrigo.synth.engines.protocol import Finish, Request
+from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.episode import Rollout
+from corrigo.synth.tasks.episode import run_episode
 from corrigo.synth.tasks.task import chat
-from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of, own_words, resume_point
 
 # A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
 # the last good one counts as a failure too.
@@ -82,22 +80,20 @@ async def _successes(kit: Kit, case: WrongAttempt, kept: int, first_sample: int 
     async def succeeds(sample: int) -> bool:
         request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)
         request = replace(request, messages=chat(attempt.prompt, attempt.system))
-        text = await _finished(kit, attempt, request)
-        if text is None:
-            return False
-        return (await kit.verifier.acheck(case.gold, text)).verdict == Verdict.CORRECT
+        episode = await run_episode(kit, case.problem, request, attempt.turns)
+        return (await kit.verifier.rule(case.problem, episode)).verdict == Verdict.CORRECT
 
     samples = range(first_sample, first_sample + case.settings.rollouts)
     return sum(await asyncio.gather(*map(succeeds, samples)))
 
 
-async def _finished(kit: Kit, attempt: Attempt, request: Request) -> str | None:
-    """The prefix and what the policy adds to it, unless that is cut off."""
-    assert kit.policy is not None
-    if kit.task.tools is None:
-        completion = await kit.policy.complete(request)
-        return request.prefix + completion.text if completion.finish is Finish.STOP else None
-    exchanges = exchanges_of(attempt.turns) if attempt.turns else [Exchange(attempt.response)]
-    rollout = Rollout(kit, request)
-    turns = as_turns(await rollout.finish(*resume_point(exchanges, len(request.prefix))))
-    return None if rollout.truncated else own_words("".join(t.text for t in turns), turns)
+# Bisection over a solution of about eight steps tries three prefixes.
+LOCATOR = Locator(
+    "rollout",
+    locate,
+    cost=40,
+    needs="policy",
+    calls=lambda s: 3 * s.rollouts,
+    basis=lambda s: s.rollouts,
+    uses_gold=True,
+)

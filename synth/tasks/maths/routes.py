@@ -1,14 +1,32 @@
 """What is known of the ways from a question's numbers to its gold."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, lru_cache, partial
 from itertools import permutations, product
 
-from corrigo.synth.tasks.maths.equations import numbers, show
+from corrigo.storage import spans
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.segments import Origin
+from corrigo.synth.corrections.routes import Route
+from corrigo.synth.corrections.style import ANSWER_LINE, MARKER, without_annotations
+from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.equations import Equation, equations, numbers, show
 from corrigo.synth.tasks.maths.equations.reader import lone_expression
-from corrigo.synth.tasks.maths.equations.trees import Incalculable, Leaf, Tree, apply, nodes, render
+from corrigo.synth.tasks.maths.equations.trees import (
+    Incalculable,
+    Leaf,
+    Tree,
+    apply,
+    leaves,
+    nodes,
+    render,
+)
 from corrigo.synth.tasks.maths.locate.expansion import Sum, expand, is_part
+from corrigo.synth.tasks.maths.repair.operations import circular
 from corrigo.synth.tasks.maths.working import (
     Calculation,
     key,
@@ -19,43 +37,13 @@ from corrigo.synth.tasks.maths.working import (
 )
 
 _MAX_GIVENS = 5
+_BARE_ANSWER = 60
+_DRAWING = re.compile(r"\[asy\].*?\[/asy\]\s*", re.DOTALL)
+_DEFINITION = re.compile(r"\b[Ll]et(?:'s (?:say|call|assume))? \W{0,2}[A-Za-z]\b")
 _WORD = re.compile(r"[a-z]{3,}")
-_FILLER = frozenset(
-    [
-        "the",
-        "and",
-        "that",
-        "this",
-        "for",
-        "with",
-        "are",
-        "was",
-        "were",
-        "has",
-        "have",
-        "had",
-        "will",
-        "would",
-        "then",
-        "there",
-        "they",
-        "their",
-        "his",
-        "her",
-        "she",
-        "since",
-        "therefore",
-        "thus",
-        "which",
-        "from",
-        "number",
-        "amount",
-        "find",
-        "need",
-        "can",
-        "its",
-        "into",
-    ]
+_FILLER = re.compile(
+    "the|and|that|this|for|with|are|was|were|has|have|had|will|would|then|there|they|their|his|her"
+    "|she|since|therefore|thus|which|from|number|amount|find|need|can|its|into"
 )
 _LABELLED = re.compile(r"(\d(?:[\d,.]*\d)?)%?((?:[ -][a-z]+){1,3})")
 _NO_LABEL = re.compile(
@@ -64,7 +52,89 @@ _NO_LABEL = re.compile(
 
 
 @dataclass(frozen=True)
-class Route:
+class WorkedRoute(Route):
+    """Its steps are bare of markers and answer lines, and each but the last ones calculates."""
+
+    @cached_property
+    def equations(self) -> tuple[Equation, ...]:
+        return tuple(equation for found in self._by_step for equation in found)
+
+    @cached_property
+    def _by_step(self) -> tuple[list[Equation], ...]:
+        return tuple(map(equations, self.steps))
+
+    @cached_property
+    def results(self) -> frozenset[Fraction]:
+        return frozenset(equation.value for equation in self.equations)
+
+    @cached_property
+    def values(self) -> frozenset[Fraction]:
+        """Every number on the route."""
+        return self.results | {n.value for step in self.steps for n in numbers(step)}
+
+    def after(self, prefix: str) -> tuple[str, ...]:
+        done: dict[Fraction, list[Equation]] = defaultdict(list)
+        for equation in equations(prefix):
+            if equation.holds:
+                done[equation.value].append(equation)
+        unwritten = super().after(prefix)
+
+        def taken(step: str, found: list[Equation]) -> bool:
+            if step not in unwritten:
+                return True
+            reached = all(
+                any(self._repeats(due, made) for made in done[due.value]) for due in found
+            )
+            return bool(found) and reached and not _DEFINITION.search(step)
+
+        pairs = zip(self.steps, self._by_step, strict=True)
+        return tuple(step for step, found in pairs if not taken(step, found))
+
+    def _repeats(self, due: Equation, made: Equation) -> bool:
+        """Equal results may be chance, so one number must be shared, and in the last step all."""
+        used, also_used = ({leaf.value for leaf in leaves(e.tree)} for e in (due, made))
+        is_last = due is self.equations[-1]
+        return used == also_used if is_last else bool(used & also_used)
+
+
+def worked_routes(
+    reference: str | None, siblings: Iterable[Attempt], gold: Fraction | None
+) -> tuple[WorkedRoute, ...]:
+    """The solutions that hold no false equation, less the siblings that may have been lucky."""
+    routes = [_route(reference or "", Origin.REFERENCE, None)]
+    routes += [_route(s.response, Origin.POLICY, s.id) for s in siblings if not s.turns]
+    routes = [r for r in routes if r.steps and all(equation.holds for equation in r.equations)]
+    calculable = any(gold in route.results for route in routes)
+
+    def shows_working(route: WorkedRoute) -> bool:
+        if circular(route.equations, gold):
+            return False
+        return gold in route.results if calculable else len(" ".join(route.steps)) > _BARE_ANSWER
+
+    return tuple(route for route in routes if not route.sibling_id or shows_working(route))
+
+
+# A problem's cases share their routes.
+@lru_cache(maxsize=2048)
+def _route(solution: str, origin: Origin, sibling_id: str | None) -> WorkedRoute:
+    solution = _DRAWING.sub("", solution)
+    summary = spans.after_thought(solution)
+    text = summary if "=" in summary else spans.untagged(solution)
+    text = ANSWER_LINE.sub(lambda line: line[0] * ("=" in line[0]), without_annotations(text))
+    steps: list[str] = []
+    lead_in = ""
+    for step in split_steps(text):
+        lead_in += MARKER.sub("", step, count=1)
+        if "=" in step or equations(step):
+            steps.append(lead_in.strip())
+            lead_in = ""
+    return WorkedRoute(tuple(filter(None, (*steps, lead_in.strip()))), origin, sibling_id)
+
+
+@dataclass(frozen=True)
+class Ways:
+    """The right solutions pooled, for a locator to hold an attempt against."""
+
     gold: float | None
     calculations: list[Calculation]
     lines: dict[Calculation, str]
@@ -84,7 +154,7 @@ class Route:
 
 
 @lru_cache(maxsize=1024)
-def read_route(question: str, gold: str, solutions: tuple[str, ...]) -> Route:
+def read_ways(question: str, gold: str, solutions: tuple[str, ...]) -> Ways:
     """Pool some right solutions."""
     target = value_of(gold)
     passed = set(quantities(gold))
@@ -102,7 +172,7 @@ def read_route(question: str, gold: str, solutions: tuple[str, ...]) -> Route:
             own.setdefault(calculation.result, []).append(expansion)
         expansions = {result: sums[-1] for result, sums in own.items()} | expansions
     negatives = not lines or any(right.equation.value < 0 for right in lines)
-    return Route(target, list(lines), lines, frozenset(passed), expansions, question, negatives)
+    return Ways(target, list(lines), lines, frozenset(passed), expansions, question, negatives)
 
 
 def spelled_out(solution: str) -> str:
@@ -157,7 +227,11 @@ def labels(text: str) -> dict[str, frozenset[str]]:
 def topic(line: str) -> frozenset[str]:
     """The stems of the words that say what a line is about."""
     return frozenset(
-        [word.rstrip("s")[:4] for word in _WORD.findall(line.lower()) if word not in _FILLER]
+        [
+            word.rstrip("s")[:4]
+            for word in _WORD.findall(line.lower())
+            if not _FILLER.fullmatch(word)
+        ]
     )
 
 

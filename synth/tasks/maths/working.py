@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate
 
+from corrigo.synth.diagnosis.locator import WrongAttempt
 from corrigo.synth.tasks.maths.equations import Equation, equations, numbers, standing_slips
 from corrigo.synth.tasks.maths.equations.trees import Leaf, Tree, leaves, nodes
 
@@ -114,6 +115,10 @@ class Working:
         """The calculation that gives the answer, or else the last one."""
         matching = [c for c in self.calculations if c.gives(answer)]
         return (matching or self.calculations)[-1] if self.calculations else None
+
+
+def working_of(case: WrongAttempt) -> Working:
+    return _read_working(case.question, case.steps)
 
 
 def read_working(question: str, steps: Sequence[str]) -> Working:

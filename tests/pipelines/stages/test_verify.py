@@ -38,7 +38,7 @@ def test_a_cut_off_attempt_stays_truncated_under_a_new_verifier(builder, monkeyp
     problems = builder.write("problems.jsonl", [{"question": "What is 2 + 2?", "answer": "4"}])
     recipe = {"problems": problems, "generate": {"samples": 1}}
     builder.build(recipe, policy=lambda _: cut)
-    monkeypatch.setattr("corrigo.synth.verifier.verifier.VERSION", 999)
+    monkeypatch.setattr("corrigo.synth.tasks.maths.kind.Mathematics.version", "math@999")
     builder.build(recipe, policy=lambda _: cut)
     rows = builder.sql("SELECT verdict, verifier FROM attempts")
     assert rows == [{"verdict": "truncated", "verifier": "math@999"}]

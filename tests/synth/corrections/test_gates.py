@@ -183,7 +183,9 @@ async def test_a_reflection_does_not_advise_what_the_wrong_step_already_did():
 
 async def test_a_reflection_never_blames_a_calculation_that_the_correction_then_makes():
     case = make_case(
-        FIRST + SECOND + "So 99 + 41 = 140 are left.", 1, siblings=[FIRST + SECOND + LAST]
+        FIRST + SECOND + "So 99 + 41 = 140 are left.",
+        1,
+        siblings=[FIRST + "With 15 more, 15 + 84 = 99.\n" + LAST],
     )
     blame = {"explanation": "84 + 15 uses 15 where 41 is needed.", "expected": "41"}
     result = await run("sibling_splice", replace(case, diagnosis=replace(case.diagnosis, **blame)))

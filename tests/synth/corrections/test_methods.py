@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from corrigo.synth.corrections.fixes import fixes
 from corrigo.synth.corrections.registry import METHODS
 from corrigo.synth.engines.protocol import Completion, Finish
+from corrigo.synth.tasks.maths.kind import Mathematics
 from tests.support.cases import (
     FIRST,
     LAST,
@@ -52,7 +54,7 @@ BAD_PROPOSALS = [
         },
         {},
     ),
-    ("sibling_splice", "reflection", {"siblings": [RIGHT], "step": 0}, {}),
+    ("sibling_splice", "loop", {"siblings": [RIGHT], "step": 0}, {}),
     ("fix_and_continue", "answer", {}, {"policy": says("The answer is 99.")}),
     ("fix_and_continue", "equations", {}, {"teacher": says(TWO_SLIPS)}),
     ("fresh_restart", "mention", {}, {"teacher": says("As the reference shows:\n" + RIGHT)}),
@@ -106,7 +108,7 @@ async def test_a_bad_proposal_is_rejected_by_the_right_gate(name, gate, case, mo
 
 
 def test_every_plain_text_method_has_a_bad_proposal():
-    plain = {m.name for m in METHODS if "turns IS NULL" in m.takes}
+    plain = {m.name for m in (*Mathematics.methods, *METHODS) if "turns IS NULL" in m.takes}
     assert plain == {name for name, *_ in BAD_PROPOSALS}
 
 
@@ -168,13 +170,20 @@ async def test_with_no_model_the_reference_finishes_in_the_form_that_the_prompt_
 
 @pytest.mark.parametrize(
     ("rewording", "origin"),
-    [("Oops, I took 15 from 84 when I had to add.", "teacher"), ("I forgot 3.", "template")],
+    [("Oops, 84 - 15 = 69 was a mistake.", "teacher"), ("I forgot 3.", "template")],
 )
-async def test_the_teacher_may_reword_a_reflection_but_not_change_its_facts(rewording, origin):
+async def test_the_teacher_may_reword_a_reflection_but_not_change_its_facts(
+    rewording, origin, monkeypatch
+):
     def teacher(request):
         return rewording if request.purpose == "correct_smooth" else FIRST + SECOND + LAST
 
-    result = await run("fix_and_continue", make_case(), teacher=teacher)
+    case = make_case()
+    found = replace(
+        case.diagnosis, locator="reference", explanation="84 - 15 = 69 is off.", description="Sign"
+    )
+    monkeypatch.setattr("corrigo.synth.corrections.case.digest", lambda *_: "0")
+    result = await run("fix_and_continue", replace(case, diagnosis=found), teacher=teacher)
     assert shape(result.row)[2] == ("reflection", origin, True)
     assert (result.text("fix"), result.text("continuation")) == (SECOND, LAST)
 
@@ -219,7 +228,9 @@ async def test_a_fix_that_makes_the_wrong_step_s_calculation_again_is_not_offere
 
 async def test_a_last_step_is_replaced_by_a_plan_that_stops_short_of_the_answer():
     case = make_case(FIRST + SECOND + "That leaves 99 + 41 = 140 rolls.", 2)
-    fix = (await run("step_patch", case, policy=says(LAST))).text("fix")
+    fix = (await run("step_patch", case, policy=says("59 - 1 = 58.\nThe answer is 58."))).text(
+        "fix"
+    )
     assert "subtract 41 from 99" in fix and "58" not in fix
 
 

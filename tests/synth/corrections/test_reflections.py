@@ -7,43 +7,38 @@ from hypothesis import strategies as st
 
 from corrigo.synth.corrections.reflections import reflect
 from corrigo.synth.corrections.style import without_annotations
-from corrigo.synth.tasks.maths.repair.mistakes import mistakes
+from corrigo.synth.diagnosis.cascade import diagnose
+from corrigo.synth.diagnosis.locator import WrongAttempt
 from corrigo.synth.tasks.maths.repair.recalculate import carried, spelled
 from tests.support.cases import FIRST, MISREAD, SECOND, SLIP, make_case
 from tests.support.scripted import make_kit
 
-NAMED = [
-    (SLIP, 1, "slip", ["89", "99"]),
-    (MISREAD, 1, "operator", ["add"]),
-    (FIRST + SECOND + "Left: 41 - 99 = -58.", 2, "order", ["subtract 41 from 99"]),
-    (FIRST + "In all 84 + 41 = 125.\nSo 125 - 15 = 110.", 1, "operand", ["41", "15"]),
-    (FIRST + "That leaves 84 - 41 = 43.", 1, "skip", ["84", "add 84 and 15"]),
-    (FIRST + SECOND + "The answer is 99.", 2, "early", ["99", "subtract 41 from 99"]),
-    (FIRST + "Selling leaves 84 + 15 - 41 - 15 = 43.", 1, "unasked", ["43"]),
-    ("The answer is 100.", 0, "guess", ["100"]),
-    ("He starts with 37 rolls.\nSo 37 + 15 = 52.", 0, "unfounded", ["37"]),
-    ("First 41 * 15 = 615.\nSo 615 - 12 = 603.", 0, "detour", ["41 × 15", "multiply 12 by 7"]),
-    ("The trays do not matter.\nSo 41 - 15 = 26.", 0, "claim", ['"The trays do not matter"']),
-]
 
-
-@pytest.mark.parametrize(("response", "step", "kind", "words"), NAMED)
-async def test_every_wording_names_the_actual_mistake(response, step, kind, words):
-    case, kit = make_case(response, step), make_kit()
-    assert next(mistakes(case)).kind == kind
-    then = case.routes[0].after(case.prefix)[0]
+@pytest.mark.parametrize(
+    ("response", "words"),
+    [
+        (SLIP, ["89", "99"]),
+        (MISREAD, ["84 - 15", "wrong operation"]),
+        (FIRST + SECOND + "The answer is 99.", ["99"]),
+        ("He starts with 37 rolls.\nSo 37 + 15 = 52.", ["37"]),
+    ],
+)
+async def test_every_wording_names_the_mistake_that_the_diagnosis_found(response, words):
+    case, kit = make_case(response), make_kit()
+    found = await diagnose(kit, WrongAttempt(attempt=case.attempt, problem=case.problem))
+    case = replace(case, diagnosis=replace(found, trusted=True))
     cases = [replace(case, attempt=replace(case.attempt, id=str(n))) for n in range(12)]
-    texts = {(await reflect(kit, case, then=then)).text for case in cases}
-    assert len(texts) > 8
+    texts = {(await reflect(kit, case)).text for case in cases}
+    assert len(texts) > 8 and not any("58" in text for text in texts)
     assert all(word in text for text in texts for word in words)
 
 
-@pytest.mark.parametrize(
-    ("response", "step", "confidence"),
-    [(MISREAD, 0, 0.9), ("First 41 - 15 = 26.\nSo 26 + 12 = 38.", 0, 0.3)],
-)
-def test_a_step_that_may_be_sound_is_not_called_wrong(response, step, confidence):
-    assert list(mistakes(make_case(response, step, confidence=confidence))) == []
+async def test_a_finding_that_names_no_mistake_has_the_step_quoted_and_a_guess_has_nothing():
+    case = make_case("The trays do not matter.\nSo 41 - 15 = 26.", 0)
+    found = replace(case.diagnosis, locator="rollout", explanation="After it, 0 of 8 succeed.")
+    text = (await reflect(make_kit(), replace(case, diagnosis=found))).text
+    assert '"The trays do not matter"' in text and "succeed" not in text
+    assert (await reflect(make_kit(), make_case(confidence=0.3))).gate == "guess"
 
 
 @pytest.mark.parametrize(
@@ -57,9 +52,8 @@ def test_a_step_that_may_be_sound_is_not_called_wrong(response, step, confidence
 )
 async def test_a_judge_s_explanation_is_used_if_a_solver_could_have_said_it(explanation, origin):
     case = make_case("The extra rolls do not count.\nSo 12 * 7 - 41 = 43.", 0)
-    case = replace(
-        case, diagnosis=replace(case.diagnosis, locator="judge", explanation=explanation)
-    )
+    found = replace(case.diagnosis, locator="judge", explanation=explanation, description="Omits")
+    case = replace(case, diagnosis=found)
     reflection = await reflect(make_kit(), case)
     assert (reflection.origin, explanation in reflection.text) == (origin, origin == "teacher")
 

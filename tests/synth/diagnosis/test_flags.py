@@ -1,7 +1,8 @@
 import pytest
 
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.tasks.maths.locate.flags import Dissent, doubt_gold
+from corrigo.synth.tasks.doubts import Dissent
+from corrigo.synth.tasks.maths.locate.flags import doubt_gold
 from tests.support.diagnosing import QUESTION, REFERENCE
 
 ADDS = "12 * 7 = 84, and 84 + 30 = 114."

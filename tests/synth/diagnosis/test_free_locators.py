@@ -5,7 +5,9 @@ from corrigo.synth.diagnosis.cascade import diagnose
 from corrigo.synth.diagnosis.locator import Finding
 from corrigo.synth.tasks.maths.equations import false_equations
 from tests.support.diagnosing import make_case
+from tests.support.scripted import make_kit
 
+KIT = make_kit()
 MAKES = "He makes 12 * 7 = 84 rolls."
 SHOP = {
     "question": "Each of 5 baskets takes 3 roses at $4 and 2 ferns at $6. What do they all cost?",
@@ -48,7 +50,7 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("problem", "steps", "step", "kind", "words"), MISTAKES)
 async def test_the_mistake_is_placed_named_and_explained(problem, steps, step, kind, words):
-    found = await diagnose(None, make_case(*steps, **problem))
+    found = await diagnose(KIT, make_case(*steps, **problem))
     assert (found.first_error_step, found.error_type) == (step, kind)
     assert words in found.explanation and not false_equations(found.explanation)
     assert not any(character.isdigit() for character in found.description)
@@ -57,7 +59,7 @@ async def test_the_mistake_is_placed_named_and_explained(problem, steps, step, k
 async def test_another_valid_route_is_not_the_error():
     steps = ["There are 5 * 3 = 15 roses.", "They cost 15 * 4 = 60.", "There are 5 * 2 = 10 ferns."]
     steps += ["They cost 10 * 6 = 60.", "All cost 60 + 60 + 5 = 125."]
-    assert (await diagnose(None, make_case(*steps, **SHOP))).first_error_step == 4
+    assert (await diagnose(KIT, make_case(*steps, **SHOP))).first_error_step == 4
 
 
 async def test_plans_and_restated_givens_in_markdown_are_passed_over():
@@ -68,34 +70,32 @@ async def test_plans_and_restated_givens_in_markdown_are_passed_over():
         "3. **Rolls left:**\n\\[\n\\frac{84}{30} = 2.8\n\\]",
         "Therefore the answer is \\(\\boxed{2.8}\\).",
     )
-    assert (await diagnose(None, case)).first_error_step == 3
+    assert (await diagnose(KIT, case)).first_error_step == 3
 
 
 async def test_a_bracketed_operand_is_not_taken_for_a_list_number():
     case = make_case("A = (12 * 7) - 30 = 84 - 30 = 54", "A = 54 + 1 = 56", locate="arithmetic")
-    assert (await diagnose(None, case)).first_error_step == 1
+    assert (await diagnose(KIT, case)).first_error_step == 1
 
 
 async def test_an_earlier_misstep_beats_a_later_slip():
-    found = await diagnose(None, make_case("He makes 12 + 7 = 19.", "19 + 30 = 48 are left."))
+    found = await diagnose(KIT, make_case("He makes 12 + 7 = 19.", "19 + 30 = 48 are left."))
     assert (found.first_error_step, found.locator) == (0, "reference")
 
 
 async def test_a_slip_that_the_attempt_mends_is_not_its_error():
     steps = ["12 * 7 = 74.", "Wait: 12 * 7 = 84.", "84 + 30 = 114 are left."]
-    assert await diagnose(None, make_case(*steps, locate="arithmetic")) is None
+    assert await diagnose(KIT, make_case(*steps, locate="arithmetic")) is None
 
 
 async def test_with_only_a_gold_a_short_route_is_searched_for_and_trusted_less():
     steps = [MAKES, "84 + 30 = 114 are left."]
-    guided, alone = [
-        await diagnose(None, make_case(*steps, **p)) for p in ({}, {"reference": None})
-    ]
+    guided, alone = [await diagnose(KIT, make_case(*steps, **p)) for p in ({}, {"reference": None})]
     assert alone.first_error_step == 1 and alone.confidence < guided.confidence
 
 
 async def test_an_attempt_with_no_numbers_gets_no_diagnosis():
-    assert await diagnose(None, make_case("I think it is blue.")) is None
+    assert await diagnose(KIT, make_case("I think it is blue.")) is None
 
 
 def own(monkeypatch, locate):
@@ -107,8 +107,8 @@ async def test_only_unsure_rows_go_on_to_the_next_locator(monkeypatch):
     locate = own(monkeypatch, lambda kit, case: Finding(step=0, confidence=0.8, explanation="Mine"))
     sure = make_case("12 * 7 = 74.", "74 - 30 = 44.", locate=locate)
     unsure = make_case("12 + 7 = 19.", "19 + 30 = 48.", locate=locate)
-    assert (await diagnose(None, sure)).locator == "arithmetic"
-    assert (await diagnose(None, unsure)).locator == "mine:locate"
+    assert (await diagnose(KIT, sure)).locator == "arithmetic"
+    assert (await diagnose(KIT, unsure)).locator == "mine:locate"
 
 
 @pytest.mark.parametrize(
@@ -121,4 +121,4 @@ async def test_only_unsure_rows_go_on_to_the_next_locator(monkeypatch):
 )
 async def test_a_faulty_locator_of_the_users_is_named(monkeypatch, locate, message):
     with pytest.raises(UserError, match=f"mine:locate.*{message}"):
-        await diagnose(None, make_case("It is 3.", locate=own(monkeypatch, locate)))
+        await diagnose(KIT, make_case("It is 3.", locate=own(monkeypatch, locate)))

@@ -9,7 +9,6 @@ from corrigo.storage.records.corrections import Correction
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.correcting import correct
 from corrigo.synth.corrections.proposal import joined
 from corrigo.synth.corrections.registry import methods_for
@@ -19,6 +18,7 @@ from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.diagnosis.locators import rollout
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.steps import split_steps
+from corrigo.synth.tasks.maths.repair.case import MathCase
 from corrigo.synth.tasks.task import Task
 from corrigo.synth.tasks.trace import as_turns, split_inline
 from tests.support.scripted import make_kit
@@ -61,7 +61,7 @@ async def run(name, attempt, *replies, tools=None, wrong_at=None):
     if wrong_at:
         step = next(i for i, text in enumerate(attempt.steps) if wrong_at in text)
         diagnosis = as_diagnosis(attempt, "test", Finding(step=step, confidence=1, explanation=""))
-    case = Case(
+    case = MathCase(
         problem=Problem(id="p", question=QUESTION, answer="54", source="test", line=1),
         attempt=attempt,
         diagnosis=diagnosis,
@@ -69,7 +69,7 @@ async def run(name, attempt, *replies, tools=None, wrong_at=None):
     )
     said = iter(replies)
     kit = make_kit(lambda _: next(said), task=Task(tools={} if replies else tools))
-    *_, last = await correct(kit, case, [methods_for(name, ["policy", "tools"])])
+    *_, last = await correct(kit, case, [methods_for(name, ["policy", "tools"], kit.kind)])
     assert isinstance(last, Correction | Decision)
     return last if isinstance(last, Correction) else last.filter
 
@@ -176,7 +176,9 @@ async def test_the_rollout_locator_goes_on_with_tools():
 
     attempt = trace(ADDED, "wrong")
     case = WrongAttempt(
-        attempt=attempt, question=QUESTION, gold="54", settings=DiagnoseSettings(rollouts=1)
+        attempt=attempt,
+        problem=Problem(id="p", question=QUESTION, answer="54", source="t"),
+        settings=DiagnoseSettings(rollouts=1),
     )
     finding = await rollout.locate(make_kit(policy, task=Task(tools={})), case)
     assert "made + 30" in "".join(attempt.steps[finding.step - 1 : finding.step + 1])

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from corrigo.storage.ids import digest
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.engines.protocol import Completion, Finish, Sampling
 from corrigo.synth.generation import sample_attempt, sampling_key
 from corrigo.synth.tasks.episode import NO_CALLS_LEFT
@@ -22,7 +23,9 @@ def saying(*replies, sampling=None, **tools):
 
 
 def sample(kit):
-    return sample_attempt(kit, problem_id="p", prompt=QUESTION, gold="54", index=0)
+    return sample_attempt(
+        kit, Problem(id="p", question=QUESTION, answer="54", source="t"), prompt=QUESTION, index=0
+    )
 
 
 def native(name, **arguments):

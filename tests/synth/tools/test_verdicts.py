@@ -3,7 +3,6 @@ from contextlib import closing
 import pytest
 
 from corrigo.synth.tasks.trace import as_turns, split_inline
-from corrigo.synth.tools.verdicts import rule_on
 from corrigo.synth.verifier import Verifier
 from tests.support.tooling import block, output
 
@@ -25,5 +24,5 @@ async def test_a_printed_gold_earns_no_credit_and_spares_an_explanation_the_blam
 ):
     response = f"{block('print(report())')}{output(printed)}{words}"
     with closing(Verifier()) as verifier:
-        ruling = await rule_on(verifier, "54", response, as_turns(split_inline(response)))
+        ruling = await verifier.acheck("54", response, as_turns(split_inline(response)))
     assert ruling.verdict == verdict

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.maths.answers.commitment import final_answer
 from corrigo.synth.tasks.maths.answers.exact import same_exactly
-from corrigo.synth.verifier import final_answer
 
 KINDS = {
     "an option with its value": r"""

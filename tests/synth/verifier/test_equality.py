@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from corrigo.synth.verifier import gold_fault
+from corrigo.synth.tasks.maths.answers.golds import gold_fault
 
 KINDS = {
     "tiny values": r"""

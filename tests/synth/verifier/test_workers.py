@@ -13,9 +13,9 @@ import pytest
 
 from corrigo.storage.journal import Journal
 from corrigo.storage.stores.store import open_store
+from corrigo.synth.tasks.maths.answers.pool import Outcome, Pool
+from corrigo.synth.tasks.task import VerifySettings
 from corrigo.synth.verifier import Verifier
-from corrigo.synth.verifier.pool import Outcome, Pool
-from corrigo.synth.verifier.settings import VerifySettings
 
 # Neither is a tower, so both get past the check on size.
 SLOW = r"(7^{999999})^{999} + 1"
@@ -37,7 +37,7 @@ def test_an_overrun_is_undecided_journaled_and_costs_only_its_worker(tmp_path, m
 
 @linux
 def test_the_memory_cap_stops_a_comparison_long_before_the_deadline():
-    with closing(Pool(VerifySettings(seconds=10_000, memory_mb=64))) as pool:
+    with closing(Pool("", VerifySettings(seconds=10_000, memory_mb=64), None)) as pool:
         assert pool.compare("3", HUGE).overran
 
 
@@ -55,7 +55,7 @@ def test_threads_and_coroutines_each_get_their_own_verdict(verifier):
 
 def test_a_worker_killed_from_outside_does_not_change_a_verdict(verifier):
     assert verifier.equal("5", r"\sqrt{25}")
-    verifier._pool._idle[-1].process.kill()
+    verifier.kind._algebra._idle[-1].process.kill()
     assert verifier.equal("6", r"\sqrt{36}")
 
 
@@ -66,16 +66,16 @@ def test_a_pickled_verifier_still_judges(verifier):
 SCRIPT = f"""
 import os, sys, threading, time
 from corrigo.synth.verifier import Verifier
-from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.synth.tasks.task import VerifySettings
 
 verifier = Verifier(settings=VerifySettings(seconds=600))
 assert verifier.check("1,000", r"\\boxed{{1000 \\text{{ cm}}}}").by == "exact"
-assert "sympy" not in sys.modules and not verifier._pool._idle
+assert "sympy" not in sys.modules and not verifier.kind._algebra._idle
 os.chdir("project")
 sys.path.insert(0, "")
 os.environ["PYTHONPATH"] = "."
 assert verifier.equal("2", r"\\sqrt{{4}}")
-worker = verifier._pool._idle[0].process.pid
+worker = verifier.kind._algebra._idle[0].process.pid
 threading.Thread(target=verifier.equal, args=("3", r"{SLOW}")).start()
 time.sleep(0.3)
 print(worker, flush=True)

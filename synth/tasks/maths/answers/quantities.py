@@ -5,9 +5,9 @@ import struct
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from corrigo.synth.numerals import SCALES, SMALL
 from corrigo.synth.tasks.maths.answers import locales
 from corrigo.synth.tasks.maths.answers.notation import without_text_commands
-from corrigo.synth.tasks.maths.number_words import SCALES, SMALL
 from corrigo.synth.tasks.maths.units import known_unit, leading_unit, share_a_word
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"

@@ -14,10 +14,9 @@ import sys
 from pathlib import Path
 
 from corrigo.synth.tasks.maths.answers.symbolic import same_symbolically
-from corrigo.synth.verifier.pool import OUT_OF_MEMORY
 
 
-def serve(seconds: float, memory_mb: int) -> None:
+def serve(seconds: float, memory_mb: int, out_of_memory: int) -> None:
     replies = os.dup(1)
     os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
     logging.disable()
@@ -39,7 +38,7 @@ def serve(seconds: float, memory_mb: int) -> None:
         try:
             same = same_symbolically(*json.loads(line))
         except MemoryError:
-            os._exit(OUT_OF_MEMORY)
+            os._exit(out_of_memory)
         signal.setitimer(signal.ITIMER_PROF, 0)
         fcntl.fcntl(replies, fcntl.F_SETFL, flags)
         os.write(replies, json.dumps(same if same is None else bool(same)).encode() + b"\n")

@@ -1,6 +1,6 @@
 """Read the arithmetic that a text claims, in prose, Markdown or LaTeX, and check it exactly."""
 
-from corrigo.synth.tasks.maths.equations.numerals import Number, numbers, show
+from corrigo.synth.numerals import Number, numbers, show
 from corrigo.synth.tasks.maths.equations.reader import Equation, equations, false_equations
 from corrigo.synth.tasks.maths.equations.retractions import standing_slips
 

@@ -10,9 +10,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
+from corrigo.synth.numerals import show
 from corrigo.synth.tasks.maths.equations import readings
 from corrigo.synth.tasks.maths.equations import tokens as t
-from corrigo.synth.tasks.maths.equations.numerals import show
 from corrigo.synth.tasks.maths.equations.parser import STARTERS, Side, parse
 from corrigo.synth.tasks.maths.equations.tokens import Token, tokenise
 from corrigo.synth.tasks.maths.equations.trees import Leaf, Node, Tree, leaves, nodes, render

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from fractions import Fraction
 
-from corrigo.synth.tasks.maths.equations.numerals import numbers
+from corrigo.synth.numerals import numbers
 from corrigo.synth.tasks.maths.equations.reader import Equation, equations
 from corrigo.synth.tasks.maths.equations.trees import leaves
 

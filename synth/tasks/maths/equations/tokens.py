@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from corrigo.synth.tasks.maths.equations.numerals import DIGITS, VULGAR, parse_digits, parse_vulgar
+from corrigo.synth.numerals import DIGITS, VULGAR, parse_digits, parse_vulgar
 from corrigo.synth.tasks.maths.equations.units import UNITS
 
 # The kinds of token, besides the operators + - * / ^ % ! ( ), which are their own kind.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from corrigo.synth.tasks.maths.equations.numerals import show
+from corrigo.synth.numerals import show
 
 _MAX_BITS = 4096
 _MAX_FACTORIAL = 300

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from corrigo.synth.tasks.maths.equations.numerals import DIGITS, parse_digits
+from corrigo.synth.numerals import DIGITS, parse_digits
 from corrigo.synth.tasks.maths.equations.trees import Incalculable, Leaf, Node, apply
 
 _UNIT = r"(?: (?!and |to |by |from |is |we |times |more |less |of )[a-z]+){0,2}"

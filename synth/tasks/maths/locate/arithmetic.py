@@ -5,21 +5,21 @@ from fractions import Fraction
 
 from corrigo.synth.diagnosis.calibration import confidence_of
 from corrigo.synth.diagnosis.error_types import ErrorType
-from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
+from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.maths.equations import Equation
 from corrigo.synth.tasks.maths.equations.trees import Node, leaves, nodes
 from corrigo.synth.tasks.maths.locate.problem_types import is_calculation, is_word_problem
-from corrigo.synth.tasks.maths.working import value_of
+from corrigo.synth.tasks.maths.working import value_of, working_of
 
 _OPERATIONS = {"+": "addition", "-": "subtraction", "*": "multiplication", "/": "division"}
 
 
 async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
-    if not case.working.slip:
+    if not (slip := working_of(case).slip):
         return None
-    kind = _kind(case, *case.working.slip)
-    return replace(slip_finding(*case.working.slip, confidence_of(kind)), evidence={"kind": kind})
+    kind = _kind(case, *slip)
+    return replace(slip_finding(*slip, confidence_of(kind)), evidence={"kind": kind})
 
 
 def _kind(case: WrongAttempt, step: int, equation: Equation) -> str:
@@ -30,7 +30,7 @@ def _kind(case: WrongAttempt, step: int, equation: Equation) -> str:
         return "slip in other mathematics"
     if _mending_reaches_gold(case, step, equation):
         return "slip whose mending gives the gold"
-    working = case.working
+    working = working_of(case)
     before = zip(working.steps[:step], working.mentions, strict=False)
     # Steps that bring in no number and set up no equation have little room to be wrong.
     if all(working.givens.issuperset(used) and not (used and "=" in text) for text, used in before):
@@ -52,7 +52,7 @@ def slip_finding(step: int, equation: Equation, confidence: float) -> Finding:
 
 
 def _mending_reaches_gold(case: WrongAttempt, step: int, equation: Equation) -> bool:
-    working, gold = case.working, value_of(case.gold)
+    working, gold = working_of(case), value_of(case.gold)
     last = working.concluding(value_of(case.attempt.answer))
     slipped = [
         c for c in working.calculations if c.step == step and c.equation.start <= equation.start
@@ -80,3 +80,11 @@ def _describe(equation: Equation) -> str:
 
 
 _POWERS_OF_TEN = {Fraction(100) ** power for power in (-3, -2, -1, 1, 2, 3)}
+
+
+LOCATOR = Locator(
+    "arithmetic",
+    locate,
+    cost=0,
+    fits=lambda p: is_word_problem(p.question, p.answer) or is_calculation(p.question),
+)

@@ -3,7 +3,7 @@
 from corrigo.synth.tasks.maths.locate.clues import Clues
 from corrigo.synth.tasks.maths.locate.departures import Departure, Difference, compare, operators
 from corrigo.synth.tasks.maths.locate.expansion import Sum, expand, holds_all
-from corrigo.synth.tasks.maths.routes import Route, overlap, topic
+from corrigo.synth.tasks.maths.routes import Ways, overlap, topic
 from corrigo.synth.tasks.maths.working import Calculation, Working
 
 _MAX_REPAIRS = 4
@@ -15,7 +15,7 @@ _TELLING_SIZE = 10
 
 
 def add_calculation_clues(
-    clues: list[Clues], working: Working, route: Route, answer: float | None
+    clues: list[Clues], working: Working, route: Ways, answer: float | None
 ) -> None:
     last = working.concluding(answer)
     if last is None:
@@ -77,7 +77,7 @@ def _note_sources(
             clues[source.step].signs.add("misused")
 
 
-def _expansions(working: Working, route: Route, right: set[Calculation]) -> dict[Calculation, Sum]:
+def _expansions(working: Working, route: Ways, right: set[Calculation]) -> dict[Calculation, Sum]:
     """A right result stands, in later calculations, for what it is on the right route."""
     known = {result: s for result, s in route.expansions.items() if result not in working.givens}
     expansions = {}
@@ -88,7 +88,7 @@ def _expansions(working: Working, route: Route, right: set[Calculation]) -> dict
     return expansions
 
 
-def _is_same_calculation(calculation: Calculation, route: Route) -> bool:
+def _is_same_calculation(calculation: Calculation, route: Ways) -> bool:
     value, operands = calculation.true_result, sorted(calculation.operands)
     return any(
         right.result == value
@@ -98,7 +98,7 @@ def _is_same_calculation(calculation: Calculation, route: Route) -> bool:
     )
 
 
-def _has_right_result(calculation: Calculation, working: Working, route: Route) -> bool:
+def _has_right_result(calculation: Calculation, working: Working, route: Ways) -> bool:
     result = calculation.result
     if calculation.equation.stated_value < 0 and not route.has_negatives:
         return False
@@ -109,7 +109,7 @@ def _has_right_result(calculation: Calculation, working: Working, route: Route) 
     return result not in working.givens and any(form in route.quantities for form in forms)
 
 
-def _is_conversion(calculation: Calculation, working: Working, route: Route) -> bool:
+def _is_conversion(calculation: Calculation, working: Working, route: Ways) -> bool:
     """Whether it only puts a right quantity in another form: 90 / 60 hours, 1 - 0.25, 900 cents."""
     operands, result = calculation.operands, calculation.result
     forms = (round(form, 6) for factor in (100, 60) for form in (result * factor, result / factor))
@@ -125,7 +125,7 @@ def _is_conversion(calculation: Calculation, working: Working, route: Route) -> 
     return sound and operands[1] in _UNIT_FACTORS and operands[1] not in working.givens
 
 
-def _vindicated(working: Working, route: Route, last: Calculation) -> set[Calculation]:
+def _vindicated(working: Working, route: Ways, last: Calculation) -> set[Calculation]:
     """Those on which a later right result rests, or would but for a slip."""
     slipped = next((c for c in working.calculations if not c.equation.holds), None)
     if slipped and working.reaches(route.gold, slipped, slipped.true_result, last):
@@ -139,7 +139,7 @@ def _vindicated(working: Working, route: Route, last: Calculation) -> set[Calcul
 
 
 def _how_departed(
-    departure: Departure, working: Working, route: Route, reached: set[float]
+    departure: Departure, working: Working, route: Ways, reached: set[float]
 ) -> set[str]:
     calculation = departure.calculation
     signs = {"other_route" if departure.valid_part else "astray"}
@@ -161,7 +161,7 @@ def _how_departed(
 
 
 def _repair(
-    calculation: Calculation, working: Working, route: Route, last: Calculation
+    calculation: Calculation, working: Working, route: Ways, last: Calculation
 ) -> float | None:
     for result in list(route.expansions)[:_MAX_REPAIR_VALUES]:
         if result != route.gold and working.reaches(route.gold, calculation, result, last):

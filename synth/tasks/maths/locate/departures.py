@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from corrigo.synth.tasks.maths.equations.trees import nodes
-from corrigo.synth.tasks.maths.routes import Route
+from corrigo.synth.tasks.maths.routes import Ways
 from corrigo.synth.tasks.maths.working import Calculation
 
 
@@ -32,7 +32,7 @@ class Departure:
     """A right quantity which, in the place of its result, takes the attempt to the gold."""
 
 
-def compare(departure: Departure, route: Route, reached: set[float]) -> None:
+def compare(departure: Departure, route: Ways, reached: set[float]) -> None:
     """Find its counterpart among the right calculations that the attempt never makes."""
     ranks = list(Difference)
     for right in route.calculations:

@@ -2,55 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import comb
 
+from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.tasks.doubts import MIN_AGREEING, Dissent, Doubt
 from corrigo.synth.tasks.maths.equations import numbers, standing_slips
-from corrigo.synth.tasks.maths.locate.problem_types import count_options
 from corrigo.synth.tasks.maths.routes import guess_solution, spelled_out
 from corrigo.synth.tasks.maths.working import common_knowledge, read_working, value_of
 
-MIN_AGREEING = 3
-_SIGNIFICANT = 0.05
 
-
-@dataclass(frozen=True, kw_only=True)
-class Dissent:
-    """An attempt whose answer is not the gold."""
-
-    id: str
-    answer: str
-    response: str
-    faulted: bool
-    """Whether a locator that does not lean on the gold or the reference found an error in it."""
-
-
-@dataclass(frozen=True)
-class Doubt:
-    reason: str
-    match_id: str | None = None
-    score: float | None = None
-
-
-def doubt_working(response: str) -> Doubt | None:
-    false = standing_slips(response)
+def doubt_working(problem: Problem, attempt: Attempt, successes: int, samples: int) -> Doubt | None:
+    false = standing_slips(attempt.response)
     return Doubt(f"The answer is right, but {false[0].correction}") if false else None
-
-
-def doubt_choice(problem: Problem, successes: int, samples: int) -> Doubt | None:
-    """Whether the samples that pick the right option are no more than guessing would give."""
-    options = count_options(problem.question, problem.answer)
-    if options is None or successes == samples:
-        return None
-    ways = sum(
-        comb(samples, right) * (options - 1) ** (samples - right)
-        for right in range(successes, samples + 1)
-    )
-    if (chance := ways / options**samples) <= _SIGNIFICANT:
-        return None
-    reason = f"Only {successes} of {samples} samples pick the right option, as guessing might."
-    return Doubt(reason, score=round(chance, 3))
 
 
 def doubt_gold(

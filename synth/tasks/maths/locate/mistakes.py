@@ -14,22 +14,22 @@ from corrigo.synth.tasks.maths.equations import show
 from corrigo.synth.tasks.maths.equations.algebra import Linear
 from corrigo.synth.tasks.maths.locate.clues import Clues
 from corrigo.synth.tasks.maths.locate.wrong_calculations import explain_departure, figure, mistake
-from corrigo.synth.tasks.maths.routes import Route
-from corrigo.synth.tasks.maths.working import value_of
+from corrigo.synth.tasks.maths.routes import Ways
+from corrigo.synth.tasks.maths.working import value_of, working_of
 
 _REPEATS = 4
 
 
 def name_mistake(
-    case: WrongAttempt, route: Route, clues: Clues, step: int, confidence: float
+    case: WrongAttempt, route: Ways, clues: Clues, step: int, confidence: float
 ) -> Finding:
     return replace(next(_candidates(case, route, clues, step)), step=step, confidence=confidence)
 
 
-def _candidates(case: WrongAttempt, route: Route, clues: Clues, step: int) -> Iterator[Finding]:
+def _candidates(case: WrongAttempt, route: Ways, clues: Clues, step: int) -> Iterator[Finding]:
     """The most specific account first. There is always one."""
-    text = case.working.steps[step].strip()
-    if len(text) > 20 and Counter(map(str.strip, case.working.steps))[text] >= _REPEATS:
+    text = working_of(case).steps[step].strip()
+    if len(text) > 20 and Counter(map(str.strip, working_of(case).steps))[text] >= _REPEATS:
         yield mistake(
             "The solution repeats this step again and again.",
             "Nonsense: repeats the same text in a loop",
@@ -81,9 +81,9 @@ def _algebra(before: Linear | None, linear: Linear) -> Finding:
 
 
 def _unfounded(
-    case: WrongAttempt, route: Route, clues: Clues, step: int, number: float, *, used: bool
+    case: WrongAttempt, route: Ways, clues: Clues, step: int, number: float, *, used: bool
 ) -> Finding:
-    working, stated = case.working, figure(number)
+    working, stated = working_of(case), figure(number)
     results = {c.result for c in working.calculations if c.step < step}
     later = {operand for c in working.calculations if c.step >= step for operand in c.operands}
     needed = {operand for right in route.calculations for operand in right.operands}
@@ -119,9 +119,9 @@ def _unfounded(
     )
 
 
-def _wrong_answer(case: WrongAttempt, route: Route, answer: float) -> Iterator[Finding]:
+def _wrong_answer(case: WrongAttempt, route: Ways, answer: float) -> Iterator[Finding]:
     stated = figure(answer)
-    if route.gold is not None and any(c.gives(route.gold) for c in case.working.calculations):
+    if route.gold is not None and any(c.gives(route.gold) for c in working_of(case).calculations):
         yield mistake(
             f"The question asks for the {figure(route.gold)} already worked out, not {stated}.",
             "Answers another question: reports the wrong one of its results",

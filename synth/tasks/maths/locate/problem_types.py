@@ -9,8 +9,6 @@ from corrigo.synth.tasks.maths.working import value_of
 
 ALGEBRA = re.compile(r"[\\$][A-Za-z]|[=^]")
 _PLAIN_NUMBER = re.compile(r"[-\d.,/%$€£\\ ]+[A-Za-z ]*")
-_LETTER = re.compile(r"\(?([A-J])\)?")
-_OPTION = re.compile(r"(?<![^\s({])([A-J])[).:]")
 
 
 @lru_cache(maxsize=1024)
@@ -23,10 +21,3 @@ def is_word_problem(question: str, gold: str) -> bool:
 def is_calculation(question: str) -> bool:
     """Whether it is nothing but an expression to work out."""
     return lone_expression(question.rstrip(" =?\n")) is not None
-
-
-def count_options(question: str, gold: str) -> int | None:
-    """For a question that is answered by a letter, how many there are to choose from."""
-    letter = _LETTER.fullmatch(gold.strip())
-    options = set(_OPTION.findall(question)) if letter else set()
-    return len(options) if letter and {"A", "B", letter[1]} <= options else None

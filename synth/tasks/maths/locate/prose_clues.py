@@ -4,7 +4,7 @@ import re
 
 from corrigo.synth.tasks.maths.equations.algebra import Linear, linear_equations
 from corrigo.synth.tasks.maths.locate.clues import Clues
-from corrigo.synth.tasks.maths.routes import Route, labels, overlap, topic
+from corrigo.synth.tasks.maths.routes import Ways, labels, overlap, topic
 from corrigo.synth.tasks.maths.working import Working, common_knowledge, key, partial_results
 
 _ALGEBRA = re.compile(
@@ -18,7 +18,7 @@ _CLAUSE_END = re.compile(r"[.,] ")
 
 
 def add_prose_clues(
-    clues: list[Clues], working: Working, route: Route, question: str, answer: float | None
+    clues: list[Clues], working: Working, route: Ways, question: str, answer: float | None
 ) -> None:
     """To be called once the calculations have their clues."""
     _add_numbers(clues, working, route, question)
@@ -68,7 +68,7 @@ def add_prose_clues(
                 signs.add("feeds_departure")
 
 
-def _add_numbers(clues: list[Clues], working: Working, route: Route, question: str) -> None:
+def _add_numbers(clues: list[Clues], working: Working, route: Ways, question: str) -> None:
     seen = set(working.givens)
     worked: list[set[float]] = [set() for _ in clues]
     for index, equation in working.equations:
@@ -96,7 +96,7 @@ def _add_numbers(clues: list[Clues], working: Working, route: Route, question: s
         seen.update(fresh)
 
 
-def _relabels(working: Working, route: Route, index: int) -> bool:
+def _relabels(working: Working, route: Ways, index: int) -> bool:
     """Whether a known number is said to count something new: 48 gallons, after 48 quarts."""
     if not (named := labels(working.steps[index])):
         return False
@@ -108,7 +108,7 @@ def _relabels(working: Working, route: Route, index: int) -> bool:
     return False
 
 
-def _add_algebra(clues: list[Clues], working: Working, route: Route) -> None:
+def _add_algebra(clues: list[Clues], working: Working, route: Ways) -> None:
     """Follow the solution of each unknown. Sound algebra never changes it."""
     latest: dict[str, Linear] = {}
     for step, text in zip(clues, working.steps, strict=True):

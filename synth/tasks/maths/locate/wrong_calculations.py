@@ -6,8 +6,8 @@ from dataclasses import replace
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.tasks.maths.locate.departures import Departure, Difference, operators, unshared
-from corrigo.synth.tasks.maths.routes import Route, overlap, topic
-from corrigo.synth.tasks.maths.working import Calculation, value_of
+from corrigo.synth.tasks.maths.routes import Ways, overlap, topic
+from corrigo.synth.tasks.maths.working import Calculation, value_of, working_of
 
 _VERBS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
 _DOES = {"+": "adds", "-": "subtracts", "*": "multiplies", "/": "divides"}
@@ -44,7 +44,7 @@ def figure(number: float) -> str:
 
 
 def explain_departure(
-    case: WrongAttempt, route: Route, departure: Departure, signs: Set[str]
+    case: WrongAttempt, route: Ways, departure: Departure, signs: Set[str]
 ) -> Finding:
     made, right = departure.calculation, departure.counterpart
     if right and _is_counterpart(case, route, departure, right):
@@ -56,7 +56,7 @@ def explain_departure(
 
 
 def _is_counterpart(
-    case: WrongAttempt, route: Route, departure: Departure, right: Calculation
+    case: WrongAttempt, route: Ways, departure: Departure, right: Calculation
 ) -> bool:
     """Whether more than one shared number says that the two seek the same quantity."""
     made = departure.calculation
@@ -68,7 +68,7 @@ def _is_counterpart(
 
 
 def _against(case: WrongAttempt, departure: Departure, right: Calculation) -> Finding:
-    made, working = departure.calculation, case.working
+    made, working = departure.calculation, working_of(case)
     plain, extra, lacking = made.equation.plain, *unshared(made, right)
     expected = right.equation.expected
     mend = f"it should be {right.equation.plain}, which is {expected}."
@@ -120,9 +120,9 @@ def _against(case: WrongAttempt, departure: Departure, right: Calculation) -> Fi
 
 
 def _alone(
-    case: WrongAttempt, route: Route, made: Calculation, signs: Set[str]
+    case: WrongAttempt, route: Ways, made: Calculation, signs: Set[str]
 ) -> Iterator[Finding]:
-    plain, working = made.equation.plain, case.working
+    plain, working = made.equation.plain, working_of(case)
     if "goes_past_gold" in signs and route.gold in made.sources:
         yield mistake(
             f"{made.sources[route.gold].equation.stated} already answers the question, so "

@@ -3,19 +3,21 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations
 
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.case import Case, Flaw
 from corrigo.synth.corrections.style import MARKER
 from corrigo.synth.tasks.maths.equations import Equation, equations, numbers
 from corrigo.synth.tasks.maths.equations.retractions import retracts
 from corrigo.synth.tasks.maths.equations.trees import nodes
+from corrigo.synth.tasks.maths.locate.problem_types import ALGEBRA
 from corrigo.synth.tasks.maths.repair.operations import circular
+from corrigo.synth.tasks.maths.routes import WorkedRoute, worked_routes
 
 # Counts that a text can use unannounced, and the factors between everyday units.
 _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 1000, 3600)))
@@ -23,14 +25,38 @@ _COMMON = frozenset(map(Fraction, (*range(11), 12, 24, 30, 52, 60, 100, 365, 100
 _AT_HAND = 40
 
 
-@dataclass(frozen=True)
-class Flaw:
-    position: int
-    reason: str
-    number: str | None = None
-    """The number from nowhere, if that is the flaw."""
-    is_idle: bool = False
-    """Whether it is a calculation whose result is never used."""
+class NumberedCase(Case):
+    """A case with the numbers that its working must start from and lead to."""
+
+    @cached_property
+    def routes(self) -> tuple[WorkedRoute, ...]:
+        return worked_routes(self.problem.reference, self.siblings, self.gold)
+
+    @cached_property
+    def gold(self) -> Fraction | None:
+        """The gold answer, if it is one plain number."""
+        gold = self.problem.answer.strip(" $\\%")
+        found = numbers(gold)
+        if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
+            return None
+        return -found[0].value if "-" in gold[: found[0].start] else found[0].value
+
+    @cached_property
+    def given(self) -> frozenset[Fraction]:
+        """The numbers in the question."""
+        return frozenset(number.value for number in numbers(self.problem.question))
+
+    @cached_property
+    def is_checkable(self) -> bool:
+        """Whether plain calculations lead from the question's numbers to the gold."""
+        if self.gold is None or not self.given or ALGEBRA.search(self.problem.question):
+            return False
+        if self.routes:
+            return self.gold in self.routes[0].results
+        # With no solution to go by, the attempt shows what kind of problem it is.
+        results = {equation.stated_value for equation in equations(self.attempt.response)}
+        answers = {number.value for number in numbers(self.attempt.answer or "")}
+        return len(self.attempt.steps) < 2 or bool(results & answers)
 
 
 def operands(equation: Equation) -> list[Fraction]:
@@ -40,10 +66,10 @@ def operands(equation: Equation) -> list[Fraction]:
     return [*(number.value for number in numbers(equation.expression)), *fractions]
 
 
-def flaws(case: Case, text: str, *, finished: bool) -> Iterator[Flaw]:
+def flaws(case: NumberedCase, text: str, *, finished: bool) -> Iterator[Flaw]:
     """Numbers from nowhere, calculations that lead nowhere, and an answer never worked out."""
     gold = case.gold
-    if gold is None or not case.is_arithmetic:
+    if gold is None or not case.is_checkable:
         return
     text = MARKER.sub(lambda marker: " " * len(marker[0]), text)
     found = equations(text)
@@ -80,7 +106,7 @@ def sign_of_luck(problem: Problem, attempt: Attempt) -> str | None:
     text = attempt.response
     if not problem.reference or attempt.turns or spans.thinks(text) or retracts(text):
         return None
-    found = flaws(Case(problem=problem, attempt=attempt), text, finished=True)
+    found = flaws(NumberedCase(problem=problem, attempt=attempt), text, finished=True)
     return next((f.reason for f in found if not f.number), None) if equations(text) else None
 
 
@@ -89,7 +115,7 @@ def _gives(equation: Equation, value: Fraction) -> bool:
 
 
 def _unsourced(
-    case: Case, text: str, found: list[Equation], on_route: set[Fraction], thought: int
+    case: NumberedCase, text: str, found: list[Equation], on_route: set[Fraction], thought: int
 ) -> Iterator[Flaw]:
     """What the thought, which ends at `thought`, has worked out is known after it."""
     known, recent = set(case.given), deque[Fraction](maxlen=_AT_HAND)
@@ -109,7 +135,7 @@ def _unsourced(
         if value in known or value in on_route or value in _COMMON:
             continue
         at_hand = {*case.given, *recent}
-        if value in _rescaled(at_hand) or (not on_route and value in one_step_from(at_hand)):
+        if value in _rescaled(at_hand) or (not on_route and value in _one_step_from(at_hand)):
             known.add(value)
             recent.append(value)
         elif not in_prose or value != abs(case.gold or 0):
@@ -126,6 +152,6 @@ def _rescaled(values: set[Fraction]) -> set[Fraction]:
     return scaled | {form for share in shares for form in (1 - share, 1 + share)}
 
 
-def one_step_from(values: set[Fraction]) -> set[Fraction]:
+def _one_step_from(values: set[Fraction]) -> set[Fraction]:
     pairs = combinations(sorted(value for value in values if value > 0), 2)
     return {result for a, b in pairs for result in (a + b, b - a, a * b, b / a)}

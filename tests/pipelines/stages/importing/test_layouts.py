@@ -13,6 +13,8 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.readers import Row
 from corrigo.storage.readers.columns import Sample
 from corrigo.storage.readers.json_lines import parse
+from corrigo.synth.tasks.task import Task
+from corrigo.synth.verifier.verifier import open_kind
 
 Q = "What is 3 + 4?"
 ASKED = f"{Q}\n\nA. 6\nB. 7"
@@ -20,7 +22,7 @@ ASKED = f"{Q}\n\nA. 6\nB. 7"
 
 def layout_of(rows, attempts=False, **columns):
     source = Source(source="/a.jsonl", columns=columns)
-    return choose_layout(Sample(rows), source, "a.jsonl", attempts=attempts)
+    return choose_layout(Sample(rows), source, "a.jsonl", open_kind(Task()), attempts=attempts)
 
 
 def entry(row, **columns):
@@ -75,7 +77,7 @@ REQUEST = " Let's think step by step and output the final answer within \\boxed{
     ],
 )
 def test_the_usual_layouts_need_no_mapping(row, expected):
-    assert entry(row) == expected
+    assert entry(row)[:3] == expected
 
 
 @pytest.mark.parametrize("gold", ["1e3", "12345678901234567890", "0.10", "0.12345678901234567891"])
@@ -113,7 +115,7 @@ def test_an_empty_column_is_named_as_the_cause():
 
 def test_dotted_paths_reach_nested_fields():
     row = {"task": {"text": Q, "golds": ["7", "x"]}}
-    assert entry(row, question="task.text", answer="task.golds.0") == (Q, "7", None)
+    assert entry(row, question="task.text", answer="task.golds.0")[:3] == (Q, "7", None)
     with pytest.raises(UserError, match=r"Did you mean `task\.text`"):
         entry(row, question="task.txt")
 

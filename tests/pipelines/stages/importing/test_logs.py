@@ -9,6 +9,8 @@ from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError
 from corrigo.storage.readers import Row
 from corrigo.storage.readers.columns import Sample
+from corrigo.synth.tasks.task import Task
+from corrigo.synth.verifier.verifier import open_kind
 
 Q, RIGHT = "What is 3 + 4?", "3 + 4 = \\boxed{7}"
 ASKED = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": Q}]
@@ -18,7 +20,9 @@ CHATML += "<|im_start|>assistant\n"
 
 def read(row, name="a.jsonl", thinking=False, **columns):
     source = Source(source=name, columns=columns)
-    layout = choose_layout(Sample([row]), source, name, attempts=True, thinking=thinking)
+    layout = choose_layout(
+        Sample([row]), source, name, open_kind(Task(thinking=thinking)), attempts=True
+    )
     return read_entry(Row(1, row), layout), read_responses(Row(1, row), layout, {})
 
 

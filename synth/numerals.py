@@ -7,8 +7,13 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from corrigo.synth.tasks.maths.number_words import ONES, SCALES, SMALL, TENS
-
+ONES = (
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+)  # fmt: skip
+TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+SMALL = {word: n for n, word in enumerate(ONES)} | {word: 10 * n for n, word in enumerate(TENS, 2)}
+SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 # Longer runs of digits are left unread: they are a model's babble, and slow to convert.
 _MAX_LENGTH = 100
 _THOUSANDS = r"(?:,|\{,\}|,\\!|\\,)\d{3}(?!\d)"

@@ -7,7 +7,7 @@ A weak teacher keeps the numbers and turns their sense around: "23 is not the am
 import re
 from fractions import Fraction
 
-from corrigo.synth.tasks.maths.equations import numbers
+from corrigo.synth.numerals import numbers
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _DENIAL = re.compile(

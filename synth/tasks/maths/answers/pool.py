@@ -17,18 +17,23 @@ import weakref
 from dataclasses import dataclass
 
 from corrigo.storage.errors import CorrigoError
-from corrigo.synth.verifier.settings import VerifySettings
+from corrigo.storage.ids import digest
+from corrigo.storage.journal import Journal
+from corrigo.synth.tasks.kind import MAY_WAIT, MustWait
+from corrigo.synth.tasks.task import VerifySettings
 
-OUT_OF_MEMORY = 86
+_OUT_OF_MEMORY = 86
 
 # The parent's path comes last, so that a user's `random.py` cannot shadow the standard library.
 _START = """
 import json, sys
-path, seconds, memory_mb = json.loads(sys.argv[1])
+path, *limits = json.loads(sys.argv[1])
 sys.path += [entry for entry in path if entry not in sys.path]
 from corrigo.synth.tasks.maths.answers.worker import serve
-serve(seconds, memory_mb)
+serve(*limits)
 """
+_SLOW_SECONDS = 0.25
+_CACHE_ENTRIES = 100_000
 _START_SECONDS = 300
 # A worker counts processor time itself. This catches one that is stalled and uses none.
 _WALL_FACTOR, _WALL_MARGIN = 10, 20
@@ -44,7 +49,7 @@ class Outcome:
 class _Worker:
     def __init__(self, settings: VerifySettings) -> None:
         path = [os.path.abspath(entry) for entry in sys.path]
-        arguments = json.dumps([path, settings.seconds, settings.memory_mb])
+        arguments = json.dumps([path, settings.seconds, settings.memory_mb, _OUT_OF_MEMORY])
         environment = {**os.environ, "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
         environment.pop("PYTHONPATH", None)
         self.ready = False
@@ -90,15 +95,40 @@ class _Worker:
 class Pool:
     """Safe to share between threads."""
 
-    def __init__(self, settings: VerifySettings) -> None:
-        self._settings = settings
-        self.size = settings.workers or min(8, os.cpu_count() or 1)
+    def __init__(self, version: str, settings: VerifySettings, journal: Journal | None) -> None:
+        self._version, self._settings, self._journal = version, settings, journal
+        self._cache: dict[tuple[str, str], bool | None] = {}
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._lock = threading.Lock()
-        self._slots = threading.Semaphore(self.size)
+        self._slots = threading.Semaphore(self._settings.size)
         _POOLS.add(self)
         weakref.finalize(self, _stop_all, self._idle)
+
+    def same(self, gold: str, answer: str) -> bool | None:
+        """A slow outcome is journaled, so that a rebuild agrees with it on any machine."""
+        with contextlib.suppress(KeyError):
+            return self._cache[gold, answer]
+        if not MAY_WAIT.get():
+            raise MustWait
+        key = digest("verdict", self._version, gold, answer)
+        seconds, memory = self._settings.seconds, self._settings.memory_mb
+        for entry in self._journal.get(key) if self._journal else ():
+            # An overrun stands until a limit is raised.
+            if not entry["overran"] or (seconds <= entry["seconds"] and memory <= entry["memory"]):
+                same: bool | None = entry["same"]
+                break
+        else:
+            outcome = self.compare(gold, answer)
+            same = outcome.same
+            slow = outcome.seconds > min(_SLOW_SECONDS, seconds / 4)
+            if self._journal and (outcome.overran or slow):
+                limits = {"seconds": seconds, "memory": memory}
+                self._journal.put(key, {"same": same, "overran": outcome.overran, **limits})
+        if len(self._cache) >= _CACHE_ENTRIES:
+            self._cache.clear()
+        self._cache[gold, answer] = same
+        return same
 
     def compare(self, gold: str, answer: str) -> Outcome:
         request = json.dumps([gold, answer]).encode() + b"\n"
@@ -138,7 +168,7 @@ class Pool:
             return Outcome(json.loads(reply), False, seconds)
         if closed:
             raise CorrigoError("The verifier was closed during a comparison.")
-        if reply is None or worker.process.returncode in (-signal.SIGPROF, OUT_OF_MEMORY):
+        if reply is None or worker.process.returncode in (-signal.SIGPROF, _OUT_OF_MEMORY):
             return Outcome(None, True, seconds)
         return None
 
@@ -148,7 +178,7 @@ class Pool:
             worker.let_go()
         self._idle.clear()
         self._busy.clear()
-        self._lock, self._slots = threading.Lock(), threading.Semaphore(self.size)
+        self._lock, self._slots = threading.Lock(), threading.Semaphore(self._settings.size)
 
 
 def _stop_all(workers: list[_Worker]) -> None:

@@ -1,0 +1,133 @@
+"""A task kind: all that is particular to one sort of problem. See docs/adding-a-task.md."""
+
+import json
+import random
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from corrigo.storage.journal import Journal
+from corrigo.storage.records.attempts import Attempt, Verdict
+from corrigo.storage.records.problems import Problem
+from corrigo.synth.diagnosis.error_types import MEANINGS
+from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
+from corrigo.synth.tasks.task import Task, VerifySettings
+from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tools.toolbox import Python, Tool
+
+_MARKED = re.compile(
+    r"<(answer|final_answer|solution)>(?P<tagged>(?:(?!<\1>).)*?)(?:</\1>|\Z)"
+    r"|(?:\banswer[*_]{0,2}(?: is\b:?|[:：])|^####)[*_\s]{0,8}(?P<line>[^\n]+)",
+    re.IGNORECASE | re.DOTALL | re.MULTILINE,
+)
+MAY_WAIT = ContextVar("may_wait", default=True)
+"""False while a kind with `short_answers` judges in the event loop."""
+
+
+class MustWait(Exception):
+    """Raised there by a judge that has slow work after all. It is called again, in a thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    verdict: Verdict
+    answer: str | None = None
+    """The final answer, as the response wrote it."""
+    by: str | None = None
+    """What settled it: exact, symbolic or custom. None if nothing was compared."""
+    score: float | None = None
+    feedback: str | None = None
+
+
+class TaskKind:
+    """Only `judge` has no default. What a kind brings to the stages above it is typed loosely,
+    since those stages import this module."""
+
+    version: ClassVar[str] = ""
+    """Of a built-in kind's verdicts. A user's kind goes by a hash of its file."""
+    instruction: ClassVar[str | None] = None
+    """The words after the question, in place of those of `task.answer_format`."""
+    spec: ClassVar[tuple[str, ...]] = ()
+    """The columns that are part of a problem. They become `problem.spec`."""
+    optional: ClassVar[tuple[str, ...]] = ()
+    """More of them, which a file may lack."""
+    needs_gold: ClassVar[bool] = True
+    short_answers: ClassVar[bool] = False
+    """Whether `judge` only compares a final answer, so quickly that it needs no thread."""
+    error_types: ClassVar[Mapping[str, str]] = {str(name): text for name, text in MEANINGS.items()}
+    locators: ClassVar[Sequence[Any]] = ()
+    """Each a `Locator`. They run unless `diagnose.locate` names others."""
+    methods: ClassVar[Sequence[Any]] = ()
+    """Each a `Method`. It is tried first in its family."""
+    gates: ClassVar[Mapping[str, Any]] = {}
+    """By name: an async function of (kit, case, proposal) that gives the reason for a refusal."""
+    flags: ClassVar[Mapping[str, Callable[[Problem, Attempt, int, int], Doubt | None]]] = {
+        "lucky_answer": doubt_choice
+    }
+    """By name: a doubt about a correct attempt, given its problem's successes and samples."""
+    case: ClassVar[Any] = None
+    """A subclass of `Case`, for a kind whose working can be checked by rule."""
+
+    def __init__(self, task: Task, limits: VerifySettings, journal: Journal | None) -> None:
+        self.task, self.limits, self.journal = task, limits, journal
+
+    def read_gold(self, value: Any) -> tuple[str, dict[str, Any]] | None:
+        """A file's gold as text, and what it adds to the spec. None reads a worked solution's."""
+        if isinstance(value, dict | list):
+            return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str), {}
+        return (value.strip(), {}) if isinstance(value, str) else None
+
+    def gold_fault(self, gold: str) -> str | None:
+        """Why a gold cannot be judged against."""
+        return "the gold is empty" if self.needs_gold and not gold.strip() else None
+
+    def pose(self, question: str, spec: Mapping[str, Any]) -> str:
+        """The question as it is stored and asked, with whatever the model must see of the spec."""
+        return question
+
+    def tools(self) -> Sequence[Tool]:
+        """What the policy can call, if the recipe has `task.tools`."""
+        return [Python(self.task.tools)] if self.task.tools else []
+
+    def judge(self, problem: Problem, episode: Episode) -> Any:
+        """A `Ruling`, a bool, or None if it cannot tell. It may be async."""
+        raise NotImplementedError("a task kind needs a method `judge(problem, episode)`")
+
+    def final_answer(self, said: str) -> str | None:
+        """What the text last marks as its answer: in a box, in tags or after `Answer:`."""
+        marks = list(_MARKED.finditer(said))
+        stated = marks and (marks[-1]["tagged"] or marks[-1]["line"] or "").strip(" *\n")
+        return last_box(said[marks[-1].start() if marks else 0 :]) or stated or last_box(said)
+
+    def equal(self, gold: str, answer: str) -> bool | None:
+        """Whether two bare answers are the same one."""
+        return gold.strip() == answer.strip()
+
+    def of(self, problem: Problem, response: str = "") -> "TaskKind":
+        """The kind whose locators, flags and case hold for this attempt."""
+        return self
+
+    def doubt_gold(
+        self, problem: Problem, dissents: Sequence[Dissent], samples: int, supported: bool
+    ) -> Doubt | None:
+        """Whether the wrong attempts' agreement shows that the gold is wrong."""
+        return None
+
+    def slips(
+        self, problem: Problem, solution: str, rng: random.Random
+    ) -> Iterator[tuple[tuple[str, ...], Any]]:
+        """Copies of a right solution with a mistake made by rule: their steps and `Finding`."""
+        return iter(())
+
+    def slip_in(self, question: str, steps: Sequence[str]) -> Any:
+        """The `Finding` of a step that is false on its face, if there is one."""
+
+    def lesson(self, error_type: str, heading: str, cases: Sequence[Any]) -> dict[str, Any]:
+        """The `subject`, `trigger` and `action` of a note on a mistake, where it has words."""
+        return {}
+
+    def close(self) -> None:
+        """Stop whatever it has started."""
