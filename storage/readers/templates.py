@@ -23,9 +23,11 @@ _SPECIAL_HEADER = re.compile(
     | \[(SYSTEM_PROMPT|/?INST)\]""",
     re.VERBOSE,
 )
-# What is left of those when a trainer decodes without special tokens. Llama's run on from the text.
+# What is left of those when a trainer decodes without special tokens.
+# Llama's run on from the text before them, and Granite's into the text after.
 _BARE_HEADER = re.compile(rf"^{_ROLE}(?:\n|\Z)", re.MULTILINE)
 _RUN_ON_HEADER = re.compile(rf"(?<! ){_ROLE}(?:\n\n|\Z)")
+_GLUED_HEADER = re.compile(r"^(system|user|assistant)(?![a-z ])", re.MULTILINE)
 _PROSE_HEADER = re.compile(r"(?<!\S)(User|Human|Assistant):|^### (Instruction|Response):", re.M)
 _ROLES = {
     **dict.fromkeys(("system_prompt", "developer"), "system"),
@@ -107,6 +109,8 @@ def _headers(text: str) -> list[re.Match[str]]:
         return list(_SPECIAL_HEADER.finditer(text))
     if text.startswith(("system\n", "user\n")):
         return max((list(h.finditer(text)) for h in (_BARE_HEADER, _RUN_ON_HEADER)), key=len)
+    if _GLUED_HEADER.match(text) and text.endswith("\nassistant"):
+        return list(_GLUED_HEADER.finditer(text))
     # A dialogue in prose is a prompt only if it stops where the assistant is to speak.
     if text[-40:].rstrip().endswith((":", ">")):
         headers = list(_PROSE_HEADER.finditer(text))

@@ -44,6 +44,7 @@ def test_a_real_template_comes_off_again(family):
         f"user\n{Q}\nmodel\n",
         f"user\n{Q}\nassistant\n<think>\n",
         f"system\n\nToday is Monday.user\n\n{Q}assistant\n\n",
+        f"systemBe brief.\nuser{Q}\nassistant",
         f"A talk between User and Assistant.\nUser: {Q}\nAssistant: <think>",
         f"Below is a task.\n\n### Instruction:\n{Q}\n\n### Response:",
     ],
