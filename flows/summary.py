@@ -10,6 +10,7 @@ from prefect.logging import get_run_logger
 from corrigo.flows.connection import is_watched
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.stages.diagnosing.coverage import trust_in
+from corrigo.pipelines.stages.verify import answers_in_thought
 from corrigo.storage.ids import digest
 
 
@@ -41,6 +42,8 @@ def summary_markdown(outcome: Outcome) -> str:
         parts.append(f"**Stopped early:** {_text(outcome.stopped)}")
     if failed:
         parts.append(f"**{failed:,} requests failed.** The commonest cause: {_text(cause)}")
+    if unsaid := answers_in_thought(outcome.store, outcome.manifest):
+        parts.append(unsaid)
     if trust := trust_in(outcome.store, outcome.manifest):
         parts.append(trust)
     if outcome.findings:

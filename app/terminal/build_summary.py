@@ -4,6 +4,7 @@ from rich.console import Console
 
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.stages.diagnosing.coverage import trust_in
+from corrigo.pipelines.stages.verify import answers_in_thought
 from corrigo.storage import sql
 from corrigo.terminal.next_steps import print_next_steps
 from corrigo.terminal.segments import show_segments
@@ -34,6 +35,8 @@ def print_summary(out: Console, outcome: Outcome, corpus: str) -> None:
         f"{usage['calls']:,} model calls, {usage['completion_tokens']:,} tokens generated{cost}; "
         f"{usage['reused_calls']:,} calls reused from the journal."
     )
+    if unsaid := answers_in_thought(outcome.store, outcome.manifest):
+        out.print(unsaid)
     if trust := trust_in(outcome.store, outcome.manifest):
         out.print(trust)
     if failed:

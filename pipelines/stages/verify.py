@@ -6,11 +6,15 @@ from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stale.derived_rows import NAMED
+from corrigo.storage import sql
 from corrigo.storage.draft import Row
+from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
+from corrigo.storage.stores.store import Store
 from corrigo.synth.kit import Kit
+from corrigo.synth.verifier.verifier import ONLY_IN_THOUGHT
 
 ATTEMPTS_WITH_GOLDS = """
 SELECT attempts.*, attempts.id AS subject_id, problems.question,
@@ -32,6 +36,10 @@ _SUBJECTS = """
 SELECT attempts.*, attempts.id AS subject_id, problem, gold
 FROM attempts JOIN unruled USING (id) JOIN problems AS problem ON problem.id = problem_id
 """
+_IN_THOUGHT = """
+SELECT count(*) FILTER (feedback = $feedback), count(*) FROM attempts
+WHERE purpose = 'plain' AND problem_id NOT IN (FROM dropped)
+"""
 
 
 def run(build: Build) -> None:
@@ -47,6 +55,20 @@ def run(build: Build) -> None:
                 stage="verify", subjects=_SUBJECTS, parameters=parameters, work=_rule, in_parts=True
             ),
         )
+
+
+def answers_in_thought(store: Store, manifest: Manifest) -> str | None:
+    """For a build's summary: how many attempts answer only inside their thought."""
+    with sql.connect(store, manifest.tables, _IN_THOUGHT) as database:
+        ((count, total),) = database.sql(
+            _IN_THOUGHT, params={"feedback": ONLY_IN_THOUGHT}
+        ).fetchall()
+    if not count:
+        return None
+    found = f"Attempts that answer only inside their thought: {count:,} of {total:,}."
+    if (manifest.recipe.get("verify") or {}).get("answer_in_thought"):
+        return f"{found} Those answers count."
+    return f"{found} They are `no_answer`. To accept them, set `verify.answer_in_thought: true`."
 
 
 async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:

@@ -82,6 +82,13 @@ def read_template(text: str) -> list[Turn] | None:
     return [turn for turn in turns if turn.text or turn.role != "system"]
 
 
+def is_whole_chat(text: str) -> bool:
+    """Whether a text starts as a rendered chat does. A reply that runs on into one does not."""
+    text = text.lstrip()
+    opening = _OPENING.match(text)
+    return bool(opening and opening.end()) or any(h.start() == 0 for h in _headers(text)[:1])
+
+
 def without_end_tokens(text: str) -> str:
     """Text without the end-of-turn tokens and padding after it."""
     end = len(text.rstrip())

@@ -89,7 +89,7 @@ class Task(Settings):
 
 
 class VerifySettings(Settings):
-    """Limits on symbolic comparison, and who rules when it fails."""
+    """Which answers count, limits on symbolic comparison, and who rules when it fails."""
 
     seconds: float = Field(5.0, gt=0)
     """How long one symbolic comparison may compute before it is stopped as `undecided`."""
@@ -99,6 +99,8 @@ class VerifySettings(Settings):
     """The most worker processes. They start only when needed. By default one a core, up to 8."""
     teacher: bool = False
     """Whether the teacher rules on `undecided` attempts, recorded as `ruled_by = 'teacher'`."""
+    answer_in_thought: bool = Field(False, exclude_if=lambda accepted: not accepted)
+    """Whether an answer marked inside the thought counts, where the reply gives none after it."""
 
     @property
     def size(self) -> int:

@@ -21,14 +21,15 @@ _FAILURE = re.compile(
     | (?:^|<\w{1,20}>|^Observation:)[ \t]*(?:[\w.]*\.)?
       (?: (?:[A-Z]\w*)?(?:Error|Exception)(?::\ (?![-+]?[\d.]+(?:e[-+]?\d+)?%?\s*$)|(?<=\w{6})$)
         | KeyboardInterrupt | (?i:(?:code\ )?(?:execution\ )?timed\ out|execution\ failed) )
-    | "error":\ ?"[^"]
+    | "error":\ ?(?:"[^"]|\{\s*"|true)
+    | (?i:\b(?:exit|return)(?:ed\ with)?[\ _]?(?:code|status))"?\ ?[:=]?\ ?-?[1-9]
     """,
     re.VERBOSE | re.MULTILINE,
 )
 _REFUSAL = re.compile(
     r"\byour answer is (?:wrong|incorrect|not correct)|\bI don't understand your input", re.I
 )
-_OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result"
+_OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result|information|documents"
 _INLINE_OUTPUT = re.compile(
     rf"(?:```|</[\w-]+>)\s*?\n?"
     rf"(?P<output>[ \t]*(?:```output\b.*?```|<({_OUTPUT_TAGS})>.*?</\2>)\n?)",

@@ -13,7 +13,7 @@ OPENING_FENCE = r"(?<!`)```(?i:python3?|py)[ \t]*\r?\n"
 _FENCED = re.compile(rf"(?:<code>\s*)?{OPENING_FENCE}(?P<body>.*?)```(?:\s*</code>)?", re.DOTALL)
 # Prose may name a tag without opening it, so a body holds no second opening tag.
 _TAGGED = re.compile(
-    r"<(?P<tag>tool_call|execute|llm-code|code|python)>(?P<body>(?:(?!<(?P=tag)>).)*?)</(?P=tag)>",
+    r"<(?P<tag>tool_call|execute|llm-code|code|python|search)>(?P<body>(?:(?!<(?P=tag)>).)*?)</(?P=tag)>",
     re.DOTALL,
 )
 _CODE_KEYS = ("code", "script", "source", "command", "input")
@@ -80,6 +80,8 @@ def without_calls(text: str) -> str:
 
 
 def _program(match: re.Match[str]) -> Call:
+    if match.groupdict().get("tag") == "search":
+        return Call(match[0], match.start(), "search", {"query": match["body"]}, match["body"])
     return Call(match[0], match.start(), PYTHON, {"code": match["body"]}, match["body"])
 
 

@@ -11,6 +11,7 @@ from contextvars import Context
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from corrigo.storage import spans
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.journal import Journal
 from corrigo.storage.records.attempts import Attempt, Verdict
@@ -22,6 +23,8 @@ from corrigo.synth.tasks.kind import MAY_WAIT, MustWait, Ruling, TaskKind
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
 
+ONLY_IN_THOUGHT = "The answer stands only inside the thought."
+"""The feedback on such an attempt, whether its answer counts or not."""
 _RESULTS: dict[Any, Verdict] = {
     True: Verdict.CORRECT,
     False: Verdict.WRONG,
@@ -66,6 +69,7 @@ class Verifier:
         self._is_own = ":" in self._source
         self._is_async = inspect.iscoroutinefunction(self._function or self.kind.judge)
         self.name = plugins.function_version(self._source) if self._is_own else self.kind.version
+        self.name += "+thought" * self.kind.limits.answer_in_thought
         self._threads: dict[int, ThreadPoolExecutor] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,7 +93,12 @@ class Verifier:
         if not self._is_async:
             return await self._soon(self._rule, problem, episode)
         with self._naming_failures(problem):
-            return self._as_ruling(await self._ask(problem, episode), episode)
+            ruling = self._as_ruling(await self._ask(problem, episode), episode)
+        if thought := self._answering_thought(ruling, episode):
+            accepted = self.kind.limits.answer_in_thought
+            ruling = await self.rule(problem, thought) if accepted else ruling
+            return replace(ruling, feedback=ruling.feedback or ONLY_IN_THOUGHT)
+        return ruling
 
     async def verified(self, problem: Problem, attempt: Attempt) -> Attempt:
         """The attempt with its steps and its verdict."""
@@ -137,6 +146,9 @@ class Verifier:
                 with ThreadPoolExecutor(1) as thread:  # The caller's may be running a loop.
                     result = thread.submit(asyncio.run, _awaited(result)).result()
         ruling = self._as_ruling(result, episode)
+        if thought := self._answering_thought(ruling, episode):
+            ruling = self._rule(problem, thought) if self.kind.limits.answer_in_thought else ruling
+            return replace(ruling, feedback=ruling.feedback or ONLY_IN_THOUGHT)
         if ruling.verdict is Verdict.WRONG and self.kind.short_answers and episode.exchanges[1:]:
             *_, call, closing = episode.exchanges
             if call.calls and not call.failed and not _COMMITS.search(closing.said):
@@ -144,6 +156,15 @@ class Verifier:
                 if printed.verdict is Verdict.CORRECT:
                     return replace(ruling, verdict=Verdict.UNDECIDED)
         return ruling
+
+    def _answering_thought(self, ruling: Ruling, episode: Episode) -> Episode | None:
+        """The thought as a reply, if only it gives an answer. Its last number alone is none."""
+        if ruling.verdict is not Verdict.NO_ANSWER:
+            return None
+        parts = [s.text for s in spans.read(episode.words) if s.part is spans.Part.THOUGHT]
+        thought = spans.untagged("\n".join(parts))
+        is_marked = thought != episode.words and TaskKind.final_answer(self.kind, thought)
+        return replace(episode, response=thought, turns=None) if is_marked else None
 
     def _ask(self, problem: Problem, episode: Episode) -> Any:
         if self._function:

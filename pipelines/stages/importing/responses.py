@@ -14,7 +14,7 @@ from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Fields, Row
-from corrigo.storage.readers.templates import read_tool_turns, without_end_tokens
+from corrigo.storage.readers.templates import is_whole_chat, read_tool_turns, without_end_tokens
 from corrigo.storage.records.segments import Origin, Segment
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
@@ -124,7 +124,7 @@ def _reply(value: Any) -> Reply | None:
         bare = without_end_tokens(text)
         if turns := read_tool_turns(bare):
             reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
-        elif (chat := as_chat(bare)) and chat[0].role != "assistant" and chat[-1].text:
+        elif is_whole_chat(bare) and (chat := as_chat(bare)) and chat[0].role != "assistant":
             reply = _of_chat(chat)
         else:
             reply = Reply(bare, turns=inline_turns(bare))
@@ -144,7 +144,7 @@ def _reply(value: Any) -> Reply | None:
 def _of_chat(chat: list[ChatMessage]) -> Reply | None:
     asked = asking_index(chat, answered=True)
     start = 0 if asked is None else asked + 1
-    if start == len(chat):
+    if start == len(chat) or not (chat[start].closed or chat[start].text):
         return None
     turns = to_segments([replace(m, text=without_end_tokens(m.text)) for m in chat[start:]])
     text = "".join(turn.text for turn in turns)
@@ -240,7 +240,8 @@ def _without_echo(reply: Reply, prompt: str, column: Column | None) -> Reply:
         raise Unusable("the response is only the prompt again")
     if reply.steps or not reply.text.startswith(prompt):
         return reply
-    if "generated_text" not in (column or ()) and not prompt.rstrip().endswith(":"):
+    is_question = not prompt.rstrip().endswith(":") and as_chat(prompt) is None
+    if is_question and "generated_text" not in (column or ()):
         return reply
     text = reply.text.removeprefix(prompt).lstrip()
     return reply._replace(text=text, turns=inline_turns(text))

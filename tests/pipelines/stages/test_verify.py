@@ -1,5 +1,6 @@
 import pytest
 
+from corrigo.pipelines.stages.verify import answers_in_thought
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.protocol import Completion, Finish
 
@@ -66,3 +67,23 @@ def test_the_teacher_rules_once_and_only_on_undecided_rows(builder, recipe, repl
 def test_asking_for_an_absent_teacher_is_refused(builder, recipe):
     with pytest.raises(UserError, match=r"`verify\.teacher` needs a model"):
         builder.build({**recipe, "verify": {"teacher": True}})
+
+
+@pytest.mark.parametrize("kind", ["math", "qa"])
+def test_answers_inside_the_thought_are_counted_and_can_be_accepted(builder, kind):
+    responses = [
+        "So it is \\boxed{4}.</think>",
+        "<think>So it is \\boxed{5}.</think>",
+        "<think>Perhaps 4</think>",
+        "<think>So it is \\boxed{4}.</think> It is \\boxed{5}.",
+    ]
+    row = {"question": "What is 2 + 2?", "answer": "4", "responses": responses}
+    recipe = {"attempts": builder.write("a.jsonl", [row]), "task": {"kind": kind}}
+    for accepted, verdicts, advice in (
+        (False, ["no_answer", "no_answer", "no_answer", "wrong"], "`verify.answer_in_thought"),
+        (True, ["correct", "wrong", "no_answer", "wrong"], "Those answers count."),
+    ):
+        outcome = builder.build({**recipe, "verify": {"answer_in_thought": accepted}})
+        assert builder.value("SELECT list(verdict ORDER BY sample_index) FROM attempts") == verdicts
+        summary = answers_in_thought(outcome.store, outcome.manifest)
+        assert "2 of 4" in summary and advice in summary

@@ -36,6 +36,10 @@ def test_a_call_is_read_and_rewritten_in_its_own_spelling(text):
         ("Observation:\nZeroDivisionError: division by zero", True),
         ("\x1b[0;31mNameError\x1b[0m: name 's' is not defined", True),
         ("Execution timed out", True),
+        ("cat: notes.txt: No such file or directory\nExit code: 1", True),
+        ('{"stdout": "", "returncode": 127}', True),
+        ('{"error": {"message": "no such city"}}', True),
+        ('{"error": null, "exit_code": 0}', False),
         ("Error: 0.003", False),
         ("The standard error is small", False),
     ],
@@ -48,6 +52,12 @@ def test_inline_outputs_are_split_off_only_after_a_call():
     text = f"Go.\n{block('f()')}{output(1)}Then\n{output(2)}{ANSWER}"
     first, last = split_inline(text)
     assert first.said + first.output + last.said == text and first.output == output(1)
+
+
+def test_what_a_search_returned_is_not_trained():
+    found = "<information>Oslo lies on a fjord.</information>\n"
+    turns = as_turns(split_inline(f"<search>Oslo</search>\n{found}<answer>A fjord</answer>"))
+    assert [turn.text for turn in turns if not turn.train] == [found]
 
 
 def test_an_answer_that_the_harness_turned_down_is_not_trained():

@@ -97,6 +97,7 @@ KINDS = {
         correct | 7 | The answer is 12 - 5 = 7.
         correct | 7 | The answer is 7 (12 - 5).
         correct | 7 | Final Answer: The final answer is $7$. I hope it is correct.
+        correct | 2k+2 | <boxed>2k + 2</boxed>
         correct | 7 | 3 tries. <answer>7</answer> Done in 2 steps.
         correct | 7 | <answer>¶\boxed{7}¶</answer>
         correct | 7 | <solution> 7 </solution>

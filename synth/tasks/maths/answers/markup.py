@@ -2,7 +2,7 @@
 
 import re
 
-_TAG = re.compile(r"<(answer|final_answer|solution)>|<\|begin_of_box\|>", re.IGNORECASE)
+_TAG = re.compile(r"<(answer|final_answer|solution|boxed)>|<\|begin_of_box\|>", re.IGNORECASE)
 # A model's JSON is often invalid, as `"\sqrt{2}"` is, so it is read by pattern.
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _KEY = re.compile(

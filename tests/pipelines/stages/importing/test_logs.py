@@ -121,6 +121,15 @@ def test_each_choice_is_an_attempt_with_its_model_and_ending():
     ]
 
 
+def test_a_reply_that_runs_on_into_a_chat_loses_nothing():
+    prompt, text = (
+        f"Be brief.<｜User｜>{Q}<｜Assistant｜>",
+        f"{RIGHT}<｜User｜>And 1?<｜Assistant｜>8",
+    )
+    for given in (text, prompt + text):
+        assert read({"prompt": prompt, "response": given})[1][0].reply.text == text
+
+
 def test_an_echoed_prompt_comes_off_but_a_restated_question_stays():
     assert read({"prompt": Q, "generated_text": f"{Q} {RIGHT}"})[1][0].reply.text == RIGHT
     assert read({"prompt": Q, "response": f"{Q} {RIGHT}"})[1][0].reply.text == f"{Q} {RIGHT}"
