@@ -2,11 +2,12 @@
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 VENV ?= .venv
+PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet
 PARTS := flows pipelines train filters synth storage
 
-.PHONY: demo gpu test test-integration lint docs format links clean
+.PHONY: demo gpu test test-integration test-peers lint docs format links clean
 
 demo: $(VENV)/.installed
 	$(BIN)/corrigo build demo
@@ -25,6 +26,10 @@ gpu:
 test-integration: $(VENV)/.installed-dev
 	$(PIP) --constraint constraints.txt --editable '.[ray,s3]'
 	$(BIN)/pytest -m integration -rs
+
+# verl, LLaMA-Factory and the GPU install's Prefect cannot share an environment with the tests.
+test-peers: $(VENV)/.installed-dev $(addsuffix /.installed,$(addprefix $(PEERS)/,verl llamafactory prefect))
+	PEERS=$(PEERS) $(BIN)/pytest -m peers tests/peers
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -47,7 +52,7 @@ links:
 	@cd .links/corrigo && ln -s ../../app/*.py ../../app/py.typed ../../app/commands ../../app/report ../../app/terminal $(PARTS:%=../../%) .
 
 clean:
-	rm -rf $(VENV) .links build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache
+	rm -rf $(VENV) $(PEERS) .links build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "Corrigo needs Python 3.11 or newer: make PYTHON=..."; exit 2; }
@@ -62,3 +67,22 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(PEERS)/verl/.installed: tests/peers/verl.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(PEERS)/llamafactory/.installed: tests/peers/llamafactory.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	$(@D)/bin/pip install --quiet --no-deps llamafactory==0.9.5
+	@touch $@
+
+# Prefect and all that it needs are this environment's own. The rest is borrowed from the tests'.
+$(PEERS)/prefect/.installed: constraints-gpu.txt | $(VENV)/.installed-dev
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --constraint $< prefect
+	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/*/site-packages)')" \
+		> $$(echo $(@D)/lib/*/site-packages)/borrowed.pth
+	@touch $@

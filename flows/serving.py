@@ -67,7 +67,7 @@ def _server(name: str, say: Callable[[str], None]) -> Iterator[None]:
         return
     say("No Prefect server is configured. Starting one on this machine...")
     with (
-        scheduling_server(settings.home / "corrigo" / name) as url,
+        scheduling_server(settings.home / "corrigo" / name, say) as url,
         temporary_settings({PREFECT_API_URL: url}),
     ):
         say(f"Prefect's UI: {url.removesuffix('/api')}")

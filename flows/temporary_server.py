@@ -7,6 +7,7 @@ with a database of its own, and it ends when its standard input closes.
 
 import gc
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import sys
 import tempfile
 import threading
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from corrigo.storage.local_files import alone_in
 
 _START_SECONDS = 180
 _USUAL_PORT = 4200
+_SCHEDULER_ERROR = re.compile(r"\| ERROR .*schedule\w*_deployments")
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def temporary_server() -> Iterator[str]:
 
 
 @contextmanager
-def scheduling_server(home: Path) -> Iterator[str]:
+def scheduling_server(home: Path, warn: Callable[[str], None]) -> Iterator[str]:
     """With the scheduler and the UI. The history of runs stays in `home` for the next start."""
     home.mkdir(parents=True, exist_ok=True)
     with alone_in(home, f"Another process is serving `{home.name}`. Stop it first."):
@@ -50,7 +52,24 @@ def scheduling_server(home: Path) -> Iterator[str]:
         except OSError:
             listener = socket.create_server(("127.0.0.1", 0))
         with _running(home, listener, whole=True) as url:
-            yield url
+            ended = threading.Event()
+            threading.Thread(target=_watch, args=(home / "log", ended, warn), daemon=True).start()
+            try:
+                yield url
+            finally:
+                ended.set()
+
+
+def _watch(log: Path, ended: threading.Event, warn: Callable[[str], None]) -> None:
+    """A scheduler that fails says so only in the server's log, and no run ever starts."""
+    with log.open(errors="replace") as lines:
+        while not ended.wait(1):
+            if any(_SCHEDULER_ERROR.search(line) for line in lines):
+                warn(
+                    f"Prefect's scheduler failed, so runs may not start. The cause is in {log}. "
+                    "With Prefect 3.7, `pip install 'sqlalchemy<2.1'`."
+                )
+                return
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def export(
         record = _record(manifest, format, options, conversion, files, list(texts))
         texts[place.name_for(SIDE_FILE)] = json.dumps(record, indent=2) + "\n"
         for name, text in texts.items():
-            (folder / name).write_bytes(text.encode())
+            (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
     where = place.path.parent if place.is_file else place.path
     return Exported(where, files, list(texts), conversion.notes())
 

@@ -1,7 +1,7 @@
 """The model that an export is for: its task, and its tokenizer if one is known."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import Manifest
@@ -26,13 +26,15 @@ class Target:
         self._named = tokenizer is not None
         self.name, self.revision = (tokenizer, None) if self._named else _policy(manifest)
 
+    @property
+    def asking(self) -> dict[str, Any]:
+        """What a `ChatLayout` takes besides the tokenizer."""
+        tools = open_kind(self.task).tools() if self.task.tools else ()
+        return {"thinking": self.task.thinking, "tools": declarations(tools, self.task.tools)}
+
     @cached_property
     def layout(self) -> ChatLayout:
-        return ChatLayout(
-            self._load(),
-            thinking=self.task.thinking,
-            tools=declarations(open_kind(self.task).tools(), self.task.tools),
-        )
+        return ChatLayout(self._load(), **self.asking)
 
     @cached_property
     def masker(self) -> Masker:

@@ -26,6 +26,7 @@ from corrigo.train.exports.formats.format import (
     origin,
 )
 from corrigo.train.exports.formats.text import MASKED_END, UNFINISHED
+from corrigo.train.exports.formats.verl_files import dataset_files
 from corrigo.train.exports.target import Target
 
 _QUOTED = "the masked start of the reply is quoted in the user's message"
@@ -78,7 +79,8 @@ def _quote(prompt: str, so_far: str, rest: str, target: Target) -> tuple[str, st
 
 def _verl(row: Row, messages: list[Row], target: Target) -> Row:
     thinking = target.task.thinking or Example.from_row(row).respelled().thinks()
-    return {"messages": messages, "enable_thinking": thinking, **origin(row)}
+    whole = {name: row[name] for name, _ in _WHOLE}
+    return {"messages": messages, "enable_thinking": thinking, **whole, **origin(row)}
 
 
 def _sharegpt(row: Row, messages: list[Row], _: Target) -> Row | LeftOut:
@@ -126,6 +128,13 @@ def _length(messages: Sequence[Row], target: Target) -> int:
     return len(target.layout.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
 
+def _verl_length(row: Row, target: Target) -> int:
+    """The longer of its two readings: as messages, and whole."""
+    laid = target.layout.lay(Example.from_row(row))
+    whole = 0 if isinstance(laid, LeftOut) else len(target.masker.mask(laid).input_ids)
+    return max(whole, _length(row["messages"], target))
+
+
 def _sharegpt_length(row: Row, target: Target) -> int:
     roles = {speaker: role for role, speaker in _SPEAKERS.items()}
     system = [{"role": "system", "content": row["system"]}] if row["system"] else []
@@ -135,6 +144,14 @@ def _sharegpt_length(row: Row, target: Target) -> int:
 
 _TEXT = pa.string()
 _FUNCTION = pa.struct([("name", _TEXT), ("arguments", _TEXT)])
+_SEGMENT = [*((name, _TEXT) for name in ("text", "role", "kind", "origin")), ("train", pa.bool_())]
+_WHOLE = [
+    ("system", _TEXT),
+    ("prompt", _TEXT),
+    ("segments", pa.list_(pa.struct(_SEGMENT))),
+    ("finished", pa.bool_()),
+]
+"""The example as the view has it, for verl's `dataset.py`."""
 _OPENAI_MESSAGE = [
     *MESSAGES.value_type,
     ("weight", pa.int64()),
@@ -143,9 +160,15 @@ _OPENAI_MESSAGE = [
 ]
 VERL_SFT = Format(
     view="sft",
-    schema=pa.schema([("messages", MESSAGES), ("enable_thinking", pa.bool_()), *ORIGIN]),
+    schema=pa.schema([("messages", MESSAGES), ("enable_thinking", pa.bool_()), *_WHOLE, *ORIGIN]),
     convert=_chat(_verl),
-    length=lambda row, target: _length(row["messages"], target),
+    length=_verl_length,
+    advice=(
+        "Set verl's `data.custom_cls.path` to dataset.py and `data.custom_cls.name` to "
+        "CorrigoDataset, which masks text in place of quoting it. verl's own dataset refuses "
+        "Qwen3's and SmolLM3's templates, and drops the thinking under R1's."
+    ),
+    companions=dataset_files,
 )
 SHAREGPT = Format(
     view="sft",
@@ -159,6 +182,10 @@ SHAREGPT = Format(
     convert=_chat(_sharegpt),
     length=_sharegpt_length,
     suffix=".jsonl",
+    advice=(
+        "With a reasoning template such as `qwen3`, set LLaMA-Factory's `enable_thinking: null`. "
+        "Otherwise it trains on empty thoughts, or removes real ones."
+    ),
     companions=_dataset_info,
 )
 OPENAI = Format(

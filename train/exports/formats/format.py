@@ -48,8 +48,8 @@ class Format:
     advice: str | None = None
     """A setting that the trainer needs and the data cannot carry. It may name `{thinking}`."""
     suffix: str = ".parquet"
-    companions: Callable[[Manifest, Sequence[Written]], Mapping[str, str]] = lambda *_: {}
-    """Other files that the trainer needs, as text by name."""
+    companions: Callable[[Manifest, Sequence[Written]], Mapping[str, str | bytes]] = lambda *_: {}
+    """Other files that the trainer needs, by name."""
 
 
 def origin(row: Row) -> Row:

@@ -1,33 +1,18 @@
 """Formats for RL: `trl-grpo` and `verl-rl`. A row is one rung of a problem's ladder."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 
 import pyarrow as pa
 
-from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.ids import digest
 from corrigo.storage.records.segments import Kind, Role
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.tasks.task import chat
-from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row, Written
+from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row
+from corrigo.train.exports.formats.verl_files import MATH_VERIFY, reward_files
 from corrigo.train.exports.target import Target
-from corrigo.train.rewards import Correctness
-
-_REWARD_FILE = '''\
-"""verl's reward for version {version} of a Corrigo corpus. Install Corrigo where verl runs."""
-
-from corrigo.train.rewards import Correctness
-
-_reward = Correctness{arguments!r}
-
-
-def compute_score(data_source, solution_str, ground_truth, extra_info=None, **_):
-    # verl cannot leave a sample unscored, so an undecided answer earns nothing.
-    return _reward.score(ground_truth, solution_str) or 0.0
-'''
 
 
 def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
@@ -94,11 +79,6 @@ def _verl(row: Row, target: Target) -> Kept:
     )
 
 
-def _reward_file(manifest: Manifest, _: Sequence[Written]) -> dict[str, str]:
-    arguments = Correctness.arguments_of(manifest)
-    return {"reward.py": _REWARD_FILE.format(version=manifest.name, arguments=arguments)}
-
-
 def _prompt_length(row: Row, target: Target) -> int:
     messages = [Message(Role(message["role"]), message["content"]) for message in row["prompt"]]
     return len(target.masker.prompt_ids(target.layout.render(messages)))
@@ -126,7 +106,12 @@ VERL_RL = Format(
         ]
     ),
     convert=_verl,
-    advice=_THINKING + "`+data.apply_chat_template_kwargs.enable_thinking={thinking}`.",
+    advice=(
+        f"Beside verl, `pip install math-verify=={MATH_VERIFY}`, and set "
+        "`reward.custom_reward_function.path` to reward.py. "
+        + _THINKING
+        + "`+data.apply_chat_template_kwargs.enable_thinking={thinking}`."
+    ),
     length=_prompt_length,
-    companions=_reward_file,
+    companions=reward_files,
 )
