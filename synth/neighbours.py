@@ -20,6 +20,7 @@ Indexes = NDArray[np.int64]
 # Comparisons up to which a search is exact: a few seconds' work on either kind of processor.
 _FLAT_ON_CPU = 20_000**2
 _FLAT_ON_GPU = 500_000**2
+_MOST_ON_GPU = 2048  # FAISS's GPU_MAX_SELECTION_K: it gives no more neighbours than this.
 # Below this, starting FAISS's threads costs more than the search.
 _TINY = 200**2
 _BLOCK = 4096
@@ -118,7 +119,8 @@ def _cells(vectors: Vectors) -> int:
 
 def _search(queries: Vectors, vectors: Vectors, count: int) -> tuple[Vectors, Indexes]:
     faiss = load_faiss()
-    search = functools.partial(faiss.knn_gpu, _gpu()) if _gpu() else faiss.knn
+    on_gpu = _gpu() and count <= _MOST_ON_GPU
+    search = functools.partial(faiss.knn_gpu, _gpu()) if on_gpu else faiss.knn
     scores, found = search(queries, vectors, count, metric=faiss.METRIC_INNER_PRODUCT)
     return scores, found
 

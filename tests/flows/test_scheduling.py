@@ -1,13 +1,14 @@
 """What needs no Prefect server. tests/integration has the rest."""
 
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from corrigo.cli import app
-from corrigo.flows import build, scheduled
+from corrigo.flows import build, scheduled, temporary_server
 from corrigo.flows.summary import summary_markdown
 from corrigo.pipelines.distributed.settings import gpus_needed
 from corrigo.pipelines.recipe.files import load_recipe
@@ -89,3 +90,13 @@ def test_a_checks_text_stays_text_in_the_summary(builder, recipe, tmp_path):
 def test_a_worker_asks_for_the_gpus_that_its_model_needs(policy, without, with_gpus):
     model = load_recipe({"problems": "p", "policy": {"model": "m", **policy}}).policy
     assert (gpus_needed(model, False), gpus_needed(model, True)) == (without, with_gpus)
+
+
+def test_a_scheduler_that_fails_in_the_server_s_log_is_reported(tmp_path):
+    log, warnings = tmp_path / "log", []
+    log.write_text("01:33:02 | ERROR   | docket - [281ms] schedule_recent_deployments()\n")
+    ended = threading.Event()
+    (deadline := threading.Timer(30, ended.set)).start()
+    temporary_server._watch(log, ended, warnings.append)
+    deadline.cancel()
+    assert len(warnings) == 1 and str(log) in warnings[0]

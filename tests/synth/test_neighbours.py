@@ -42,3 +42,18 @@ def test_every_large_tight_cluster_gets_a_row():
 
 def test_one_row_has_a_gain():
     assert coverage_gains(unit(np.ones((1, 4))))[0] > 0
+
+
+def test_more_neighbours_than_a_gpu_can_give_are_found_on_the_cpu(monkeypatch):
+    faiss, on_gpu = neighbours.load_faiss(), []
+
+    def knn_gpu(_resources, queries, vectors, count, metric):
+        on_gpu.append(count)
+        return faiss.knn(queries, vectors, count, metric)
+
+    monkeypatch.setattr(neighbours, "_gpu", lambda: True)
+    monkeypatch.setattr(faiss, "knn_gpu", knn_gpu, raising=False)
+    vectors = unit(np.random.default_rng(0).standard_normal((2100, 4)))
+    for count in (5, 2100):
+        assert neighbours.flat_search(vectors[:1], vectors, count)[1].shape == (1, count)
+    assert on_gpu == [5]

@@ -1,6 +1,9 @@
 import dataclasses
 import json
 import runpy
+import subprocess
+import sys
+import sysconfig
 
 import pytest
 import yaml
@@ -186,6 +189,33 @@ def test_verl_s_reward_file_scores_the_rows_beside_it(apples, rows_of, tmp_path)
         for response in (ANSWER, "\\boxed{8}", "")
     ]
     assert scores == [1.0, 0.0, 0.0]
+
+
+# With -S, site-packages can be imported from, but the hook that finds Corrigo is not run.
+_BESIDE_VERL = """
+import runpy, sys
+sys.path.append(sys.argv[1])
+absent = "aiohttp duckdb faiss llguidance math_core openpyxl polars prefect rensa sklearn trl"
+sys.modules.update(dict.fromkeys(absent.split()))
+score = runpy.run_path("out/reward.py")["compute_score"]
+import corrigo.train.chat_layout, corrigo.train.masks
+print(score("corrigo", "It is 7.", "7"), score("corrigo", "It is 8.", "7"), corrigo.__file__)
+"""
+
+
+def test_verl_s_code_runs_without_corrigo_or_its_own_dependencies(apples, tmp_path):
+    export(*apples, "verl-rl", tmp_path / "out", Options())
+    command = [sys.executable, "-I", "-S", "-c", _BESIDE_VERL, sysconfig.get_path("purelib")]
+    said = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert said.startswith("1.0 0.0 ") and "corrigo.zip" in said
+
+
+def test_an_export_that_verl_has_imported_is_replaced_by_the_same_bytes(apples, tmp_path):
+    export(*apples, "verl-sft", tmp_path / "out", Options())
+    before = (tmp_path / "out" / "corrigo.zip").read_bytes()
+    (tmp_path / "out" / "__pycache__").mkdir()
+    export(*apples, "verl-sft", tmp_path / "out", Options())
+    assert (tmp_path / "out" / "corrigo.zip").read_bytes() == before
 
 
 def test_dataset_info_names_every_file(apples, tmp_path):

@@ -97,6 +97,7 @@ def _check_folder(path: Path) -> None:
     try:
         record = json.loads((path / SIDE_FILE).read_bytes())
         own = {SIDE_FILE, *record["companions"], *(file["name"] for file in record["files"])}
+        own.add("__pycache__")  # Left by a trainer that imported a companion.
     except (OSError, ValueError, KeyError, TypeError):
         own = set()
     if others := sorted({entry.name for entry in path.iterdir()} - own):

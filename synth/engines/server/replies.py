@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from corrigo.storage import spans
+from corrigo.storage.readers.chats import as_chat, text_of
 from corrigo.synth.engines.protocol import Completion, Finish, Request, rough_tokens
 from corrigo.synth.engines.server.faults import Fault, Kind
 
@@ -46,7 +47,7 @@ def content_of(reply: Any) -> str:
 
 def starts_in_thought(reply: Any) -> bool:
     """Whether a well-formed reply closes a thought that it did not open."""
-    return _CLOSE in content_of(reply) and _OPEN not in content_of(reply)
+    return bool(spans.missing_opening(content_of(reply)))
 
 
 def read_reply(
@@ -67,14 +68,6 @@ def read_reply(
 
     usage = reported_usage(reply)
     cut_off |= not reason and usage is not None and usage[1] >= request.sampling.max_tokens
-    must_think = (request.thinking or opens_thought) and not (request.prefix or request.schema)
-    if not (request.thinking or request.prefix or cut_off or answer.strip()):
-        # A parser that waits for a closing tag files all of a plain reply as thinking.
-        thought, answer = "", thought or answer
-    elif (
-        cut_off and must_think and not (thought_apart(reply) or _OPEN in answer or _CLOSE in answer)
-    ):
-        thought, answer = answer, ""  # The template opened a thought that never ended.
     if echoes or len(request.prefix.strip()) >= _SURELY_AN_ECHO:
         answer = _without_echo(answer, request.prefix)
     stops = request.sampling.stop
@@ -83,6 +76,12 @@ def read_reply(
     if found := [(answer.index(stop), stop) for stop in stops if stop in answer]:
         end, stopped_at = min(found)
         answer, cut_off = answer[:end], False
+    must_think = (request.thinking or opens_thought) and not (request.prefix or request.schema)
+    if not (request.thinking or request.prefix or cut_off or stopped_at or answer.strip()):
+        # A parser that waits for a closing tag files all of a plain reply as thinking.
+        thought, answer = "", thought or answer
+    elif cut_off and must_think and not (thought_apart(reply) or spans.thinks(answer)):
+        thought, answer = answer, ""  # The template opened a thought that never ended.
     text = _joined(thought, answer, request.prefix, cut_off).encode(errors="replace").decode()
     prompt_tokens, completion_tokens = usage or (request.rough_prompt_tokens(), rough_tokens(text))
     return Completion(
@@ -100,31 +99,20 @@ _STOP_FIELDS = ("stop_reason", "matched_stop")  # vLLM's and SGLang's
 def _parts(choice: dict[str, Any], may_be_empty: bool) -> tuple[str, str]:
     """The thinking and the answer. Raises `TypeError` or `KeyError` if the shape is wrong."""
     message = choice.get("message") or {"content": choice["text"]}
-    thought = message.get("reasoning") or message.get("reasoning_content") or ""
+    thought = "".join(read.thinking for read in as_chat([message | {"role": "assistant"}]) or ())
     content, calls = message.get("content"), message.get("tool_calls") or []
     if isinstance(content, list):
-        thoughts = [part for part in content if part.get("type") in ("thinking", "reasoning")]
-        thought = thought or _text_of(thoughts)
-        content = _text_of([part for part in content if part not in thoughts])
+        content = "".join(map(text_of, content))
     if content is None and message.get("refusal"):
         raise Fault(Kind.REFUSED, f"the model refused: {message['refusal']!r:.200}")
     if content is None and (thought or calls or may_be_empty):
         content = ""
-    if not isinstance(content, str) or not isinstance(thought, str):
+    if not isinstance(content, str):
         raise TypeError
     for call in calls:
         content += "\n" if content and not content.endswith("\n") else ""
         content += _tool_call_text(call["function"])
     return thought, content
-
-
-def _text_of(chunk: Any) -> str:
-    """The text in a message's chunks, which may hold further chunks."""
-    if isinstance(chunk, list):
-        return "".join(map(_text_of, chunk))
-    if isinstance(chunk, dict):
-        return _text_of(chunk.get("text") or chunk.get(chunk.get("type")) or "")
-    return chunk if isinstance(chunk, str) else ""
 
 
 def _tool_call_text(function: dict[str, Any]) -> str:

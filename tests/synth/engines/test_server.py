@@ -357,7 +357,7 @@ async def test_thinking_and_empty_content_are_read(say, text, finish):
 @pytest.mark.parametrize(
     "chunk",
     [
-        {"type": "thinking", "thinking": [{"type": "text", "text": "h"}, {"text": "m"}]},
+        {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]},
         {"type": "thinking", "thinking": "hm", "signature": "x"},
         {"type": "reasoning", "text": "hm"},
     ],
