@@ -11,6 +11,8 @@ class Rung:
     format: str
     prompt: str
     answer: str
+    problem_json: str | None = None
+    """On the open rung, what the reward needs besides the gold."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The rows that each stage of training reads, written to one file."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +18,7 @@ from corrigo.train.exports.options import Options
 from corrigo.train.exports.source import open_source
 from corrigo.train.settings import DpoSettings, RlSettings, SftSettings
 
-_RUNG = pa.struct([(name, pa.string()) for name in ("format", "prompt", "answer")])
+_RUNG = pa.struct([(name, pa.string()) for name in ("format", "prompt", "answer", "problem_json")])
 _LADDERS = pa.schema(
     [("problem_id", pa.string()), ("rungs", pa.list_(_RUNG)), ("start", pa.int64())]
 )
@@ -44,7 +44,8 @@ def write_data(
     left_out: dict[str, int] = {}
     if isinstance(settings, RlSettings):
         stage, view = "rl", "rl"
-        with open_source(store, manifest, view, Options(where=settings.where), rungs=False) as rows:
+        options = Options(where=settings.where)
+        with open_source(store, manifest, view, options, rungs=False, judged=True) as rows:
             ladders = (
                 _ladders(rows.rows("train"), task, settings) if rows.counts.get("train") else []
             )
@@ -86,4 +87,5 @@ def _ladders(rows: Iterator[Row], task: Task, settings: RlSettings) -> Iterator[
                 [Rung("open", task.prompt(row["question"], tools=False), row["answer"])],
                 0,
             )
+        rungs[-1] = replace(rungs[-1], problem_json=row["problem_json"])
         yield asdict(Ladder(row["problem_id"], tuple(rungs), start))

@@ -1,11 +1,13 @@
 """Rewards for RL, from the verifier that ruled on the corpus."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.records.attempts import Verdict
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.verifier import Verifier
 
@@ -30,14 +32,22 @@ class Correctness:
         return task.judge_name(), manifest.recipe.get("verify") or {}
 
     def __call__(
-        self, completions: Sequence[Completion], answer: Sequence[str], **_: object
+        self,
+        completions: Sequence[Completion],
+        answer: Sequence[str],
+        problem_json: Sequence[str | None] | None = None,
+        **_: object,
     ) -> list[float | None]:
-        pairs = zip(answer, completions, strict=True)
-        return [self.score(gold, _last_reply(completion)) for gold, completion in pairs]
+        rows = zip(answer, completions, problem_json or [None] * len(answer), strict=True)
+        return [self.score(gold, _last_reply(reply), problem) for gold, reply, problem in rows]
 
-    def score(self, gold: str, response: str) -> float | None:
-        """1 if correct, None if the verifier cannot tell, and otherwise 0."""
-        ruling = self._verifier.check(gold, response)
+    def score(self, gold: str, response: str, problem_json: str | None = None) -> float | None:
+        """1 if correct, None if the verifier cannot tell, and otherwise 0.
+
+        `problem_json` is an RL export's column: the question with its options, and the spec.
+        """
+        known = json.loads(problem_json) if problem_json else {"question": ""}
+        ruling = self._verifier.check(Problem(id="", source="", answer=gold, **known), response)
         # A choice rung asks for the value. If a letter went unscored, it would be a safe reply.
         if ruling.verdict is Verdict.UNDECIDED and not _LETTER.fullmatch(ruling.answer or ""):
             return None

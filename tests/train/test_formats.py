@@ -9,10 +9,12 @@ import pytest
 import yaml
 
 from corrigo.storage.history.manifest import Input, ModelRevision
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.tasks.task import Task
 from corrigo.train.exports import FORMATS, Options, dataset, export
+from corrigo.train.rewards import Correctness
 from tests.train.corpora import (
     ANSWER,
     FIX,
@@ -189,6 +191,18 @@ def test_verl_s_reward_file_scores_the_rows_beside_it(apples, rows_of, tmp_path)
         for response in (ANSWER, "\\boxed{8}", "")
     ]
     assert scores == [1.0, 0.0, 0.0]
+
+
+def test_both_rewards_accept_the_aliases_that_the_build_did(store, rows_of, tmp_path):
+    spec = json.dumps({"aliases": ["Bombay"]})
+    asked = Problem(id="p", question="Which city?", answer="Mumbai", spec=spec, source="made up")
+    corpus = store, add_version(store, [asked], {"task": {"kind": "qa"}})
+    (row,), _ = rows_of(corpus, "trl-grpo")
+    replies, columns = ["Answer: Bombay", "Answer: Delhi"], {k: [v] * 2 for k, v in row.items()}
+    assert Correctness("qa")(replies, **columns) == [1, 0]
+    (row,), _ = rows_of(corpus, "verl-rl")
+    score = runpy.run_path(str(tmp_path / "out.jsonl.reward.py"))["compute_score"]
+    assert [score("corrigo", reply, "Mumbai", row["extra_info"]) for reply in replies] == [1, 0]
 
 
 # With -S, site-packages can be imported from, but the hook that finds Corrigo is not run.

@@ -142,8 +142,8 @@ def converting(
     store: Store, manifest: Manifest, name: str, options: Options
 ) -> Iterator[Conversion]:
     format = formats.choose(name, options)
-    rungs = formats.has_rungs(format)
-    with open_source(store, manifest, format.view, options, rungs=rungs) as source:
+    rungs, judged = formats.has_rungs(format), formats.has_rungs(formats.FORMATS[name])
+    with open_source(store, manifest, format.view, options, rungs=rungs, judged=judged) as source:
         yield Conversion(format, source, Target(manifest, options.tokenizer), options)
 
 

@@ -26,6 +26,11 @@ _RUNGS = {
     "open": "greatest(len(ladder), 1) - 1",
     "all": "unnest(range(greatest(len(ladder), 1)))",
 }
+_PROBLEM = """(
+    SELECT json_object('question', p.question, 'spec', p.spec::VARCHAR,
+                       'imported_answer', p.imported_answer)::VARCHAR
+    FROM problems p WHERE p.id = problem_id
+)"""
 
 
 class Source:
@@ -69,9 +74,18 @@ class Source:
 
 @contextlib.contextmanager
 def open_source(
-    store: Store, manifest: Manifest, view: str, options: Options, *, rungs: bool
+    store: Store,
+    manifest: Manifest,
+    view: str,
+    options: Options,
+    *,
+    rungs: bool,
+    judged: bool = False,
 ) -> Iterator[Source]:
-    """With `rungs`, each row of `rl` comes once for each `rung` of its ladder that is asked for."""
+    """With `rungs`, each row of `rl` comes once for each `rung` of its ladder that is asked for.
+
+    Rows that are to be `judged` by a reward gain `problem_json`.
+    """
     require_intact(store, manifest.shards())
     try:
         with sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection:
@@ -87,6 +101,8 @@ def open_source(
                     rows = rows.project("*, 'train' AS split")
                 if rungs:
                     rows = rows.project(f"*, {_RUNGS[options.rungs or 'start']} AS rung")
+                if judged:
+                    rows = rows.project(f"*, {_PROBLEM} AS problem_json")
                 rows.create_view("chosen")
                 source = Source(connection, options.seed)
             except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:

@@ -15,7 +15,7 @@ from trl import GRPOTrainer
 
 from corrigo.synth.tasks.task import chat
 from corrigo.train import credit
-from corrigo.train.curriculum import Curriculum, Ladder
+from corrigo.train.curriculum import Curriculum, Ladder, Rung
 from corrigo.train.fitting.job import Job
 from corrigo.train.masks import Masker
 from corrigo.train.rewards import Correctness
@@ -39,12 +39,14 @@ class LadderTrainer(GRPOTrainer):  # type: ignore[misc]
         super().__init__(args=args, train_dataset=dataset, reward_funcs=self.correctness, **more)
 
     def correctness(
-        self, completions: list[str], completion_ids: list[list[int]], answer: list[str], **_: Any
+        self, completions: list[str], completion_ids: list[list[int]], rung: list[Rung], **_: Any
     ) -> list[float | None]:
         """As in a build, a reply that the length limit cut off has not answered."""
         return [
-            self._correctness.score(gold, text) if ids[-1] in self.eos_token_ids else 0.0
-            for gold, text, ids in zip(answer, completions, completion_ids, strict=True)
+            self._correctness.score(on.answer, text, on.problem_json)
+            if ids[-1] in self.eos_token_ids
+            else 0.0
+            for on, text, ids in zip(rung, completions, completion_ids, strict=True)
         ]
 
     def close(self) -> None:
@@ -58,7 +60,7 @@ class LadderTrainer(GRPOTrainer):  # type: ignore[misc]
         for row in inputs:
             rung = self.curriculum.rung(row["problem_id"])
             prompt = self._masker.layout.render(chat(rung.prompt, self._system))
-            asked.append({**row, "prompt": prompt, "answer": rung.answer})
+            asked.append({**row, "prompt": prompt, "rung": rung})
         batch: dict[str, Any] = super()._generate_and_score_completions(asked)
         if self._rl.amplify:
             advantages = [

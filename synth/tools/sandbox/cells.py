@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from importlib.resources import files
 
 import psutil
 
@@ -23,7 +23,7 @@ from corrigo.synth.tools.settings import ToolSettings
 MAX_THREADS = 64
 MAX_OUTPUT_BYTES = 1 << 20
 
-_RUNNER = Path(__file__).with_name("cell_runner.py").read_text("utf-8")
+_RUNNER = files(__package__).joinpath("cell_runner.py").read_text("utf-8")
 # The limit is on processor time, so that a busy machine changes no result.
 _WAITING = 3
 _START_SECONDS, _WATCH_SECONDS = 60, 0.05

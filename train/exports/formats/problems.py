@@ -19,7 +19,7 @@ def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
     """The messages, the gold, and where they come from."""
     if "segments" in row:
         source = {"problem_id": row["problem_id"], "variant_id": row["id"], "format": "recovery"}
-        return _up_to_error(row), row["answer"], {**source, "rung": 0}
+        return _up_to_error(row), row["answer"], {**source, "rung": 0, **_problem(row, None)}
     rung = row["ladder"][row["rung"]] if row["ladder"] else None
     prompt = rung["prompt"] if rung else target.task.prompt(row["question"])
     messages = [
@@ -31,7 +31,12 @@ def _asked(row: Row, target: Target) -> tuple[list[Row], str, Row]:
         "format": rung["format"] if rung else "open",
         "rung": row["rung"],
     }
-    return messages, (rung or row)["answer"], source
+    return messages, (rung or row)["answer"], source | _problem(row, rung)
+
+
+def _problem(row: Row, rung: Row | None) -> Row:
+    """An easier rung asks another question, which its gold alone judges."""
+    return {"problem_json": row["problem_json"] if not rung or rung["format"] == "open" else ""}
 
 
 def _up_to_error(row: Row) -> list[Row]:
@@ -67,7 +72,7 @@ def _grpo(row: Row, target: Target) -> Kept:
 def _verl(row: Row, target: Target) -> Kept:
     messages, gold, source = _asked(row, target)
     # verl traces a prompt by its `index`. A hash keeps that the same from version to version.
-    index = int(digest(source)[:15], 16)
+    index = int(digest({k: v for k, v in source.items() if k != "problem_json"})[:15], 16)
     return Kept(
         {
             "data_source": "corrigo",
@@ -87,6 +92,7 @@ def _prompt_length(row: Row, target: Target) -> int:
 _THINKING = "If the model has a thinking mode, ask it as the build did, with "
 _TEXT = pa.string()
 _SOURCE = [("problem_id", _TEXT), ("variant_id", _TEXT), ("format", _TEXT), ("rung", pa.int64())]
+_SOURCE += [("problem_json", _TEXT)]
 TRL_GRPO = Format(
     view="rl",
     schema=pa.schema([("prompt", MESSAGES), ("answer", _TEXT), ("solution", _TEXT), *_SOURCE]),

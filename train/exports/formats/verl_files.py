@@ -39,7 +39,8 @@ _reward = Correctness{arguments!r}
 
 def compute_score(data_source, solution_str, ground_truth, extra_info=None, **_):
     # verl cannot leave a sample unscored, so an undecided answer earns nothing.
-    return _reward.score(ground_truth, solution_str) or 0.0
+    problem_json = (extra_info or {{}}).get("problem_json")
+    return _reward.score(ground_truth, solution_str, problem_json) or 0.0
 """
 _DATASET = '''
 import torch
