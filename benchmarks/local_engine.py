@@ -16,6 +16,7 @@ from typing import Any
 from benchmarks.harness import arguments, print_table
 from corrigo.storage.records.segments import Role
 from corrigo.synth.engines.chat_template import load_tokenizer, render_prompt
+from corrigo.synth.engines.choice import open_engine
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Completion, Message, Request, Sampling
 from corrigo.synth.tasks.task import Task
@@ -39,7 +40,7 @@ def requests_for(questions: Sequence[str], samples: int, sampling: Sampling) -> 
 
 def ask_engine(settings: TransformersSettings, requests: Sequence[Request]) -> list[Completion]:
     async def ask() -> list[Completion]:
-        engine = settings.open()
+        engine = open_engine(settings)
         try:
             return await asyncio.gather(*map(engine.complete, requests))
         finally:

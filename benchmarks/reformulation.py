@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.harness import arguments, print_table
 from corrigo.storage.records.segments import Origin
 from corrigo.synth.reformulation.choices import Choices, make_choices
-from corrigo.synth.reformulation.gates import choice_fault, cloze_fault, ladder_fault
+from corrigo.synth.reformulation.gates import choice_fault, cloze_fault
 from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.tasks.maths.answers.commitment import final_answer
 from corrigo.synth.verifier import Verifier
@@ -98,7 +98,7 @@ async def measure(verifier: Verifier, name: str, golds: Golds) -> list[dict[str,
 async def released_faults(verifier: Verifier, path: Path) -> dict[str, object]:
     found: dict[str, list[str]] = defaultdict(list)
     for key, entry in json.loads(path.read_text()).items():
-        if ladder_fault(["open" if f == "open_ended" else f for f in entry["available"]]):
+        if entry["available"][-1:] != ["open_ended"]:
             found["no open form"].append(key)
         for name, variant in entry["variants"].items():
             prompt, gold = variant["prompt"][0]["content"], variant["gold_answer"]

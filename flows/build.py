@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
+from typing import Any
 
 from corrigo.flows.connection import prefect_server
 from corrigo.flows.progress import FlowProgress
@@ -10,26 +11,27 @@ from corrigo.flows.subflows import as_flow
 from corrigo.flows.summary import publish_summary
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.run import Stage, planned_stages
-from corrigo.pipelines.stages.commit import ChecksFailed, Outcome, commit_build
+from corrigo.pipelines.run import run_stages
+from corrigo.pipelines.stages.commit import ChecksFailed, Outcome
 from corrigo.storage.errors import UserError
 
 
 def run_as_flow(build: Build) -> Outcome:
     check_runner(build.recipe)
     with prefect_server():
-        return as_flow("build", lambda: run_stages(build))
+        return as_flow("build", lambda: run_subflows(build))
 
 
-def run_stages(build: Build, *, retries: int = 0, delay: float = 0) -> Outcome:
+def run_subflows(build: Build, *, retries: int = 0, delay: float = 0) -> Outcome:
     """Call this in a flow. A stage is retried, not the build, so one budget covers all tries."""
     if not isinstance(build.progress, FlowProgress):
         build.progress = FlowProgress(build.progress)
-    with _runner(build):
-        for stage in planned_stages(build.recipe):
-            as_flow(stage.name, _repeatable(stage, build), retries=retries, delay=delay)
+
+    def step(name: str, work: Callable[[], Any]) -> Any:
+        return as_flow(name, work, retries=0 if name == "commit" else retries, delay=delay)
+
     try:
-        outcome = as_flow("commit", lambda: commit_build(build))
+        outcome = run_stages(build, step, _runner(build))
     except ChecksFailed as failure:
         publish_summary(failure.outcome)
         raise
@@ -48,14 +50,3 @@ def _runner(build: Build) -> AbstractContextManager[None]:
     from corrigo.flows.ray_workers import spreading_over_ray
 
     return spreading_over_ray(build)
-
-
-def _repeatable(stage: Stage, build: Build) -> Callable[[], None]:
-    """Each try starts from the draft as the stage found it. The journal makes that cheap."""
-    shards, inputs = dict(build.draft.shards), list(build.inputs)
-
-    def run() -> None:
-        build.draft.shards, build.inputs = dict(shards), list(inputs)
-        stage.run(build)
-
-    return run

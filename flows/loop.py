@@ -6,7 +6,7 @@ from corrigo.flows.progress import FlowProgress
 from corrigo.flows.subflows import as_flow
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.run import checked_build
+from corrigo.pipelines.run import run_build
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.training.loop import Loop, Looped
 
@@ -15,8 +15,7 @@ def loop_flow(recipe: Recipe, corpus: str, rounds: int, progress: Progress) -> L
     progress = FlowProgress(progress)
 
     def build(now: Recipe) -> Outcome:
-        with checked_build(now, corpus, progress) as started:
-            return run_as_flow(started)
+        return run_build(now, corpus, progress, run_as_flow)
 
     loop = Loop(recipe=recipe, corpus=corpus, progress=progress, build=build, step=as_flow)
     with prefect_server():

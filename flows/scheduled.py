@@ -1,12 +1,14 @@
 """The flow that a deployment runs. Its parameters are paths: all else is read afresh each time."""
 
+from functools import partial
+
 from prefect import flow
 
-from corrigo.flows.build import check_runner, run_stages
+from corrigo.flows.build import check_runner, run_subflows
 from corrigo.flows.progress import FlowProgress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.recipe.files import load_recipe
-from corrigo.pipelines.run import checked_build
+from corrigo.pipelines.run import run_build
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.server.settings import OpenAISettings
 
@@ -33,8 +35,8 @@ def scheduled_build(
     loaded, progress = load_recipe(recipe, changes=changes or ()), FlowProgress()
     for warning in vet(loaded, corpus, train=train):
         progress.warn(warning)
-    with checked_build(loaded, corpus, progress) as build:
-        outcome = run_stages(build, retries=retries, delay=retry_seconds)
+    run = partial(run_subflows, retries=retries, delay=retry_seconds)
+    outcome = run_build(loaded, corpus, progress, run)
     if train and outcome.changed:
         from corrigo.flows.train import train_flow
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from corrigo.pipelines.models import Models
 from corrigo.pipelines.progress import Progress
@@ -22,9 +21,6 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.verifier import Verifier
 
-if TYPE_CHECKING:
-    from corrigo.pipelines.derive import Derivation
-
 
 @dataclass(kw_only=True)
 class Build:
@@ -39,8 +35,13 @@ class Build:
     """The files read so far, for the manifest. A stage that reads one adds it."""
     stopped: str | None = None
     """Why some work was left for the next build, if the budget ran out."""
-    spread: "Callable[[Derivation, str, int], Shards] | None" = None
-    """Has other processes go through a query's subjects, of which there are so many."""
+    spread: Callable[..., Shards] | None = None
+    """Given a `Derivation`, a query and its count of subjects, has other processes do those."""
+
+    def record_rendering(self) -> None:
+        """How the version shows its corrections. One with none stays as it is."""
+        query = "SELECT $render AS render WHERE EXISTS (FROM corrections)"
+        self.draft.replace("rendering", "true", query, render=self.recipe.render())
 
     @asynccontextmanager
     async def kit(self, stage: str) -> AsyncIterator[Kit]:

@@ -12,9 +12,9 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import ModelRevision
 from corrigo.storage.journal import Journal
 from corrigo.storage.records.accounts import Usage
-from corrigo.synth.engines.budget import Allowance, Budget
+from corrigo.synth.engines import choice
+from corrigo.synth.engines.budget import Allowance, Budget, Meter
 from corrigo.synth.engines.journaled import JournaledEngine
-from corrigo.synth.engines.meter import Meter
 from corrigo.synth.engines.protocol import Engine, Identity, ShowsProgress, Unreachable
 from corrigo.synth.engines.settings import ModelSettings
 
@@ -72,7 +72,7 @@ class Models:
         async with AsyncExitStack() as stack:
             engines: dict[str, Engine] = {}
             for role, settings in self._settings.items():
-                backend = settings.open()
+                backend = choice.open_engine(settings)
                 stack.push_async_callback(backend.close)
                 if isinstance(backend, ShowsProgress):
                     self._watched.append(backend)
@@ -85,7 +85,7 @@ class Models:
     def close(self) -> None:
         """Stop the servers that the build started, and close its accounts."""
         for settings in self._settings.values():
-            settings.release()
+            choice.release(settings)
         if self._log:
             self._log.close()
 
@@ -142,7 +142,7 @@ class Models:
 
     def _identify(self, settings: ModelSettings, known: set[str], dry: bool) -> Identity:
         try:
-            return settings.identify()
+            return choice.identify(settings)
         except Unreachable as error:
             # The corpus may hold all that is wanted of this model, as when only a filter changed.
             if not dry and error.identity.fingerprint not in known:

@@ -1,16 +1,19 @@
-"""A whole build, stage by stage, with no orchestrator."""
+"""A whole build, stage by stage."""
 
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.checks import validate_checks
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome, commit_build
+from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.history.versions import check_tag_name
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
@@ -68,13 +71,36 @@ def checked_build(
         yield build
 
 
-def run_build(
-    recipe: Recipe, corpus: str | os.PathLike[str], progress: Progress | None = None
+def run_stages(
+    build: Build,
+    step: Callable[[str, Callable[[], Any]], Any] = lambda _, work: work(),
+    workers: AbstractContextManager[None] | None = None,
 ) -> Outcome:
+    """`step` runs each stage, given its name, and may do so again if it fails."""
+    with workers or nullcontext():
+        for stage in planned_stages(build.recipe):
+            step(
+                stage.name, partial(_afresh, stage, build, {**build.draft.shards}, [*build.inputs])
+            )
+    outcome: Outcome = step("commit", partial(commit_build, build))
+    return outcome
+
+
+def _afresh(stage: Stage, build: Build, shards: Shards, inputs: list[Input]) -> None:
+    """Each try starts from the draft as the stage found it. The journal makes that cheap."""
+    build.draft.shards, build.inputs = dict(shards), list(inputs)
+    stage.run(build)
+
+
+def run_build(
+    recipe: Recipe,
+    corpus: str | os.PathLike[str],
+    progress: Progress | None = None,
+    run: Callable[[Build], Outcome] = run_stages,
+) -> Outcome:
+    """The way in for every build. A flow passes a `run` that puts Prefect around `run_stages`."""
     with checked_build(recipe, corpus, progress) as build:
-        for stage in planned_stages(recipe):
-            stage.run(build)
-        return commit_build(build)
+        return run(build)
 
 
 def estimate_build(build: Build) -> str:

@@ -12,7 +12,8 @@ import orjson
 
 from corrigo.storage.draft import Draft
 from corrigo.storage.records.accounts import Usage
-from corrigo.storage.stores.store import Appender, Store
+from corrigo.storage.stores.files import Appender
+from corrigo.storage.stores.store import Store
 
 _FOLDER = "usage"
 _MOST_LINES = 5_000

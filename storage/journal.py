@@ -16,7 +16,8 @@ from typing import Any
 
 import orjson
 
-from corrigo.storage.stores.store import Appender, Store
+from corrigo.storage.stores.files import Appender
+from corrigo.storage.stores.store import Store
 
 _KEY_START = len(b'{"key":"')
 _CHUNK_BYTES = 16 << 20

@@ -3,7 +3,8 @@
 import re
 
 from corrigo.storage.records import TABLES
-from corrigo.storage.stores.store import FOLDERS, Store
+from corrigo.storage.stores.files import FOLDERS
+from corrigo.storage.stores.store import Store
 
 TAG = r"[A-Za-z][A-Za-z0-9_.-]{0,99}"
 _STAMP = r"\d{8}T\d{6}-[0-9a-f]+"

@@ -10,7 +10,8 @@ from corrigo.storage.ownership import is_own
 from corrigo.storage.records import TABLES
 from corrigo.storage.records.table import load
 from corrigo.storage.records.training import Run
-from corrigo.storage.stores.store import File, Store
+from corrigo.storage.stores.files import File
+from corrigo.storage.stores.store import Store
 
 
 def save_run(store: Store, run: Run) -> None:

@@ -1,6 +1,5 @@
 """`corrigo build`."""
 
-from corrigo.commands.interruption import resumable
 from corrigo.commands.options import (
     CorpusOption,
     DryRunOption,
@@ -8,6 +7,7 @@ from corrigo.commands.options import (
     ProblemsOption,
     RecipeArgument,
     SetOption,
+    resumable,
 )
 
 
@@ -20,19 +20,19 @@ def build(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Run a recipe, and commit the result as a new version."""
+    from corrigo.api import as_flow
     from corrigo.pipelines.recipe.files import load_recipe
-    from corrigo.pipelines.run import checked_build, estimate_build
+    from corrigo.pipelines.run import checked_build, estimate_build, run_build
     from corrigo.terminal.build_summary import print_summary
     from corrigo.terminal.progress import TerminalProgress
     from corrigo.terminal.text import console, printable
 
     loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
     progress = TerminalProgress()
-    with resumable(), checked_build(loaded, corpus, progress, dry=dry_run) as started:
+    with resumable():
         if dry_run:
-            print(printable(estimate_build(started)))
+            with checked_build(loaded, corpus, progress, dry=True) as started:
+                print(printable(estimate_build(started)))
             return
-        from corrigo.flows.build import run_as_flow
-
-        outcome = run_as_flow(started)
+        outcome = run_build(loaded, corpus, progress, as_flow)
     print_summary(console(), outcome, corpus)

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from corrigo.commands.interruption import resumable
-from corrigo.commands.options import AtOption, CorpusOption, SetOption
+from corrigo.commands.options import AtOption, CorpusOption, SetOption, resumable
 from corrigo.storage.errors import UserError
 
 _INHERITED = ("task", "verify", "generate", "embeddings")
@@ -47,6 +46,7 @@ def evaluate(
     from corrigo.storage.history.integrity import reading
     from corrigo.storage.secrets import HIDDEN
     from corrigo.storage.stores.store import open_store
+    from corrigo.synth.engines.choice import identify
     from corrigo.terminal.progress import TerminalProgress
     from corrigo.terminal.run_summary import print_evaluations
 
@@ -73,7 +73,7 @@ def evaluate(
                 f"The corpus does not store the key that `{policy.model}` was built with. Give it "
                 "again with --set, as in --set policy.extra_body.api_key=KEY."
             )
-        policy.identify()
+        identify(policy)
     with resumable(), reading(store, *filter(None, [manifest])):
         tested = problem_set(recipes[0], store, manifest, progress)
         if not tested.problems:

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from corrigo.commands.build import build
-from corrigo.commands.interruption import resumable
 from corrigo.commands.options import (
     CorpusOption,
     DryRunOption,
@@ -14,6 +13,7 @@ from corrigo.commands.options import (
     ProblemsOption,
     RecipeArgument,
     SetOption,
+    resumable,
 )
 
 
@@ -28,11 +28,10 @@ def loop(
 ) -> None:
     """Build, train and evaluate in rounds. With no `train` section, improve only the notes."""
     from corrigo.pipelines.recipe.files import load_recipe
-    from corrigo.terminal.next_steps import print_next_steps
     from corrigo.terminal.progress import TerminalProgress
     from corrigo.terminal.run_summary import gain, rate
     from corrigo.terminal.tables import print_table
-    from corrigo.terminal.text import console, printable
+    from corrigo.terminal.text import console, print_next_steps, printable
 
     if dry_run:
         build(recipe, problems, limit, changes, dry_run=True, corpus=corpus)

@@ -1,5 +1,7 @@
-"""Options that several commands share."""
+"""What several commands share: their options, and what Ctrl-C does to a long one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -26,3 +28,12 @@ LimitOption = Annotated[
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Show the prompts and the likely cost. Ask no model.")
 ]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished work is kept: run the same command to resume.", err=True)
+        raise typer.Exit(1) from None

@@ -2,8 +2,7 @@
 
 import shlex
 
-from corrigo.commands.interruption import resumable
-from corrigo.commands.options import AtOption, CorpusOption, RecipeArgument, SetOption
+from corrigo.commands.options import AtOption, CorpusOption, RecipeArgument, SetOption, resumable
 
 
 def train(
@@ -16,10 +15,9 @@ def train(
     from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.storage.history import versions
     from corrigo.storage.stores.store import open_store
-    from corrigo.terminal.next_steps import print_next_steps
     from corrigo.terminal.progress import TerminalProgress
     from corrigo.terminal.run_summary import print_evaluations, print_training
-    from corrigo.terminal.text import console
+    from corrigo.terminal.text import console, print_next_steps
 
     loaded = load_recipe(recipe, changes=changes or (), building=False)
     version = versions.resolve(open_store(corpus), at).name

@@ -7,8 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from corrigo.storage.sql.lineage import Lineage
-from corrigo.terminal.segments import show_segments
-from corrigo.terminal.text import printable
+from corrigo.terminal.text import printable, show_segments
 
 _Row = dict[str, Any]
 

@@ -6,7 +6,6 @@ from itertools import chain
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.derive import Derivation, derive
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Row
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.attempts import Attempt
@@ -131,7 +130,7 @@ def run(build: Build) -> None:
             },
         ),
     )
-    record_rendering(build)
+    build.record_rendering()
 
 
 def _warn_if_no_traces(build: Build, entry: str) -> None:

@@ -11,7 +11,6 @@ from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.embedding import with_progress
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.rendering import record_rendering
 from corrigo.storage.draft import Draft
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder
@@ -32,7 +31,7 @@ def check(recipe: Recipe) -> None:
 def run(build: Build) -> None:
     recipe, draft = build.recipe, build.draft
     assert recipe.select is not None
-    record_rendering(build)
+    build.record_rendering()
     settings = recipe.select
     if recipe.task.thinking and settings.max_hesitations == DEFAULT_HESITATIONS:
         settings = settings.model_copy(update={"max_hesitations": None})

@@ -7,7 +7,8 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.history import versions
 from corrigo.storage.history.leases import live_leases
 from corrigo.storage.ownership import is_leftover, is_own
-from corrigo.storage.stores.store import File, Store
+from corrigo.storage.stores.files import File
+from corrigo.storage.stores.store import Store
 
 # A work folder this young may belong to a build that is still writing its lease.
 _UNLEASED_SECONDS = 60

@@ -15,7 +15,8 @@ from pydantic import TypeAdapter
 from corrigo.storage.errors import CorrigoError
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.ownership import is_own
-from corrigo.storage.stores.store import File, Store
+from corrigo.storage.stores.files import File
+from corrigo.storage.stores.store import Store
 
 _RENEW_SECONDS = 60
 _LAPSE_SECONDS = 3600

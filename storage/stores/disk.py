@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from corrigo.storage.stores.store import FOLDERS, Appender, File
+from corrigo.storage.stores.files import FOLDERS, Appender, File
 
 _PARTIAL = ".partial"
 

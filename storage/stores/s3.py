@@ -11,8 +11,8 @@ from botocore.exceptions import BotoCoreError, NoCredentialsError, PartialCreden
 from s3fs import S3FileSystem
 
 from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.stores.files import Appender, File
 from corrigo.storage.stores.resending import ResendingAppender
-from corrigo.storage.stores.store import Appender, File
 
 # DuckDB reads `*?[` as a glob, and an `@` would bring a key into manifests and logs.
 _LOCATION = re.compile(r"[A-Za-z0-9][\w.-]*(/(?!\.\.?(/|$))[^/*?\[\]@#\\]+)*")

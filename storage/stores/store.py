@@ -1,33 +1,13 @@
 """Where a corpus lies, behind the few operations that both a disk and an object store have."""
 
 import os
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
 from corrigo.storage.errors import UserError
-
-FOLDERS = ("data", "embeddings", "issued", "journal", "runs", "tags", "usage", "versions", "work")
-
-
-@dataclass(frozen=True, slots=True)
-class File:
-    path: str
-    size: int
-    modified: float
-
-
-class Appender(Protocol):
-    """Adds lines to a file that has no other writer.
-
-    On a disk a line outlives a kill at once. An object store is sent the whole file again every few
-    seconds, so a writer must keep it small.
-    """
-
-    def append(self, line: bytes) -> None: ...
-
-    def close(self) -> None: ...
+from corrigo.storage.stores.disk import DiskStore
+from corrigo.storage.stores.files import Appender, File
 
 
 class Store(Protocol):
@@ -89,6 +69,4 @@ def open_store(location: str | os.PathLike[str]) -> Store:
     root = Path(location).expanduser().absolute()
     if root.exists() and not root.is_dir():
         raise UserError(f"--corpus {location} is a file. Name a folder, new or existing.")
-    from corrigo.storage.stores.disk import DiskStore
-
     return DiskStore(root)

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.leaks import leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
-from corrigo.synth.corrections.rewordings import keeps_the_facts
 from corrigo.synth.corrections.style import MARKER, without_annotations
 from corrigo.synth.corrections.teacher import ask_teacher
 from corrigo.synth.kit import Kit
+from corrigo.synth.numerals import numbers
 
 _LONGEST_REFLECTION, _LONGEST_QUOTE = 400, 160
 _ONLOOKER = re.compile(r"\b(?:student|solver|solution|model|author|step \d)", re.IGNORECASE)
@@ -67,7 +68,9 @@ async def reflect(
         return Rejected("guess", "the step is not known to be wrong")
     if case.in_thought and not kit.teacher:
         return Rejected("thought", "with no teacher, a template would word it inside a thought")
-    advice = None if restart else case.advice(then)
+    # An explanation that gives the right value has said what to do already.
+    says_what = case.diagnosis is not None and case.diagnosis.expected is not None
+    advice = None if restart or says_what else case.advice(then)
     for mistake in mistakes(kit, case) if among is None else among:
         facts = {"kind": mistake.kind, "restart": restart, "advice": advice, **mistake.facts}
         text = case.worded(kit, "correct_reflection", **facts)
@@ -109,3 +112,28 @@ def reflected(
 def _segment(case: Case, text: str, origin: Origin) -> Segment:
     lead = "" if case.wrong_step[-1:].isspace() else case.gap
     return trained(lead + text + case.gap, Kind.REFLECTION, origin)
+
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_DENIAL = re.compile(
+    r"n['’]t\b|\b(?:not|no|never|nothing|nowhere|neither|without|rather than|instead of)\b", re.I
+)
+_OPERATION = re.compile(r"\b(?:add|subtract|multipl|divi[ds])", re.I)
+
+
+def keeps_the_facts(draft: str, rewording: str) -> bool:
+    """The same numbers in the same order, denied where they were, and no other operation.
+
+    A weak teacher keeps the numbers and turns their sense around: "23 is not the amount" comes back
+    as "the amount was actually 23". The test is strict, since the draft can always stand.
+    """
+    asked, said = ({name[:3].lower() for name in _OPERATION.findall(t)} for t in (draft, rewording))
+    return _claims(draft) == _claims(rewording) and said <= asked
+
+
+def _claims(text: str) -> list[tuple[Fraction, bool]]:
+    return [
+        (number.value, bool(_DENIAL.search(sentence)))
+        for sentence in _SENTENCE_END.split(text)
+        for number in numbers(sentence)
+    ]

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
-from corrigo.synth.engines.meter import Meter
+from corrigo.synth.engines.budget import Meter
 from corrigo.synth.engines.protocol import (
     BudgetSpent,
     Completion,

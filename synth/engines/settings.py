@@ -5,7 +5,7 @@ from abc import abstractmethod
 from pydantic import Field
 
 from corrigo.storage.settings import Settings
-from corrigo.synth.engines.protocol import Backend, Identity
+from corrigo.synth.engines.protocol import Identity
 
 
 class Price(Settings):
@@ -34,13 +34,7 @@ class ModelSettings(Settings):
 
     @abstractmethod
     def identify(self) -> Identity:
-        """Check that the model can be reached, without loading it. Raise `UserError` if not."""
-
-    @abstractmethod
-    def open(self) -> Backend: ...
-
-    def release(self) -> None:
-        """Stop whatever its backends have left running for the next stage."""
+        """Which model it is, found without loading it. Raise `UserError` if there is none."""
 
     def takes_turns_with(self, other: "ModelSettings") -> bool:
         """Whether only one of the two can be loaded at a time."""

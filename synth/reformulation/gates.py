@@ -32,7 +32,3 @@ def cloze_fault(gold: str, pattern: str, blank: str) -> str | None:
     if not any(fitting.fullmatch(text.replace(" ", "")) for text in (gold, str(form_of(gold)))):
         return f"{pattern} does not fit the gold {gold}"
     return None
-
-
-def ladder_fault(formats: Sequence[str]) -> str | None:
-    return None if formats and formats[-1] == "open" else "it does not end at the open form"

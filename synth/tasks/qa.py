@@ -88,7 +88,8 @@ def _matches(golds: list[str], answer: str) -> bool | None:
 
 
 def _is_near(gold: list[str], given: list[str]) -> bool:
-    if (set(gold) & set(given)) - _FILLERS:
+    stems = [{word.removesuffix("s") for word in {*words} - _FILLERS} for words in (gold, given)]
+    if stems[0] & stems[1]:
         return True
     values = [[number.value for number in numbers(" ".join(words))] for words in (gold, given)]
     if any(values):  # One may spell the number out.

@@ -10,8 +10,7 @@ import pytest
 from corrigo.pipelines.distributed.driver import Lost, brief, spread
 from corrigo.pipelines.distributed.worker import Worker
 from corrigo.pipelines.recipe.files import load_recipe
-from corrigo.pipelines.run import checked_build, planned_stages, run_build
-from corrigo.pipelines.stages.commit import commit_build
+from corrigo.pipelines.run import checked_build, run_build, run_stages
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.stores.store import open_store
 from tests.support import sums
@@ -66,9 +65,7 @@ def build(folder, server, *, losses=0, **sections):
     with checked_build(recipe, folder / "corpus") as started:
         workers = Threads(started, 3, losses)
         started.spread = partial(spread, started, workers)
-        for stage in planned_stages(recipe):
-            stage.run(started)
-        return commit_build(started), workers.jobs
+        return run_stages(started), workers.jobs
 
 
 def tokens(server):

@@ -14,6 +14,8 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.storage import sql
 from corrigo.storage.history.manifest import FORMAT
 from corrigo.storage.records import TABLES
+from corrigo.synth.engines.protocol import Identity, RequestFailed
+from tests.support.embedding import BagOfWords
 
 CORPORA = Path(__file__).parent.parent / "corpora"
 FORMATS = range(1, FORMAT + 1)
@@ -71,3 +73,26 @@ def test_it_passes_check_exports_and_takes_a_new_version(stored, builder):
     # A newer verifier checks the attempts again, and signs them.
     after = corrigo.open(stored).sql("FROM attempts ORDER BY id")
     assert after.drop("verifier").equals(before.drop("verifier"))
+
+
+def test_a_rebuild_asks_the_model_for_nothing_and_keeps_every_id(stored, builder, monkeypatch):
+    BagOfWords(monkeypatch)
+    manifest = json.loads((stored / "versions" / "v2.json").read_text())
+    before, model = corrigo.open(stored), manifest["models"]["policy"]
+    named = "FROM problems SEMI JOIN (FROM ledger WHERE stage = 'import') ON problem_id = id"
+    rows = before.sql(f"SELECT question, answer, reference {named} ORDER BY line").to_dicts()
+    recipe = manifest["recipe"] | {"problems": builder.write("problems.jsonl", rows), "tag": None}
+    identity = Identity(revision=model["revision"], fingerprint=model["fingerprint"])
+    monkeypatch.setattr("tests.support.building._identity", lambda settings: identity)
+
+    def refuse(request):
+        raise RequestFailed("not now")
+
+    builder.build(recipe, policy=refuse)
+    # A request that had failed is sent again by any later build.
+    assert len(builder.policy.requests) == before.sql("FROM failures").height <= 1
+    for table in ("problems", "attempts", "variants", "notes", "corrections"):
+        old, new = (
+            {*c.sql(f"SELECT id FROM {table}")["id"]} for c in (before, corrigo.open(stored))
+        )
+        assert old == new, table

@@ -8,6 +8,7 @@ from corrigo.pipelines.run import run_build
 from corrigo.storage import sql
 from corrigo.storage.history import versions
 from corrigo.storage.stores.store import open_store
+from corrigo.synth.engines import choice
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Identity
 from tests.support.scripted import ScriptedEngine
@@ -52,7 +53,7 @@ class Builder:
         self.messages = Messages()
         with self._monkeypatch.context() as patch:
             if engines:
-                patch.setattr(TransformersSettings, "open", lambda s: engines[s.model])
+                patch.setattr(choice, "open_engine", lambda s: engines[s.model])
                 patch.setattr(TransformersSettings, "identify", _identity)
             return run_build(load_recipe(recipe), self.corpus, self.messages)
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from corrigo.storage.records.segments import Role
+from corrigo.synth.engines import choice
 from corrigo.synth.engines.chat_template import load_tokenizer, render_prompt
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Message, Request, Sampling
@@ -20,7 +21,9 @@ def request(question="How many apples?", *, prefix="", sample=0, schema=None, **
 
 
 def open_engine(folder, **settings):
-    return TransformersSettings(model=str(folder), **{"dtype": "float32"} | settings).open()
+    return choice.open_engine(
+        TransformersSettings(model=str(folder), **{"dtype": "float32"} | settings)
+    )
 
 
 def ask(folder, requests, **settings):

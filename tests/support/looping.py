@@ -7,6 +7,7 @@ from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.pipelines.training import stages
 from corrigo.pipelines.training.loop import Loop
+from corrigo.synth.engines import choice
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Identity
 from tests.support.building import Messages
@@ -63,7 +64,7 @@ class Rig:
             "evaluate": {"problems": builder.write("test.jsonl", tests), "branching": 0},
             "notes": {"proposals": 1, "min_similarity": -1},
         }
-        monkeypatch.setattr(TransformersSettings, "open", lambda settings: self._open(settings))
+        monkeypatch.setattr(choice, "open_engine", lambda settings: self._open(settings))
         monkeypatch.setattr(
             TransformersSettings,
             "identify",

@@ -143,4 +143,6 @@ def _reference(fields: Fields, layout: Layout, gold: Gold) -> str | None:
         return marked.worked if marked and same_gold(marked.answer, gold.answer) else text
     if layout.source.columns.get("reference", "") is None:
         return None
-    return gold.worked or equation_reference(first_value(fields, layout.equation), gold.answer)
+    return gold.worked or equation_reference(
+        first_value(fields, layout.equation), gold.answer, layout.kind
+    )

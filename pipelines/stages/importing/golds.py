@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Written
 from corrigo.synth.tasks.boxes import boxes, last_box
-from corrigo.synth.tasks.maths.equations import false_equations
+from corrigo.synth.tasks.kind import TaskKind
 
 _CLOSING_LINE = re.compile(
     r"(?:(?:^|(?<=\s))####|\n(?:A|Answer|Final [Aa]nswer):|\bThe (?:final )?answer is:?)"
@@ -106,7 +106,7 @@ def is_prose(text: str) -> bool:
     )
 
 
-def equation_reference(equation: Any, gold: str) -> str | None:
+def equation_reference(equation: Any, gold: str, kind: TaskKind) -> str | None:
     """`( 76.0 - 25.0 )` and 51 as `76 - 25 = 51`, unless that is false or works nothing out."""
     match = _ARITHMETIC.fullmatch(equation.strip()) if isinstance(equation, str) else None
     if match is None or not re.search(r"[\d)]\s*[-+*/]", match["sum"]):
@@ -116,7 +116,7 @@ def equation_reference(equation: Any, gold: str) -> str | None:
     while _is_bracketed(text):
         text = text[1:-1]
     line = f"{text} = {gold}"
-    return None if false_equations(line) else line
+    return None if kind.slip_in("", [line]) else line
 
 
 def _is_bracketed(text: str) -> bool:

@@ -7,7 +7,7 @@ from pydantic import Field
 from corrigo.storage.ids import digest
 from corrigo.storage.settings import ModelName
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
-from corrigo.synth.engines.protocol import Backend, Identity
+from corrigo.synth.engines.protocol import Identity
 from corrigo.synth.engines.settings import ModelSettings
 
 
@@ -35,8 +35,3 @@ class TransformersSettings(ModelSettings):
         if self.dtype == "int8":
             fingerprint = digest(fingerprint, self.dtype)
         return Identity(revision=checkpoint.revision(), fingerprint=fingerprint)
-
-    def open(self) -> Backend:
-        from corrigo.synth.engines.local.engine import LocalEngine
-
-        return LocalEngine(self)

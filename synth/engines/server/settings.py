@@ -10,7 +10,7 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.secrets import looks_like_key, secrets_in
 from corrigo.storage.settings import ModelName
-from corrigo.synth.engines.protocol import Backend, Identity, Unreachable
+from corrigo.synth.engines.protocol import Identity
 from corrigo.synth.engines.settings import ModelSettings
 
 _OUR_FIELDS = ("model", "messages", "prompt", "n", "stream", "max_tokens")
@@ -85,30 +85,9 @@ class OpenAISettings(RequestSettings):
         return [*filter(None, [key]), *secrets_in(self.extra_body, "extra_body")]
 
     def identify(self) -> Identity:
-        from corrigo.synth.engines.server.health_check import check_servers
-        from corrigo.synth.engines.server.outages import memory_of
-
         # Not the URL: a model that moves to another port is still the same model.
         fingerprint = digest("server", self.model, self.revision, self.extra_body)
-        identity = Identity(revision=self.revision, fingerprint=fingerprint)
-        self.release()
-        try:
-            check_servers(self)
-        except UserError as error:
-            raise Unreachable(str(error), identity) from None
-        memory_of(self).reached = True
-        return identity
-
-    def release(self) -> None:
-        from corrigo.synth.engines.server.outages import forget
-
-        forget(self)
-
-    def open(self) -> Backend:
-        from corrigo.synth.engines.server.backend import ServerBackend
-        from corrigo.synth.engines.server.outages import memory_of
-
-        return ServerBackend(self, self.api_key(), memory_of(self))
+        return Identity(revision=self.revision, fingerprint=fingerprint)
 
 
 def _root(url: str) -> str:

@@ -14,7 +14,7 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.settings import beside_recipe
 from corrigo.synth.engines.local.checkpoint import Checkpoint, find_checkpoint, read_json
-from corrigo.synth.engines.protocol import Backend, Identity, Unreachable
+from corrigo.synth.engines.protocol import Identity, Unreachable
 from corrigo.synth.engines.server.settings import OpenAISettings, RequestSettings
 from corrigo.synth.engines.settings import ModelSettings
 
@@ -82,16 +82,6 @@ class VllmSettings(RequestSettings):
         if not _executable():
             raise Unreachable(_NOT_INSTALLED, identity)
         return identity
-
-    def open(self) -> Backend:
-        from corrigo.synth.engines.vllm.backend import VllmBackend
-
-        return VllmBackend(self)
-
-    def release(self) -> None:
-        from corrigo.synth.engines.vllm.backend import stop_servers
-
-        stop_servers()
 
     def takes_turns_with(self, other: ModelSettings) -> bool:
         return isinstance(other, VllmSettings) and self._claim().crowds(other._claim())

@@ -1,8 +1,10 @@
 """Units: which words are the same unit, and how units of one kind convert."""
 
 import re
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
+
+from corrigo.synth.numerals import SCALES
 
 # For each kind: the size of a unit, and its names in the singular.
 _KINDS = {
@@ -47,11 +49,19 @@ _KINDS = {
     "celsius": {"1": "celsius"},
     "fahrenheit": {"1": "fahrenheit"},
 }
-_SIZES = {
-    name: (kind, Fraction(size))
-    for kind, sizes in _KINDS.items()
-    for size, names in sizes.items()
-    for name in names.split()
+# Working also converts between these. In an answer, most are only what is counted.
+_IN_WORKING = {
+    "calendar": {"120": "decade"},
+    "mass": {"907184.74": "ton"},
+    "volume": {"0.2365882365": "cup", "0.473176473": "pint"},
+    "dollar": {
+        "1/100": "penny pennies",
+        "1/20": "nickel",
+        "1/10": "dime",
+        "1/4": "quarter",
+        "1": "euro buck",
+    },
+    "count": {"2": "pair", "1e3": "k", **{str(size): word for word, size in SCALES.items()}},
 }
 _SPELLINGS = {
     r"\^\\circ ?c\b|degrees? c(?:elsius)?\b": "celsius",
@@ -63,14 +73,34 @@ _SPELLINGS = {
     r"\b(?:square|sq)\.? (\w+)|(\w+) squared": r"\1\2^{2}",
     r"\b(?:cubic|cu)\.? (\w+)|(\w+) cubed": r"\1\2^{3}",
 }
+_RARE = re.compile("in$|ms|millis|dm|decim")
 _FACTOR = re.compile(r" ?([a-z$€£¢]+)\.? ?(?:\^\{(-?\d)\})? ?")
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
+class Unit(NamedTuple):
     kind: tuple[tuple[str, int], ...]
     """Each base kind with its power: length 1 and time -1 for a speed."""
     size: Fraction
+
+
+def _named(kinds: dict[str, dict[str, str]]) -> dict[str, Unit]:
+    entries = ((kind, *entry) for kind, sizes in kinds.items() for entry in sizes.items())
+    return {
+        n: Unit(((kind, 1),), Fraction(size))
+        for kind, size, names in entries
+        for n in names.split()
+    }
+
+
+_SIZES = _named(_KINDS)
+ONE = Unit((("count", 1),), Fraction(1))
+UNITS = {
+    name + plural: unit
+    for name, unit in (_SIZES | _named(_IN_WORKING)).items()
+    for plural in ("", "s" * (len(name) > 1))
+    if unit.kind[0][0] in ("length", "time", *_IN_WORKING) and not _RARE.match(name)
+}
+"""Those that working may convert, so that `4 × 30 minutes = 2 hours` is read as true."""
 
 
 def known_unit(text: str) -> Unit | None:
@@ -85,8 +115,8 @@ def known_unit(text: str) -> Unit | None:
         if not factor or not found:
             return None
         power = int(factor[2] or 1) * (-1 if index else 1)
-        kinds.append((found[0], power))
-        size *= found[1] ** power
+        kinds.append((found.kind[0][0], power))
+        size *= found.size**power
     return Unit(tuple(sorted(kinds)), size)
 
 
@@ -104,3 +134,19 @@ def share_a_word(first: str, second: str) -> bool:
         for label in (first, second)
     ]
     return bool(stems[0] & stems[1])
+
+
+def conversions(units: set[Unit]) -> set[Fraction]:
+    """Every factor by which a value may differ for being put in another of these units."""
+    if any(unit.kind == ONE.kind for unit in units):
+        units = units | {ONE}
+    factors = {a.size / b.size for a in units for b in units if a != b and a.kind == b.kind}
+    return factors | {factor**power for factor in factors for power in (2, 3)}
+
+
+def smaller_units(unit: Unit) -> set[Fraction]:
+    """How many of each smaller unit make this one: a sum in minutes may be stated in hours."""
+    sizes = {other.size for other in UNITS.values() if other.kind == unit.kind}
+    if unit.kind == UNITS["cent"].kind:
+        sizes = {UNITS["cent"].size}
+    return {unit.size / size for size in sizes if size < unit.size}

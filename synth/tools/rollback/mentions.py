@@ -2,6 +2,8 @@
 
 import re
 
+from corrigo.storage import spans
+
 _PERSON = r"(?:I|we)(?:'ve|'m| have| had| am)?(?: \w+ly| also| just| still)?"
 _SLIP = r"(?:errors?|mistakes?|bugs?|typos?|oversight|exception|issues?)"
 _OWNS_UP = rf"""
@@ -39,10 +41,12 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _ADMISSIONS, _MENTIONS, _REACTIONS = map(_words, (_OWNS_UP, _MENTION, _REACTION))
-_BREAK = re.compile(r"((?:(?<=[.!?])(?<!\b\d\.)[ \t]+|\s*\n\s*|\s*</?(?:thought|think)>\s*)+)")
+_BREAK = re.compile(
+    rf"((?:(?<=[.!?])(?<!\b\d\.)[ \t]+|\s*\n\s*|\s*(?:{spans.OPENS}|{spans.CLOSES})\s*)+)"
+)
 _LEANS_BACK = re.compile(r"(?:This|That|These|Those|It|They|Because|Which)\b")
 _ORPHAN = re.compile(r"(?:Let's|Let me|I'll|I will)\b.{0,20}?\b(?:it|them|that|this)\b")
-_EMPTY_THOUGHT = re.compile(r"<thought>\s*</thought>\s*")
+_EMPTY_THOUGHT = re.compile(rf"(?:{spans.OPENS})\s*(?:{spans.CLOSES})\s*")
 # "Let me fix that and compute x again" still says what comes next.
 _SALVAGE = [
     (re.compile(pattern, re.IGNORECASE), replacement)

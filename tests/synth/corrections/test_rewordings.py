@@ -1,6 +1,6 @@
 import pytest
 
-from corrigo.synth.corrections.rewordings import keeps_the_facts
+from corrigo.synth.corrections.reflections import keeps_the_facts
 
 SLIP = "Hold on. I miscalculated 33 - 140: it isn't 117. Let me fix that."
 SKIP = "That's not right. I skipped a step: 23 is not the amount that belongs here."

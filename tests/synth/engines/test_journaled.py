@@ -4,9 +4,8 @@ import pytest
 
 from corrigo.storage.journal import Journal
 from corrigo.storage.stores.store import open_store
-from corrigo.synth.engines.budget import Allowance, Budget
+from corrigo.synth.engines.budget import Allowance, Budget, Meter
 from corrigo.synth.engines.journaled import JournaledEngine, recorded
-from corrigo.synth.engines.meter import Meter
 from corrigo.synth.engines.protocol import BudgetSpent, Request, Sampling
 from corrigo.synth.tasks.task import chat
 from tests.support.scripted import ScriptedEngine

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from corrigo.storage.errors import UserError
+from corrigo.synth.engines.choice import identify
 from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.engines.server import backend, connection, outages
 from corrigo.synth.engines.server.faults import Kind
@@ -60,7 +61,7 @@ async def test_a_restart_between_stages_is_waited_for(has_generated, caplog):
             async with connected(server.url) as engine:
                 await echo_many(engine, 1)
         else:
-            OpenAISettings(model="m", base_url=server.url).identify()
+            identify(OpenAISettings(model="m", base_url=server.url))
     async with connected(server.url) as engine:
         calls = asyncio.create_task(echo_many(engine, 5))
         await until_said(caplog, "Waiting up to 10 min")

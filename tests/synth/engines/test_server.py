@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.segments import Role
-from corrigo.synth.engines.choice import EngineSettings
+from corrigo.synth.engines.choice import EngineSettings, identify, open_engine
 from corrigo.synth.engines.protocol import Finish, Message, Request, RequestFailed, Sampling
 from corrigo.synth.engines.server import backend as backend_module
 from corrigo.synth.engines.server.faults import http_fault
@@ -36,7 +36,7 @@ def ask(text="question", *, max_tokens=100, stop=(), **fields):
 
 @asynccontextmanager
 async def connected(url, **settings):
-    backend = OpenAISettings(model="m", base_url=url, **settings).open()
+    backend = open_engine(OpenAISettings(model="m", base_url=url, **settings))
     try:
         yield backend
     finally:
@@ -88,7 +88,7 @@ def test_settings_that_could_not_work_or_would_store_a_secret_are_refused(settin
 
 def test_the_fingerprint_is_the_model_and_revision_and_not_the_address():
     def fingerprint(server, **settings):
-        return OpenAISettings(model="m", base_url=server.url, **settings).identify().fingerprint
+        return identify(OpenAISettings(model="m", base_url=server.url, **settings)).fingerprint
 
     with ScriptedServer(str) as one, ScriptedServer(str, models=[{"id": "other"}]) as two:
         assert fingerprint(one) == fingerprint(two) != fingerprint(one, revision="step-2")
@@ -99,16 +99,16 @@ def test_a_dead_server_a_bad_key_and_a_wrong_name_are_found_before_any_call(monk
     with ScriptedServer(str, key="right", models=[{"id": "qwen", "owned_by": "vllm"}]) as server:
         settings = OpenAISettings(model="qwem", base_url=server.url, api_key_env="MY_KEY")
         with pytest.raises(UserError, match=r"wants an API key.*\$MY_KEY"):
-            settings.identify()
+            identify(settings)
         monkeypatch.setenv("MY_KEY", "wrong-secret")
         with pytest.raises(UserError, match="refused the API key") as refusal:
-            settings.identify()
+            identify(settings)
         assert "wrong-secret" not in str(refusal.value)
         monkeypatch.setenv("MY_KEY", "right\n")
         with pytest.raises(UserError, match="Did you mean `qwen`"):
-            settings.identify()
+            identify(settings)
     with pytest.raises(UserError, match="Cannot reach"):
-        settings.identify()
+        identify(settings)
 
 
 async def test_a_slow_reply_holds_up_only_its_own_slot():
@@ -216,7 +216,7 @@ async def test_several_servers_share_the_load_and_cover_for_one_that_dies():
             async with connected([one.url, two.url]) as engine:
                 await echo_many(engine, 20)
         assert one.totals.requests == two.totals.requests == 10
-        OpenAISettings(model="m", base_url=[two.url, one.url]).identify()
+        identify(OpenAISettings(model="m", base_url=[two.url, one.url]))
         async with connected([two.url, one.url]) as engine:
             await echo_many(engine, 20)
 

@@ -4,6 +4,7 @@ import pytest
 
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.chat_template import load_tokenizer, render_prompt
+from corrigo.synth.engines.choice import open_engine
 from corrigo.synth.engines.local.pages import common_length
 from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.engines.server.settings import OpenAISettings
@@ -49,7 +50,7 @@ def server(*, forces=True, echoes=True, strict=False):
 
 async def scored(script, tokenizer, *asked):
     with ScriptedServer(script) as running:
-        engine = OpenAISettings(model="./m", base_url=running.url, tokenizer=tokenizer).open()
+        engine = open_engine(OpenAISettings(model="./m", base_url=running.url, tokenizer=tokenizer))
         try:
             return [await engine.score(each, ANSWER * 3) for each in asked], running.calls
         finally:

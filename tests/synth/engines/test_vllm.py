@@ -76,7 +76,8 @@ import asyncio, time
 from corrigo.synth.engines.vllm.settings import VllmSettings
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.tasks.task import chat
-backend = VllmSettings(**{model("small")!r}).open()
+from corrigo.synth.engines.choice import open_engine
+backend = open_engine(VllmSettings(**{model("small")!r}))
 print(asyncio.run(backend.complete(Request(messages=chat("hi"), purpose="test"))).text, flush=True)
 time.sleep(600)
 """

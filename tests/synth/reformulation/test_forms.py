@@ -10,7 +10,7 @@ from corrigo.storage.records.segments import Origin
 from corrigo.synth.reformulation.choices import in_style_of, make_choices
 from corrigo.synth.reformulation.cloze import make_cloze
 from corrigo.synth.reformulation.forms import form_of
-from corrigo.synth.reformulation.gates import choice_fault, cloze_fault, ladder_fault
+from corrigo.synth.reformulation.gates import choice_fault, cloze_fault
 from corrigo.synth.reformulation.hints import hints_for
 from corrigo.synth.verifier import Verifier
 
@@ -105,7 +105,6 @@ async def test_the_gates_find_faulty_variants(verifier):
     assert "may equal" in await choice_fault(verifier, "3", ["3", "0.5", r"\frac{1}{2}", "4"])
     assert await choice_fault(verifier, "3", ["1", "2", "4", "5"]) == "0 options equal the gold"
     assert "does not fit" in cloze_fault("81720", "8_2__", "_")
-    assert ladder_fault(["choice4", "cloze"]) and not ladder_fault(["cloze", "open"])
 
 
 def test_hints_grow_by_steps_and_stop_short_of_the_answer():

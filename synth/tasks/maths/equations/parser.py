@@ -6,7 +6,7 @@ from fractions import Fraction
 from corrigo.synth.tasks.maths.equations import tokens as t
 from corrigo.synth.tasks.maths.equations.tokens import Token
 from corrigo.synth.tasks.maths.equations.trees import Incalculable, Leaf, Node, Tree, apply, leaves
-from corrigo.synth.tasks.maths.equations.units import UNITS
+from corrigo.synth.tasks.maths.units import UNITS
 
 _MAX_UNIT_WORDS = 5
 _MAX_ASIDE_TOKENS = 14

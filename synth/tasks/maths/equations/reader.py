@@ -16,8 +16,8 @@ from corrigo.synth.tasks.maths.equations import tokens as t
 from corrigo.synth.tasks.maths.equations.parser import STARTERS, Side, parse
 from corrigo.synth.tasks.maths.equations.tokens import Token, tokenise
 from corrigo.synth.tasks.maths.equations.trees import Leaf, Node, Tree, leaves, nodes, render
-from corrigo.synth.tasks.maths.equations.units import UNITS
 from corrigo.synth.tasks.maths.equations.verbal import told_calculations
+from corrigo.synth.tasks.maths.units import UNITS
 
 _RELATION = re.compile(
     r"[=＝≈≅]|\\approx| (?:is|equals|equal to|gives|gives us|makes|yields) [^\w\n]{0,4}"

@@ -13,7 +13,7 @@ from corrigo.synth.tasks.maths.equations.trees import (
     leaves,
     terms,
 )
-from corrigo.synth.tasks.maths.equations.units import ONE, UNITS, Unit, conversions, smaller_units
+from corrigo.synth.tasks.maths.units import ONE, UNITS, Unit, conversions, smaller_units
 
 _ROUNDING = re.compile(
     r"\b(?:round|approx|about|roughly|around|nearest|nearly|almost|full|whole|complete|at least"
@@ -93,7 +93,7 @@ def is_range(text: str, left: Tree, right: Tree, *, said: bool) -> bool:
     if right.value == last - first + 1:
         return True
     named = _COUNTS_OFF.search(text[max(0, on_left[0].start - 20) : on_left[0].start])
-    family = (_unit(on_right[-1]) or ONE).family
+    ((family, _),) = (_unit(on_right[-1]) or ONE).kind
     timed = right.value == last - first and family in ("time", "calendar")
     return bool(named) or (_rises(written) and (said or timed))
 
@@ -173,11 +173,11 @@ def _unit_readings(left: Tree, right: Tree) -> list[tuple[Fraction, Fraction]]:
         size = (stated or ONE).size
         pairs.append((evaluate(left, measure) / size, evaluate(right, measure) / size))
     # The last reading of a sum in one unit is no reading at all: `3 × 4 = 12 hours` needs none.
-    return pairs if len(units) > 1 or ONE.family in {u.family for u in units} else pairs[:-2]
+    return pairs if len(units) > 1 or ONE.kind in {u.kind for u in units} else pairs[:-2]
 
 
 def _unit(leaf: Leaf) -> Unit | None:
     named = next((UNITS[word] for word in leaf.words[:2] if word in UNITS), None)
-    if leaf.currency and not (named and named.family == "count"):
+    if leaf.currency and not (named and named.kind == ONE.kind):
         return UNITS["$"]
     return named

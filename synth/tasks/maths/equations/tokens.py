@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from corrigo.synth.numerals import DIGITS, VULGAR, parse_digits, parse_vulgar
-from corrigo.synth.tasks.maths.equations.units import UNITS
+from corrigo.synth.tasks.maths.units import UNITS
 
 # The kinds of token, besides the operators + - * / ^ % ! ( ), which are their own kind.
 NUMBER, WORD, OPAQUE, FRACTION, ROOT, CHOOSE = "n", "w", "?", "f", "r", "c"

@@ -1,7 +1,6 @@
 """The signs in an attempt's calculations: which are on a right route, and how the rest leave it."""
 
-from corrigo.synth.tasks.maths.locate.clues import Clues
-from corrigo.synth.tasks.maths.locate.departures import Departure, Difference, compare, operators
+from corrigo.synth.tasks.maths.locate.clues import Clues, Departure, Difference, compare, operators
 from corrigo.synth.tasks.maths.locate.expansion import Sum, expand, holds_all
 from corrigo.synth.tasks.maths.routes import Ways, overlap, topic
 from corrigo.synth.tasks.maths.working import Calculation, Working

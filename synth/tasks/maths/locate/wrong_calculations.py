@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
-from corrigo.synth.tasks.maths.locate.departures import Departure, Difference, operators, unshared
+from corrigo.synth.tasks.maths.locate.clues import Departure, Difference, operators, unshared
 from corrigo.synth.tasks.maths.routes import Ways, overlap, topic
 from corrigo.synth.tasks.maths.working import Calculation, value_of, working_of
 

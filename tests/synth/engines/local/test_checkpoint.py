@@ -106,6 +106,8 @@ def test_a_folder_is_found_beside_the_recipe(copy):
 def test_identifying_and_opening_import_no_torch(llama):
     code = (
         "import sys; from corrigo.synth.engines.local.settings import TransformersSettings as S;"
-        "s = S(model=sys.argv[1]); s.identify(); s.open(); print('torch' in sys.modules)"
+        "s = S(model=sys.argv[1]); "
+        "import corrigo.synth.engines.choice as c; c.identify(s); c.open_engine(s); "
+        "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, llama], text=True) == "False\n"
