@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from corrigo.commands.build import build
+from corrigo.commands.compare import compare
 from corrigo.commands.evaluate import evaluate
 from corrigo.commands.export import export
 from corrigo.commands.history import diff, log, tag
@@ -39,6 +40,7 @@ for command in (
     export,
     train,
     loop,
+    compare,
     log,
     diff,
     tag,

@@ -8,6 +8,7 @@ import polars as pl
 
 from corrigo.filters import difficulty, quality, variety
 from corrigo.filters.conditions import EXAMPLE_ROWS, PROBLEM_ROWS, Condition
+from corrigo.filters.pairs import pair_samples
 from corrigo.filters.quality import drops
 from corrigo.filters.quotas import over_budget
 from corrigo.filters.settings import DEFAULT_BAND, SelectSettings
@@ -25,6 +26,7 @@ _IN_RL = pl.col("filter").is_null()
 class Selection:
     placements: pl.DataFrame
     decisions: pl.DataFrame
+    pairs: pl.DataFrame
     warnings: list[str]
 
 
@@ -57,6 +59,7 @@ def select(
     return Selection(
         routed.select("problem_id", "family_id", "split", "sft", rl=_IN_RL),
         pl.concat([dropped, remarks], how="diagonal"),
+        pair_samples(corpus, examples, settings),
         [*warnings, *_losses(candidates, dropped)],
     )
 

@@ -14,7 +14,7 @@ from corrigo.filters.settings import SelectSettings
 SURPLUS = "surplus"
 """The filter for a sound correction that `sft` has no need of. It still gives a pair."""
 # Fewer words than this state an answer without working it out.
-_SHORTEST_SOLUTION = 8
+SHORTEST_SOLUTION = 8
 _PLAIN = pl.col("family") == "plain"
 _PLACE = pl.int_range(pl.len())
 
@@ -44,7 +44,7 @@ def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
 
 def unworked(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
     """A bare answer may be a lucky guess. It stays only where no example shows any working."""
-    bare = pl.col("words") < _SHORTEST_SOLUTION
+    bare = pl.col("words") < SHORTEST_SOLUTION
     found = examples.filter(_PLAIN & bare & (~bare).any().over("problem_id"))
     return drops(found, "bare_answer", "It gives the answer with no working.")
 

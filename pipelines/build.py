@@ -66,10 +66,11 @@ def start_build(
     progress: Progress | None = None,
     *,
     dry: bool = False,
+    empty: bool = False,
 ) -> Iterator[Build]:
-    """Open a draft on the corpus's latest version. Whatever is not committed is then discarded."""
+    """Open a draft, `empty` or on the latest version. What is not committed is then discarded."""
     store = open_store(corpus)
-    draft = Draft(store, versions.latest(store))
+    draft = Draft(store, None if empty else versions.latest(store))
     progress = progress or Progress()
     for warning in _warnings(store):
         progress.warn(warning)

@@ -48,6 +48,7 @@ class Estimate:
     """By title."""
     lines: tuple[Line, ...]
     notes: tuple[str, ...]
+    reply_length: float
 
     def render(self) -> str:
         parts = [f"{title}\n{indent(text, '  | ', bool)}" for title, text in self.prompts.items()]
@@ -103,7 +104,13 @@ def dry_run(build: Build) -> Estimate:
         notes.append("For a cost, give each model `price: {prompt: ..., completion: ...}`.")
     notes += _over_budget(recipe.budget, lines)
     problems = draft.value("SELECT count(*) FROM scope")
-    return Estimate(problems=problems, prompts=prompts, lines=tuple(lines), notes=tuple(notes))
+    return Estimate(
+        problems=problems,
+        prompts=prompts,
+        lines=tuple(lines),
+        notes=tuple(notes),
+        reply_length=length,
+    )
 
 
 def _request(build: Build, question: str, sample: int) -> Request:

@@ -44,6 +44,8 @@ class Models:
         self._by_workers: list[Usage] = []
         self._meters: dict[tuple[str, str], Meter] = {}
         self._watched: list[ShowsProgress] = []
+        self.needed: dict[str, dict[str, tuple[int, int]]] = {}
+        """For each role that is entered here, its meters' `needed`."""
         self.unreachable: list[str] = []
         """Why a model could not be used just now, where the build may do without it."""
         parent = draft.parent if draft else None
@@ -78,6 +80,7 @@ class Models:
                     self._watched.append(backend)
                     stack.callback(self._watched.remove, backend)
                 fingerprint, meter = self.identities[role].fingerprint, self._meter(stage, role)
+                meter.needed = self.needed.get(role)
                 engine = JournaledEngine(backend, fingerprint, self._journal, meter)
                 engines[role] = await stack.enter_async_context(engine)
             yield engines

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.checks import validate_checks
@@ -17,6 +17,9 @@ from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.history.versions import check_tag_name
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
+
+if TYPE_CHECKING:
+    from corrigo.pipelines.dry_run import Estimate
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ def checked_build(
     progress: Progress | None = None,
     *,
     dry: bool = False,
+    empty: bool = False,
 ) -> Iterator[Build]:
     """Start a build, once its files, settings and models have been found in order."""
     for stage in planned_stages(recipe):
@@ -67,7 +71,7 @@ def checked_build(
     if recipe.tag is not None:
         check_tag_name(recipe.tag)
     validate_checks(open_store(corpus), recipe.checks, recipe.tag)
-    with start_build(recipe, corpus, progress, dry=dry) as build:
+    with start_build(recipe, corpus, progress, dry=dry, empty=empty) as build:
         yield build
 
 
@@ -104,10 +108,14 @@ def run_build(
 
 
 def estimate_build(build: Build) -> str:
+    return estimate(build).render()
+
+
+def estimate(build: Build) -> "Estimate":
     """Read and screen the problems, then say what the rest would ask of the models."""
     from corrigo.pipelines.dry_run import dry_run
 
     for stage in planned_stages(build.recipe):
         if stage.name in ("ingest", "overrides", "screen"):
             stage.run(build)
-    return dry_run(build).render()
+    return dry_run(build)

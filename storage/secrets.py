@@ -51,6 +51,9 @@ def secrets_in(settings: Any, name: str = "") -> list[str]:
 
 
 def _hidden(value: Any, name: str, *, is_open: bool, is_secret: bool) -> Any:
+    section, dot, rest = name.partition(".")
+    if dot:  # An arm of a comparison names a setting by its path.
+        return _hidden({rest: value}, section, is_open=is_open, is_secret=is_secret)[rest]
     is_secret = is_secret or (is_open and bool(_SECRET_NAME.search(name)))
     is_open = is_open or name in _OPEN_SECTIONS
 

@@ -5,17 +5,23 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.stores.store import Store
 from corrigo.synth.tasks.task import Task
 from corrigo.train.curriculum import Ladder, Rung
-from corrigo.train.exports.conversion import converting
+from corrigo.train.exports.conversion import Conversion
 from corrigo.train.exports.files import write_split
 from corrigo.train.exports.formats.format import Row
+from corrigo.train.exports.formats.tokenized import TRL_SFT
 from corrigo.train.exports.options import Options
 from corrigo.train.exports.source import open_source
+from corrigo.train.exports.target import Target
+from corrigo.train.masks import IGNORED
+from corrigo.train.pairs import TOKENIZED_PAIRS
 from corrigo.train.settings import DpoSettings, RlSettings, SftSettings
 
 _RUNG = pa.struct([(name, pa.string()) for name in ("format", "prompt", "answer", "problem_json")])
@@ -58,9 +64,11 @@ def write_data(
             max_length=settings.max_length,
             mix=settings.mix if isinstance(settings, SftSettings) else None,
         )
-        with converting(store, manifest, f"trl-{stage}", options) as conversion:
+        format = TRL_SFT if stage == "sft" else TOKENIZED_PAIRS
+        with open_source(store, manifest, format.view, options, rungs=False) as rows:
+            conversion = Conversion(format, rows, Target(manifest, model), options)
             written = write_split(conversion.rows("train"), conversion.schema, path, "train", None)
-        view, left_out = conversion.format.view, dict(conversion.left_out)
+        view, left_out = format.view, dict(conversion.left_out)
     if not written:
         reasons = "".join(f" {count:,} left out: {why}." for why, count in left_out.items())
         raise UserError(
@@ -69,6 +77,17 @@ def write_data(
             f"Build more, or leave the stage out with `--set train.{stage}=null`."
         )
     return Data(written[0].rows, written[0].sha256, left_out)
+
+
+def trained_tokens(path: Path) -> int:
+    """The tokens of a stage's file that get a loss. RL's file has none."""
+    with pq.ParquetFile(path) as file:
+        names = {"labels", "chosen_ids", "rejected_ids"} & {*file.schema_arrow.names}
+        return sum(
+            pc.sum(pc.not_equal(column.flatten(), IGNORED)).as_py()
+            for batch in file.iter_batches(256, columns=sorted(names))
+            for column in batch.columns
+        )
 
 
 def read_ladders(rows: pa.Table) -> list[Ladder]:

@@ -31,6 +31,8 @@ def log(corpus: CorpusOption = "corpus") -> None:
             continue
         if not manifest.passed:
             marks.insert(0, "FAILED CHECKS")
+        elif manifest.arm:
+            marks.insert(0, f"arm {manifest.arm}")
         elif not latest_seen:
             marks.insert(0, "latest")
             latest_seen = True

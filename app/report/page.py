@@ -12,6 +12,7 @@ from corrigo.report import wording
 from corrigo.report.sections import (
     changes,
     checkpoints,
+    comparison,
     contamination,
     corrections,
     difficulty,
@@ -41,6 +42,7 @@ _SECTIONS = {
     "Ladder": ladder,
     "Map": embedding_map,
     "Contamination": contamination,
+    "Comparison": comparison,
     "Training": training,
     "Rounds": rounds,
     "Notes": notes,

@@ -42,12 +42,13 @@ class Version:
 
 @contextmanager
 def open_version(store: Store, manifest: Manifest) -> Iterator[Version]:
-    """`runs` holds those made on this version or an earlier one, and those made on none."""
+    """`runs` holds those made on this version or an earlier one, and comparisons' results."""
     require_whole(store, manifest)
     with sql.connect(store, readable_shards(store, manifest)) as database:
         earlier = f"coalesce(try_cast(version[2:] AS BIGINT), 0) <= {manifest.number}"
+        runs = f"FROM runs WHERE stage = 'compare' OR (arm IS NULL AND {earlier})"
         queries = {name: f"SELECT {columns} FROM {name}" for name, columns in _HELD.items()}
-        for name, query in {**queries, "runs": f"FROM runs WHERE {earlier}"}.items():
+        for name, query in {**queries, "runs": runs}.items():
             database.execute(f"CREATE TABLE held_{name} AS {query}")
             database.execute(f"CREATE OR REPLACE VIEW {name} AS FROM held_{name}")
         yield Version(store, manifest, database)

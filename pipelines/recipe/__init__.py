@@ -6,6 +6,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from corrigo.filters.settings import Render, ScreenSettings, SelectSettings
 from corrigo.pipelines.checks import Checks
+from corrigo.pipelines.comparison.settings import CompareSettings
 from corrigo.pipelines.distributed.settings import RaySettings
 from corrigo.pipelines.stages.importing.settings import ImportSettings, Sources
 from corrigo.pipelines.training.settings import EvaluateSettings, LoopSettings
@@ -73,11 +74,13 @@ class Recipe(Settings):
     ray: RaySettings = RaySettings()
     """For `runner: ray`."""
     train: TrainSettings | None = None
-    """For `corrigo train` and `corrigo loop`. `build` ignores it."""
+    """For `corrigo train`, `loop` and `compare`. `build` ignores it."""
     evaluate: EvaluateSettings = EvaluateSettings()
-    """How those two test a model."""
+    """How those three test a model."""
     loop: LoopSettings = LoopSettings()
     """For `corrigo loop`."""
+    compare: CompareSettings = CompareSettings()
+    """For `corrigo compare`."""
 
     def correction_needs_met(self) -> list[str]:
         """What the recipe has of the things that a correction method can need."""

@@ -21,7 +21,7 @@ _READY = Path(__file__).parent / "ready"
 STARTER = Path(__file__).parent / "starter.yaml"
 _SECTIONS = (
     *("task", "screen", "generate", "diagnose", "correct", "notes", "reformulate", "select"),
-    *("train", "evaluate", "loop", "sft", "dpo", "rl", "lora"),
+    *("train", "evaluate", "loop", "compare", "sft", "dpo", "rl", "lora"),
 )
 _MOST_FAULTS_SHOWN = 5
 
@@ -57,6 +57,18 @@ def load_recipe(
     if limit is not None:
         fields["limit"] = limit
     plugins.search_in(folder)
+    return _validated(fields, where, folder, building)
+
+
+def changed_recipe(recipe: Recipe, changes: Mapping[str, Any], where: str) -> Recipe:
+    """The recipe with values put at paths such as `select.render`. `where` starts any error."""
+    fields = recipe.model_dump(by_alias=True, exclude_unset=True)
+    for path, value in changes.items():
+        _put(fields, path, copy.deepcopy(value), f"{where}, {path}")
+    return _validated(fields, where, recipe.compare.folder, building=True)
+
+
+def _validated(fields: dict[str, Any], where: str, folder: Path, building: bool) -> Recipe:
     try:
         return Recipe.model_validate(fields, context={"folder": folder, "building": building})
     except ValidationError as error:
@@ -117,8 +129,7 @@ def _fill_bare_sections(fields: dict[str, Any], node: yaml.Node) -> None:
 
 def _apply(fields: dict[str, Any], change: str) -> None:
     path, equals, text = change.partition("=")
-    *parents, key = path.strip().split(".")
-    if not equals or not key or not all(parents):
+    if not equals or not all(path.strip().split(".")):
         raise UserError(
             f"--set {hide_keys(path)}: write it as key.path=value, such as generate.samples=4."
         )
@@ -128,6 +139,11 @@ def _apply(fields: dict[str, Any], change: str) -> None:
         raise UserError(f"--set {path}: the value is not valid YAML. Put it in quotes.") from None
     if isinstance(value, dict) and not text.lstrip().startswith("{"):
         value = text  # Prose with a colon in it.
+    _put(fields, path.strip(), value, f"--set {path}")
+
+
+def _put(fields: dict[str, Any], path: str, value: Any, where: str) -> None:
+    *parents, key = path.split(".")
     for parent in parents:
         held = fields.get(parent)
         if held is None:
@@ -135,7 +151,7 @@ def _apply(fields: dict[str, Any], change: str) -> None:
         elif isinstance(held, str) and parent in ("problems", "attempts"):
             fields[parent] = {"source": held}
         elif not isinstance(held, dict):
-            raise UserError(f"--set {path}: `{parent}` is a single value, not a section.")
+            raise UserError(f"{where}: `{parent}` is a single value, not a section.")
         fields = fields[parent]
     fields[key] = value
 

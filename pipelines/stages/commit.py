@@ -11,6 +11,7 @@ from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.history import versions
 from corrigo.storage.history.commit import commit, differs_from, failed_twin
 from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.records.accounts import Usage
 from corrigo.storage.stores.store import Store
 
 _FUNNEL = "SELECT step, count FROM funnel"
@@ -68,16 +69,20 @@ class ChecksFailed(CorrigoError):
         super().__init__("\n".join([*lines, fate]))
 
 
+def totals(rows: list[Usage]) -> dict[str, float]:
+    return {
+        column: sum(getattr(row, column) or 0 for row in rows)
+        for column in ("calls", "prompt_tokens", "completion_tokens", "reused_calls", "cost")
+    }
+
+
 def commit_build(build: Build) -> Outcome:
     draft, recipe = build.draft, build.recipe
     manifest, changed = draft.parent, differs_from(draft, draft.parent)
     if manifest is None and not changed:
         raise UserError("The recipe's sources hold no problems, so there is nothing to commit.")
     rows = list(build.models.usage(draft.id))
-    usage = {
-        column: sum(getattr(row, column) or 0 for row in rows)
-        for column in ("calls", "prompt_tokens", "completion_tokens", "reused_calls", "cost")
-    }
+    usage = totals(rows)
     if changed:
         draft.add(rows)
         draft.add(build.models.uncommitted_usage())

@@ -12,7 +12,7 @@ from corrigo.pipelines.stale.derived_rows import remove_attempts
 from corrigo.storage.draft import Row
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
-from corrigo.synth.generation import sample_attempt, sampling_key
+from corrigo.synth.generation import GenerateSettings, sample_attempt, sampling_key
 from corrigo.synth.kit import Kit
 
 _OURS = "purpose = 'plain' AND sampling = $sampling AND variant_id IS NULL"
@@ -75,9 +75,9 @@ def run(build: Build) -> None:
         )
 
 
-def next_round(build: Build) -> Derivation:
+def next_round(build: Build, settings: GenerateSettings | None = None) -> Derivation:
     """The problems that lack samples, each with the sample indexes that are `missing`."""
-    settings = build.recipe.generate
+    settings = settings or build.recipe.generate
     assert settings is not None
     policy = build.models.identities["policy"]
     return Derivation(

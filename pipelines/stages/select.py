@@ -48,6 +48,7 @@ def run(build: Build) -> None:
         recipe.correct.methods if recipe.correct else (),
     )
     draft.replace("placements", "true", "FROM chosen", chosen=selection.placements)
+    draft.replace("sample_pairs", "true", "FROM paired", paired=selection.pairs)
     rulings = "SELECT *, 'select' AS stage FROM rulings"
     draft.replace("decisions", _OURS, rulings, rulings=selection.decisions)
     for warning in selection.warnings:

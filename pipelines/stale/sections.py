@@ -18,7 +18,7 @@ _SECTIONS = {
         {**dict.fromkeys(_CORRECTIONS, f"method = '{METHOD}'"), "attempts": "purpose = 'guided'"},
     ),
     "reformulate": (["reformulate"], {"variants": "true", "attempts": "variant_id IS NOT NULL"}),
-    "select": (["select"], {"placements": "true"}),
+    "select": (["select"], {"placements": "true", "sample_pairs": "true"}),
 }
 _STAGES_WITH_ROWS = f"""
 SELECT DISTINCT stage FROM (

@@ -1,6 +1,7 @@
 """The problems that a model is evaluated on, and whether training has seen them."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from corrigo.pipelines.build import start_build
@@ -24,6 +25,7 @@ ORDER BY id LIMIT $limit
 _TRAINED = """
 SELECT id, question FROM problems WHERE id IN (
     SELECT problem_id FROM sft WHERE split = 'train'
+    UNION SELECT problem_id FROM preferences WHERE split = 'train'
     UNION SELECT problem_id FROM rl WHERE split = 'train'
 ) ORDER BY id
 """
@@ -57,14 +59,17 @@ def problem_set(
     return found
 
 
-def _warn_of_overlap(recipe: Recipe, corpus: Draft, tested: ProblemSet, progress: Progress) -> None:
+def overlapping(
+    recipe: Recipe, corpora: Sequence[Draft], tested: ProblemSet, progress: Progress
+) -> set[int]:
+    """The places in `tested` of the problems that are like one that a corpus trains on."""
     from corrigo.filters.contamination import Evaluation
     from corrigo.filters.settings import ScreenSettings
 
-    trained = {row["id"]: row["question"] for row in corpus.rows(_TRAINED)}
+    trained = {row["id"]: row["question"] for corpus in corpora for row in corpus.rows(_TRAINED)}
     seen = {index for index, problem in enumerate(tested.problems) if problem.id in trained}
     if trained and len(seen) < len(tested.problems):
-        encode = with_progress(Embedder(recipe.embeddings, corpus.store), progress, "overlap")
+        encode = with_progress(Embedder(recipe.embeddings, corpora[0].store), progress, "overlap")
         least, questions = (recipe.screen or ScreenSettings()).contamination, [*trained.values()]
         try:
             evaluation = Evaluation([problem.question for problem in tested.problems], encode)
@@ -73,7 +78,11 @@ def _warn_of_overlap(recipe: Recipe, corpus: Draft, tested: ProblemSet, progress
                 seen.update(leak.question for leak in leaks if leak.score >= least)
         except UserError as error:
             progress.warn(f"Overlap with training was checked for exact copies only. {error}")
-    if seen and corpus.parent:
+    return seen
+
+
+def _warn_of_overlap(recipe: Recipe, corpus: Draft, tested: ProblemSet, progress: Progress) -> None:
+    if (seen := overlapping(recipe, [corpus], tested, progress)) and corpus.parent:
         progress.warn(
             f"{len(seen):,} of the {len(tested.problems):,} evaluation problems overlap the "
             f"training data of {corpus.parent.name}, so a model trained on it will score too high. "

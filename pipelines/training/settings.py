@@ -9,7 +9,7 @@ from corrigo.storage.settings import Settings
 
 
 class EvaluateSettings(Settings):
-    """How `train` and `loop` test a model, which `task` prompts and `generate` samples."""
+    """How `train`, `loop` and `compare` test a model, prompted as `task` says."""
 
     problems: Sources | None = None
     """The problems. By default, the validation split of the version."""

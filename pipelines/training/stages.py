@@ -24,7 +24,7 @@ from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.plugins import function_version
-from corrigo.train.data import write_data
+from corrigo.train.data import trained_tokens, write_data
 from corrigo.train.fitting.job import Job
 from corrigo.train.fitting.launch import launch
 from corrigo.train.settings import TrainSettings
@@ -118,6 +118,8 @@ class Trainer:
         run_id = digest("train", key, self.manifest.name, str(folder), labels)
         if not (run := find_run(self.store, run_id)):
             result = json.loads(job.result.read_text())
+            if tokens := trained_tokens(job.data):
+                result["metrics"]["tokens"] = round(tokens * result["metrics"].get("epochs", 1))
             run = Run(
                 id=run_id,
                 stage=rows.stage,

@@ -42,10 +42,11 @@ def commit(
     models: Mapping[str, ModelRevision],
     usage: Mapping[str, float],
     failed_checks: Sequence[str] = (),
+    arm: str | None = None,
 ) -> Manifest:
     """Publish the draft's shards, then create the manifest that names them."""
     store = draft.store
-    _require_unmoved(draft)
+    _require_unmoved(draft, arm)
     require_intact(store, _sources(draft))
     tables = {
         name: tuple(_publish(draft, shard) for shard in shards)
@@ -54,7 +55,7 @@ def commit(
     }
     while True:
         number = versions.highest_issued(store) + 1
-        _require_unmoved(draft)
+        _require_unmoved(draft, arm)
         manifest = Manifest(
             number=number,
             parent=draft.parent.number if draft.parent else None,
@@ -63,6 +64,7 @@ def commit(
             package_version=version("corrigo"),
             passed=not failed_checks,
             failed_checks=tuple(failed_checks),
+            arm=arm,
             recipe=without_secrets(recipe),
             inputs=tuple(inputs),
             models=dict(models),
@@ -74,8 +76,8 @@ def commit(
             return manifest
 
 
-def _require_unmoved(draft: Draft) -> None:
-    if versions.latest(draft.store) != draft.parent:
+def _require_unmoved(draft: Draft, arm: str | None) -> None:
+    if arm is None and versions.latest(draft.store) != draft.parent:
         raise CorrigoError(
             f"Another build changed {draft.store} while this one ran, so this one was not "
             "committed. Run it again: its completions are in the journal and will be reused."

@@ -38,7 +38,7 @@ def find_garbage(store: Store, keep: int | None = None) -> Garbage:
         )
 
     spared = {manifest.number for manifest in (manifests[-keep:] if keep else manifests)}
-    spared.add(max((manifest.number for manifest in manifests if manifest.passed), default=0))
+    spared.add(max((m.number for m in manifests if m.can_be_latest), default=0))
     spared.update(filter(None, versions.tags(store).values()))
     spared.update(lease.parent for lease in leases.values() if lease.parent)
     needed = {s.path for m in manifests if m.number in spared for s in m.shards()}

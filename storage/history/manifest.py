@@ -48,6 +48,8 @@ class Manifest(_Frozen):
     passed: bool = True
     """Whether it passed the recipe's checks. Only a version that did can be `latest`."""
     failed_checks: tuple[str, ...] = ()
+    arm: str | None = None
+    """The arm of a comparison that it was built for, from nothing. It is then never `latest`."""
     recipe: dict[str, Any]
     inputs: tuple[Input, ...] = ()
     models: dict[str, ModelRevision] = {}
@@ -61,6 +63,10 @@ class Manifest(_Frozen):
     @property
     def name(self) -> str:
         return f"v{self.number}"
+
+    @property
+    def can_be_latest(self) -> bool:
+        return self.passed and self.arm is None
 
     def shards(self) -> list[Shard]:
         return [shard for shards in self.tables.values() for shard in shards]

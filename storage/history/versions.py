@@ -50,9 +50,9 @@ def read_version(store: Store, number: int) -> Manifest:
 
 
 def latest(store: Store) -> Manifest | None:
-    """The highest version that passed its checks."""
+    """The highest version that passed its checks, and is no arm of a comparison."""
     manifests = (read_version(store, number) for number in reversed(version_numbers(store)))
-    return next((manifest for manifest in manifests if manifest.passed), None)
+    return next((manifest for manifest in manifests if manifest.can_be_latest), None)
 
 
 def existing_numbers(store: Store) -> list[int]:

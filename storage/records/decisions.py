@@ -30,6 +30,16 @@ class Rendering:
     render: Annotated[str, "path, or reflection"]
 
 
+@table("sample_pairs")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SamplePair:
+    """A right and a wrong sample of one problem, which selection has paired for `preferences`."""
+
+    problem_id: Annotated[str, "The problem"]
+    chosen_id: Annotated[str, "The right attempt"]
+    rejected_id: Annotated[str, "The wrong attempt. It is in no other such pair"]
+
+
 @table("placements", key="problem_id")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Placement:

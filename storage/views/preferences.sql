@@ -1,9 +1,10 @@
--- A right and a wrong continuation of one prefix, which part at a trusted wrong step. If `finished`,
--- both run to the end of the turn; if not, each is one step. The reflection is in neither.
--- id: The correction
+-- A right and a wrong continuation of one prefix. A correction's pair parts at a trusted wrong step,
+-- and the reflection is in neither side. A pair of whole samples has an empty prefix. If `finished`,
+-- both sides run to the end of the turn; if not, each is one step.
+-- id: The correction, or for a pair of samples the wrong attempt
 -- problem_id: Its problem
 -- attempt_id: The wrong attempt
--- method: The method that made the correction
+-- method: The method that made the correction, or plain
 -- system: The system message
 -- prompt: The user message
 -- prefix: The attempt up to its wrong step
@@ -21,10 +22,17 @@ WITH pairs AS (
     FROM paths JOIN attempts ON attempts.id = attempt_id
     WHERE replaced IS NOT NULL AND turns IS NULL AND NOT restart
       AND paths.id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND filter <> 'surplus')
-      AND attempt_id NOT IN (FROM dropped)
-      AND paths.problem_id NOT IN (FROM dropped)
+    UNION ALL
+    SELECT
+        wrong.id, wrong.problem_id, wrong.id, 'plain', wrong.system, wrong.prompt,
+        '', solved.response, wrong.response, true
+    FROM sample_pairs
+    JOIN attempts AS solved ON solved.id = chosen_id
+    JOIN attempts AS wrong ON wrong.id = rejected_id
 )
 SELECT pairs.*, coalesce(placements.split, 'train') AS split
 FROM pairs LEFT JOIN placements USING (problem_id)
 WHERE trim(chosen, E' \n') <> trim(rejected, E' \n')
+  AND attempt_id NOT IN (FROM dropped)
+  AND problem_id NOT IN (FROM dropped)
 QUALIFY id = min(id) OVER (PARTITION BY attempt_id, chosen)

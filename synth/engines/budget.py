@@ -115,6 +115,8 @@ class Meter:
     ) -> None:
         """`report` is told the calls, prompt tokens and generated tokens as they are paid for."""
         self.tally = Tally()
+        self.needed: dict[str, tuple[int, int]] | None = None
+        """If set, it gets each distinct request's prompt and generated tokens, paid or not."""
         self._price, self._allowance, self._report = price or Price(), allowance, report
 
     def admit(self, request: Request) -> AbstractAsyncContextManager[Request]:
@@ -136,6 +138,10 @@ class Meter:
             self._allowance.charge(self._price, prompt, completion)
         if self._report and (calls or prompt or completion):
             self._report(calls, prompt, completion)
+
+    def answered(self, request: Request, completion: Completion) -> None:
+        if self.needed is not None:
+            self.needed[request.identity()] = completion.prompt_tokens, completion.completion_tokens
 
     def reused(self, generated_tokens: int) -> None:
         self.tally.reused_calls += 1

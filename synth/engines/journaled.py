@@ -58,6 +58,11 @@ class JournaledEngine:
         return self._engine.model
 
     async def complete(self, request: Request) -> Completion:
+        completion = await self._replay_or_ask(request)
+        self._meter.answered(request, completion)
+        return completion
+
+    async def _replay_or_ask(self, request: Request) -> Completion:
         if completion := recorded(self._journal, self._fingerprint, request):
             self._meter.reused(completion.completion_tokens)
             return completion

@@ -24,7 +24,7 @@ _OURS = {
     "assistant_only_loss": "The segments say what is trained",
     "completion_only_loss": "The segments say what is trained",
 }
-_LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 1e-5), "rl": (1e-6, 2e-5)}
+_LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 5e-5), "rl": (1e-6, 2e-5)}
 """For all weights, and for an adapter."""
 _PACKED_TOKENS = 4096
 _FEWEST_STEPS_TO_WARM_UP = 20
@@ -75,6 +75,9 @@ def configure(job: Job, rows: int, longest_row: int) -> Any:
         fields |= _rollouts(job, given, on_gpu)
     else:
         fields |= {"max_length": None, "warmup_steps": 0.05, "lr_scheduler_type": "cosine"}
+    if job.stage == "dpo" and not given.keys() & {"loss_type", "loss_weights"}:
+        # Iterative RPO: without the NLL term, DPO also makes the right solution less likely.
+        fields["loss_type"] = ["sigmoid", "sft"]
     if job.stage == "sft" and given.get("packing", on_gpu and has_flash_attention()):
         # No row is longer than a pack, so none is cut.
         fields |= {"packing": True, "max_length": max(longest_row, _PACKED_TOKENS)}

@@ -11,6 +11,7 @@ import peft
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
+import transformers
 import trl
 
 from corrigo.storage.errors import UserError
@@ -24,8 +25,15 @@ from corrigo.train.fitting.checkpoints import Keeper, write_json
 from corrigo.train.fitting.job import Job
 from corrigo.train.masks import Masker
 
-_COLUMNS = {"sft": ["input_ids", "labels"], "dpo": ["prompt", "chosen", "rejected"]}
+_COLUMNS = {"sft": ["input_ids", "labels"], "dpo": ["prompt_ids", "chosen_ids", "rejected_ids"]}
 _SUMMARISED = ("loss", "reward", "no_signal", "rewards/accuracies")
+
+
+class _PairTrainer(trl.DPOTrainer):
+    """Takes pairs as tokens. TRL's own tokenizing would end a lone step with an EOS."""
+
+    def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
+        return dataset
 
 
 def fit(job: Job) -> None:
@@ -50,6 +58,8 @@ def make_trainer(job: Job) -> Any:
     rows = pq.read_table(job.data, columns=_COLUMNS.get(job.stage), memory_map=True)
     longest = pc.max(pc.list_value_length(rows["input_ids"])).as_py() if job.stage == "sft" else 0
     args = configure(job, rows.num_rows, longest)
+    # TRL makes the adapter before it seeds anything.
+    transformers.set_seed(args.seed)
     # Weights that are trained stay in float32: in bfloat16, small updates would round away.
     network = _network(job, torch.bfloat16 if job.lora and args.bf16 else torch.float32)
     if getattr(args, "packing", False) and not args.use_cpu and has_flash_attention():
@@ -71,7 +81,7 @@ def make_trainer(job: Job) -> Any:
             return LadderTrainer(job, read_ladders(rows), Masker(layout), **common)
         if job.stage == "dpo" and not job.lora:
             common["ref_model"] = copy.deepcopy(network)
-        kind = trl.SFTTrainer if job.stage == "sft" else trl.DPOTrainer
+        kind = trl.SFTTrainer if job.stage == "sft" else _PairTrainer
         return kind(train_dataset=datasets.Dataset(rows), **common)
     except (ValueError, ImportError) as error:
         raise UserError(f"TRL cannot start `train.{job.stage}`: {error}") from None
@@ -122,7 +132,7 @@ def _result(trainer: Any) -> dict[str, Any]:
         for entry in logged
     ]
     last = history[-max(1, len(history) // 5) :]
-    metrics: dict[str, Any] = {"steps": trainer.state.global_step}
+    metrics: dict[str, Any] = {"steps": trainer.state.global_step, "epochs": trainer.state.epoch}
     for key in _SUMMARISED:
         if values := [entry[key] for entry in last if key in entry]:
             metrics[key] = fmean(values)

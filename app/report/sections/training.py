@@ -16,7 +16,7 @@ _MOST_POINTS = 150
 _MOST_LINES = 6
 _TRAINED = """
 SELECT * EXCLUDE (scores, settings) FROM (
-    FROM runs WHERE stage <> 'eval' ORDER BY finished DESC, id LIMIT 24
+    FROM runs WHERE stage IN ('sft', 'dpo', 'rl') ORDER BY finished DESC, id LIMIT 24
 ) ORDER BY finished, round, id
 """
 _EVALUATED = """

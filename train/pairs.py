@@ -1,0 +1,38 @@
+"""Pairs as tokens, for DPO. Unlike text, tokens can stop after one step without ending the turn."""
+
+from itertools import takewhile
+
+import pyarrow as pa
+
+from corrigo.storage.records.segments import Role
+from corrigo.train.examples import Example, LeftOut, Run, Turn, joined
+from corrigo.train.exports.formats.format import ORIGIN, Format, Kept, Row, origin
+from corrigo.train.exports.target import Target
+from corrigo.train.masks import IGNORED
+
+_PARTS = ("prompt_ids", "chosen_ids", "rejected_ids")
+
+
+def _tokenized(row: Row, target: Target) -> Kept | LeftOut:
+    sides = []
+    for ending in (row["chosen"], row["rejected"]):
+        turn = Turn(Role.ASSISTANT, joined([Run(row["prefix"], False), Run(ending, True)]))
+        example = Example(row["system"], row["prompt"], (turn,), row["finished"])
+        laid = example.fault() or target.layout.lay(example)
+        if isinstance(laid, LeftOut):
+            return laid
+        sides.append(target.masker.mask(laid))
+    chosen, rejected = sides
+    places = zip(chosen.input_ids, rejected.input_ids, chosen.labels, rejected.labels, strict=False)
+    shared = len([*takewhile(lambda at: at[0] == at[1] and at[2] == at[3] == IGNORED, places)])
+    parts = chosen.input_ids[:shared], chosen.input_ids[shared:], rejected.input_ids[shared:]
+    return Kept({**dict(zip(_PARTS, parts, strict=True)), **origin(row)})
+
+
+TOKENIZED_PAIRS = Format(
+    view="preferences",
+    schema=pa.schema([*((name, pa.list_(pa.int32())) for name in _PARTS), *ORIGIN]),
+    convert=_tokenized,
+    length=lambda row, _: len(row["prompt_ids"]) + max(len(row[name]) for name in _PARTS[1:]),
+    templated=True,
+)
