@@ -30,6 +30,19 @@ policy: {engine: transformers, model: ibm-granite/granite-4.0-350m, concurrency:
 task: {answer_format: free}
 screen: {decontaminate: [validation.jsonl, test.jsonl]}
 generate: {samples: 4, temperature: 0.7, max_tokens: 320}
+diagnose: {locate: [arithmetic, reference]}
+correct: {per_problem: 1, tries: 2, rollouts: 2}
+select: {validation: 0, per_problem: 2}
+train:
+  lora: {rank: 16}
+  sft: {per_device_train_batch_size: 2, gradient_accumulation_steps: 4}
+  dpo: {per_device_train_batch_size: 1, gradient_accumulation_steps: 8}
+evaluate: {problems: test.jsonl}
+compare:
+  validation: validation.jsonl
+  split_test: true
+  arms:
+    no_pairs: {train.dpo: null}
 """
 _OUTCOMES = """
 SELECT arm, seed, score.problem_id, score.successes AS correct

@@ -46,7 +46,13 @@ offered AS (
         SELECT attempt, CASE WHEN diagnosis.attempt_id IS NOT NULL THEN diagnosis END AS diagnosis
         FROM usable AS attempt LEFT JOIN diagnoses AS diagnosis ON diagnosis.attempt_id = attempt.id
     )
-    WHERE list_bool_or(taken)
+    WHERE list_bool_or(taken) AND NOT (
+        -- Selection drops a retry from a guess wherever there is a right sample.
+        $samples_first AND diagnosis.trusted IS false AND attempt.turns IS NULL
+        AND attempt.problem_id IN (
+            SELECT problem_id FROM usable WHERE verdict = 'correct' AND purpose = 'plain'
+        )
+    )
     QUALIFY attempt.id = min(attempt.id) OVER (PARTITION BY attempt.problem_id, attempt.response)
 ),
 cases AS (
@@ -116,6 +122,9 @@ def run(build: Build) -> None:
             parameters={
                 "per_problem": recipe.correct.per_problem,
                 "siblings": _SIBLINGS,
+                "samples_first": bool(
+                    recipe.select and recipe.select.per_problem and recipe.render() == "path"
+                ),
                 "model": recipe.policy and recipe.policy.model,
                 "revision": policy and policy.revision,
             },

@@ -7,6 +7,7 @@ from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.storage import sql
 from corrigo.storage.history import versions
+from corrigo.storage.sql.query import readable_shards
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines import choice
 from corrigo.synth.engines.local.settings import TransformersSettings
@@ -59,7 +60,7 @@ class Builder:
 
     def sql(self, query, at="latest"):
         manifest = versions.resolve(self.store, at)
-        with sql.connect(self.store, manifest.tables) as connection:
+        with sql.connect(self.store, readable_shards(self.store, manifest)) as connection:
             return connection.sql(query).to_arrow_table().to_pylist()
 
     def value(self, query, at="latest"):
