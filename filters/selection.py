@@ -37,10 +37,12 @@ def select(
     placed: pl.DataFrame,
     encode: Encode,
     named: Collection[str] = (),
+    surprise: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
 ) -> Selection:
     """`corpus` holds nothing of an earlier selection. `placed` has the families that it found.
 
-    `named` are the methods that the recipe asks for by name.
+    `named` are the methods that the recipe asks for by name. `surprise` measures examples for
+    `max_surprise`.
     """
     rated = difficulty.rate_problems(corpus, settings, samplers)
     rated = rated.join(split_problems(corpus, rated, placed, settings), on="problem_id")
@@ -52,7 +54,7 @@ def select(
 
     candidates = examples = quality.measure_examples(corpus, samplers)
     decisions = []
-    for rule in _rules(corpus, routed, settings, encode, named):
+    for rule in _rules(corpus, routed, settings, encode, named, surprise):
         decisions.append(rule(examples))
         examples = examples.join(decisions[-1], left_on="id", right_on="subject_id", how="anti")
     dropped = pl.concat(decisions)
@@ -110,6 +112,7 @@ def _rules(
     settings: SelectSettings,
     encode: Encode,
     named: Collection[str],
+    surprise: Callable[[pl.DataFrame], pl.DataFrame] | None,
 ) -> list[Rule]:
     def own(condition: Condition, examples: pl.DataFrame) -> pl.DataFrame:
         refused = examples.join(condition.refused(corpus, routed), on="id")
@@ -118,6 +121,13 @@ def _rules(
     def saved_for_rl(examples: pl.DataFrame) -> pl.DataFrame:
         found = examples.join(routed.filter(~pl.col("sft")), on="problem_id")
         return drops(found, "sft_from", "Its problem is saved for RL.", score=pl.col("pass_rate"))
+
+    def unlikely(examples: pl.DataFrame) -> pl.DataFrame:
+        assert surprise is not None
+        score = pl.col("surprise")
+        found = examples.join(surprise(examples).filter(score > settings.max_surprise), on="id")
+        reason = "The policy finds it far less likely than its own samples."
+        return drops(found, "surprise", reason, score=score)
 
     def too_easy(examples: pl.DataFrame) -> pl.DataFrame:
         plain = examples.filter(family="plain")
@@ -131,7 +141,9 @@ def _rules(
         *([functools.partial(own, condition)] if condition else []),
         saved_for_rl,
         lambda examples: variety.borrowed(examples, settings, named),
-        *(functools.partial(rule, settings=settings) for rule in (*quality.RULES, *variety.RULES)),
+        *(functools.partial(rule, settings=settings) for rule in quality.RULES),
+        *([unlikely] if settings.max_surprise else []),
+        *(functools.partial(rule, settings=settings) for rule in variety.RULES),
         too_easy,
         lambda examples: over_budget(corpus, examples, routed, settings, encode),
     ]

@@ -66,6 +66,9 @@ class SelectSettings(Settings):
     unless you change this, so is a model that thinks."""
     max_repetition: float = Field(0.6, ge=0, le=1)
     """The share of a segment's word triples that may be repeats."""
+    max_surprise: float | None = Field(None, gt=0)
+    """Drop a correction whose loss a token, under the policy, is over so many times that of the
+    policy's own right samples."""
     max_words: int | None = Field(None, ge=1)
     """The most words in a trained segment."""
     where: str | None = Field(None, min_length=1)

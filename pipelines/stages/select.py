@@ -1,6 +1,7 @@
 """Select: choose, afresh over the whole corpus, what is trained on."""
 
 import copy
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +12,9 @@ from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.embedding import with_progress
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.surprise import surprise
 from corrigo.storage.draft import Draft
+from corrigo.storage.errors import UserError
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.embeddings import Embedder
 from corrigo.synth.generation import sampling_key
@@ -22,6 +25,8 @@ _OURS = "stage = 'select'"
 def check(recipe: Recipe) -> None:
     """Try the user's conditions on an empty corpus, which reads and writes no file."""
     assert recipe.select is not None
+    if recipe.select.max_surprise and recipe.policy is None:
+        raise UserError("`select.max_surprise` needs a `policy` to score the rows.")
     for condition in filter(None, conditions(recipe.select)):
         empty, usual = Draft(open_store(Path.cwd()), None), SelectSettings()
         samplers = rank_samplers(empty, usual, None, None)
@@ -46,6 +51,7 @@ def run(build: Build) -> None:
         draft.frame("SELECT problem_id, family_id FROM placements"),
         with_progress(Embedder(recipe.embeddings, draft.store), build.progress, "select"),
         recipe.correct.methods if recipe.correct else (),
+        partial(surprise, build, corpus),
     )
     draft.replace("placements", "true", "FROM chosen", chosen=selection.placements)
     draft.replace("sample_pairs", "true", "FROM paired", paired=selection.pairs)

@@ -18,6 +18,7 @@ from corrigo.synth.corrections.methods.self_intervention import self_interventio
 from corrigo.synth.corrections.methods.sibling_splice import sibling_splice
 from corrigo.synth.corrections.methods.step_patch import step_patch
 from corrigo.synth.corrections.methods.teacher_repair import teacher_repair
+from corrigo.synth.corrections.methods.teacher_step import teacher_step
 from corrigo.synth.plugins import load_function
 from corrigo.synth.tasks.kind import TaskKind
 
@@ -30,6 +31,7 @@ METHODS: tuple[Method, ...] = (
     fresh_restart,
     reflect_retry,
     teacher_repair,
+    teacher_step,
     self_intervention,
     step_patch,
     self_explanation,

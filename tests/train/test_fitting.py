@@ -18,7 +18,7 @@ from corrigo.train.fitting.job import Job
 from corrigo.train.masks import IGNORED
 from corrigo.train.settings import SftSettings
 from tests.support.tiny_model import tiny_model, tiny_tokenizer
-from tests.train.corpora import ANSWER, FIX, GOOD, WAIT
+from tests.train.corpora import ANSWER, FIX, GOOD, WAIT, WRONG
 from tests.train.templates import END, trained_text
 
 # Verifiers for a model that writes noise. A gold names the reward that a reply earns.
@@ -114,6 +114,18 @@ def test_the_loss_is_that_of_the_trained_segments_alone(job_for, policy, packing
         losses += [-chances[at - 1, token].item() for at, token in labelled]
     trainer.train()
     assert trainer.state.log_history[0]["loss"] == pytest.approx(fmean(losses), rel=1e-3)
+
+
+def test_dpo_has_an_nll_term_and_gives_a_lone_step_no_end_token(job_for):
+    trainer = fitting.make_trainer(job_for("dpo"))
+    assert trainer.loss_types == ["sigmoid", "sft"]
+    rows, decode = list(trainer.train_dataset), trainer.processing_class.decode
+    assert all(decode(row["prompt_ids"]).endswith(GOOD) for row in rows)
+    assert {(decode(row["chosen_ids"]), decode(row["rejected_ids"])) for row in rows} == {
+        (FIX, WRONG),
+        (FIX + ANSWER + END, WRONG + ANSWER.replace("7", "8") + END),
+    }
+    assert fitting.make_trainer(job_for("dpo", loss_type=["ipo"])).loss_types == ["ipo"]
 
 
 @pytest.mark.parametrize(("stage", "lora"), [("sft", {"rank": 2}), ("dpo", None)])

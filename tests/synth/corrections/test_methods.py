@@ -259,6 +259,18 @@ async def test_a_teacher_s_repair_keeps_the_policy_s_prefix():
     assert result.kit.teacher.requests[0].prefix == ""
 
 
+@pytest.mark.parametrize("written", [SECOND, SECOND + LAST])
+async def test_a_teacher_s_step_stops_short_of_the_answer_and_the_policy_finishes(written):
+    case = make_case("He bakes 7 + 12 = 19 rolls.\nThe answer is 19.", 0)
+    result = await run("teacher_step", case, says(SECOND + LAST), teacher=says(FIRST + written))
+    assert (result.text("fix"), result.text()) == (FIRST, RIGHT)
+    assert [origin for _, origin, _ in shape(result.row)] == ["teacher", "policy"]
+    (asked,) = result.kit.policy.requests
+    assert (asked.messages[-1].content, asked.prefix) == (case.attempt.prompt, FIRST)
+    given_away = await run("teacher_step", case, says(LAST), teacher=says(LAST))
+    assert set(given_away.failed_gates) == {"leak"}
+
+
 async def test_an_explanation_is_stored_under_the_bare_question():
     result = await run("self_explanation", make_case(), guided(RIGHT))
     assert (result.text(), result.row.error_step) == (RIGHT, None)
