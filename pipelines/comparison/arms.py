@@ -107,5 +107,5 @@ def _has_section(recipe: Recipe, path: str) -> bool:
     return _at(recipe, path.rpartition(".")[0]) is not None
 
 
-def _at(recipe: Recipe, path: str) -> Any:
+def _at(recipe: Any, path: str) -> Any:
     return reduce(lambda section, key: getattr(section, key, None), path.split("."), recipe)

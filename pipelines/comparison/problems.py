@@ -27,7 +27,7 @@ def named_problems(recipe: Recipe, store: Store, progress: Progress) -> HeldOut:
     )
     recipes = recipe.model_copy(update={"evaluate": choosing}), recipe
     return HeldOut(
-        *(r.evaluate.problems and problem_set(r, store, None, progress) for r in recipes)
+        *(problem_set(r, store, None, progress) if r.evaluate.problems else None for r in recipes)
     )
 
 

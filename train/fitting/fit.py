@@ -29,7 +29,7 @@ _COLUMNS = {"sft": ["input_ids", "labels"], "dpo": ["prompt_ids", "chosen_ids", 
 _SUMMARISED = ("loss", "reward", "no_signal", "rewards/accuracies")
 
 
-class _PairTrainer(trl.DPOTrainer):
+class _PairTrainer(trl.DPOTrainer):  # type: ignore[misc]
     """Takes pairs as tokens. TRL's own tokenizing would end a lone step with an EOS."""
 
     def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
