@@ -1,7 +1,7 @@
 """Time and peak memory of each stage on long thinking traces, from import to a tokenized export.
 
-Each stage runs in a process of its own, on the version that the one before it committed. Times
-leave out the start of that process. The baseline is `json.loads` over the same file.
+Each stage runs in a process of its own, on the version that the one before it committed. Times are
+processor seconds, without the start of that process. The baseline is `json.loads` over the same file.
 
 With `--growth`, the same number of traces is run at one length and at ten times it.
 """
@@ -10,11 +10,12 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import Cost, arguments, print_table, run_measured, timed
+from benchmarks.harness import Cost, arguments, print_table, run_measured
 
 _STAGES = ("ingest", "verify", "diagnose", "correct", "select", "export")
 _TOKENIZER = "ibm-granite/granite-4.0-350m"
@@ -78,7 +79,7 @@ def run_stage(stage: str, folder: Path) -> float:
 
         AutoTokenizer.from_pretrained(_TOKENIZER)
         options = [f"--corpus={corpus}", f"--out={folder / 'out'}", f"--tokenizer={_TOKENIZER}"]
-        return timed(lambda: app(["export", "trl-sft", *options], standalone_mode=False))[1]
+        return _seconds(lambda: app(["export", "trl-sft", *options], standalone_mode=False))
     sections: dict[str, object] = {"diagnose": {}, "correct": {}, "select": {}}
     recipe = load_recipe(
         {"attempts": folder / "traces.jsonl", "task": {"thinking": True}} | sections
@@ -91,7 +92,13 @@ def run_stage(stage: str, folder: Path) -> float:
                 planned.run(started)
             commit_build(started)
 
-    return timed(build)[1]
+    return _seconds(build)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
 
 def measure(stages: Sequence[str], count: int, length: int, thinking: bool) -> dict[str, Cost]:
@@ -101,7 +108,7 @@ def measure(stages: Sequence[str], count: int, length: int, thinking: bool) -> d
         write_traces(traces := folder / "traces.jsonl", count, length, thinking=thinking)
         print(f"{count:,} traces, {traces.stat().st_size / 1e6:,.0f} MB", flush=True)
         with open(traces, encoding="utf-8") as lines:
-            _, seconds = timed(lambda: sum(1 for _ in map(json.loads, lines)))
+            seconds = _seconds(lambda: sum(1 for _ in map(json.loads, lines)))
         costs = {"`json.loads`": Cost(seconds, 0, seconds)}
         for stage in stages:
             command = [sys.executable, "-m", "benchmarks.long_traces", "--run", stage, scratch]

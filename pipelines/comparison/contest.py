@@ -77,11 +77,7 @@ def compare(
     named = problems.named_problems(recipe, store, progress)
     # The recipe's own build may run on a cluster. It fills the journal, and becomes `latest`.
     build(recipe)
-    built: dict[str, Built] = {}
-    for arm in arms:
-        budget = max(b.generated_tokens for b in built.values()) if arm.name == PLAIN else 0
-        progress.note(f"compare: building `{arm.name}`")
-        built[arm.name] = step(f"arm-{arm.name}", partial(build_arm, arm, corpus, progress, budget))
+    built = _build_all(arms, corpus, progress, step)
 
     choosing = has_choices(arms) or not testing
     split = problems.validation_split(recipe, store, built[DEFAULT].manifest, progress)
@@ -99,6 +95,23 @@ def compare(
     if testing:
         contest.test(chosen, test)
     return contest.results
+
+
+def _build_all(
+    arms: Sequence[Arm], corpus: str, progress: Progress, step: Step
+) -> dict[str, Built]:
+    """Arms that differ only in their training share a build."""
+    built: dict[str, Built] = {}
+    by_recipe: dict[str, Built] = {}
+    for arm in arms:
+        budget = max(b.generated_tokens for b in built.values()) if arm.name == PLAIN else 0
+        key = digest(arm.recipe.model_dump(mode="json", exclude={"train"}), budget)
+        if key not in by_recipe:
+            progress.note(f"compare: building `{arm.name}`")
+            work = partial(build_arm, arm, corpus, progress, budget)
+            by_recipe[key] = step(f"arm-{arm.name}", work)
+        built[arm.name] = by_recipe[key]
+    return built
 
 
 @dataclass
