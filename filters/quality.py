@@ -72,6 +72,7 @@ SELECT
         WHERE (evidence ->> 'sibling_id') IS NOT NULL
           AND (evidence ->> 'fix') IS DISTINCT FROM 'written'
     ) AS spliced,
+    (SELECT successes - control_successes FROM corrections WHERE id = measured.id) AS lead,
     EXISTS (
         FROM samplers WHERE preference = 1 AND samplers.model = attempts.model
             AND samplers.revision IS NOT DISTINCT FROM attempts.revision

@@ -141,6 +141,7 @@ def _rules(
         *([functools.partial(own, condition)] if condition else []),
         saved_for_rl,
         lambda examples: variety.borrowed(examples, settings, named),
+        lambda examples: variety.unproven(examples, settings, named),
         *(functools.partial(rule, settings=settings) for rule in quality.RULES),
         *([unlikely] if settings.max_surprise else []),
         *(functools.partial(rule, settings=settings) for rule in variety.RULES),
@@ -152,7 +153,7 @@ def _rules(
 def _losses(candidates: pl.DataFrame, dropped: pl.DataFrame) -> list[str]:
     """Warn of each family of examples of which none is left, other than by design."""
     fates = candidates.join(dropped, left_on="id", right_on="subject_id", how="left")
-    fates = fates.filter(~pl.col("filter").is_in(["borrowed", variety.SURPLUS]).fill_null(False))
+    fates = fates.filter(~pl.col("filter").is_in(["borrowed", "unproven", variety.SURPLUS]).fill_null(False))
     wiped = fates.filter(pl.col("filter").is_not_null().all().over("family"))
     causes = wiped.group_by("family").agg(pl.col("filter").unique().sort()).sort("family")
     return [

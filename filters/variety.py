@@ -15,6 +15,8 @@ SURPLUS = "surplus"
 """The filter for a sound correction that `sft` has no need of. It still gives a pair."""
 # Fewer words than this state an answer without working it out.
 SHORTEST_SOLUTION = 8
+# One more success than the control is often chance.
+_CLEAR_LEAD = 2
 _PLAIN = pl.col("family") == "plain"
 _PLACE = pl.int_range(pl.len())
 
@@ -23,13 +25,30 @@ def borrowed(
     examples: pl.DataFrame, settings: SelectSettings, named: Collection[str]
 ) -> pl.DataFrame:
     """Corrections with text that no model wrote for its place, unless the recipe asks for them."""
-    asked = pl.col("method").is_in(list(named)) | (settings.render == "reflection")
     return drops(
-        examples.filter((pl.col("borrows") | pl.col("spliced")) & ~asked),
+        examples.filter((pl.col("borrows") | pl.col("spliced")) & ~_asked(settings, named)),
         "borrowed",
         "It holds text from a reference, a template or another sample. To train on that, name its "
         "method in `correct.methods`, or set `select.render: reflection`.",
     )
+
+
+def unproven(
+    examples: pl.DataFrame, settings: SelectSettings, named: Collection[str]
+) -> pl.DataFrame:
+    """A lone step has no answer to check, and a policy often succeeds in spite of a bad one."""
+    found = examples.filter(~pl.col("finished"), pl.col("lead") < _CLEAR_LEAD)
+    return drops(
+        found.filter(~_asked(settings, named)),
+        "unproven",
+        f"Its rollouts do not lead their control by {_CLEAR_LEAD}. To train on such a step, name "
+        "its method in `correct.methods`.",
+        score=pl.col("lead"),
+    )
+
+
+def _asked(settings: SelectSettings, named: Collection[str]) -> pl.Expr:
+    return pl.col("method").is_in(list(named)) | (settings.render == "reflection")
 
 
 def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:

@@ -20,6 +20,7 @@ _HELP = re.compile(
     | (?:I|we)(?:\ was|\ were|\ am|\ are|'ve\ been)\ (?:told|given)\ (?:that\ )?the\ answer
     | (?:we|I)\ know\ (?:that\ )?the\ (?:final\ |correct\ )?answer\ (?:is|should|must)
     | the\ (?:student|teacher)(?:'s)?\ (?:solution|answer|attempt|mistake|error|step|work)
+    | your\ (?:mistake|error) | corrected\ (?:solution|step) | I\ understand\ the\ task
     | (?:previous|earlier|last|first)\ (?:attempt|response|reply|message)
     )\b""",
     re.VERBOSE | re.IGNORECASE,

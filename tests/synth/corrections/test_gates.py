@@ -146,6 +146,8 @@ async def test_the_answer_leaks_in_any_form_but_a_given_number_does_not(kit, gol
         ("According to the solution, we add.", True),
         ("The provided answer says so.", True),
         ("We know that the answer is large.", True),
+        ("I see your mistake. We add.", True),
+        ("Here is the corrected solution:", True),
         ("The reference angle is 30 degrees.", False),
         ("The solution is 5% salt.", False),
     ],
