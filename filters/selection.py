@@ -153,7 +153,9 @@ def _rules(
 def _losses(candidates: pl.DataFrame, dropped: pl.DataFrame) -> list[str]:
     """Warn of each family of examples of which none is left, other than by design."""
     fates = candidates.join(dropped, left_on="id", right_on="subject_id", how="left")
-    fates = fates.filter(~pl.col("filter").is_in(["borrowed", "unproven", variety.SURPLUS]).fill_null(False))
+    fates = fates.filter(
+        ~pl.col("filter").is_in(["borrowed", "unproven", variety.SURPLUS]).fill_null(False)
+    )
     wiped = fates.filter(pl.col("filter").is_not_null().all().over("family"))
     causes = wiped.group_by("family").agg(pl.col("filter").unique().sort()).sort("family")
     return [

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -205,6 +206,21 @@ def test_reflections_and_masked_errors_may_hesitate(builder, plant):
     build(builder, tries(0, 2), render="reflection", per_problem=1)
     # Of the two correct attempts one is surplus, which is no reason to drop its correction.
     assert builder.value("SELECT count(*) FROM sft WHERE family = 'reflection'") == 4
+
+
+def test_a_lone_step_is_trained_on_only_if_it_clearly_leads_its_control(builder, plant):
+    def step(attempt):
+        successes, control = [(2, 0), (1, 0), (4, 4), (4, 1)][attempt["sample_index"]]
+        counts = {"successes": successes, "control_successes": control}
+        return [replace(correction(attempt, "intervention"), **counts)]
+
+    plant(step)
+    build(builder, tries(0, 0))
+    assert drops(builder) == {"unproven": 2}
+    kept = "SELECT list(successes ORDER BY successes) FROM corrections SEMI JOIN sft USING (id)"
+    assert builder.value(kept) == [2, 4]
+    build(builder, tries(0, 0), render="reflection")
+    assert not drops(builder)
 
 
 def test_a_budget_is_shared_equally_and_leaves_no_family_out(builder, plant):
