@@ -1,7 +1,7 @@
 """Time and peak memory of each stage on long thinking traces, from import to a tokenized export.
 
 Each stage runs in a process of its own, on the version that the one before it committed. Times are
-processor seconds, without the start of that process. The baseline is `json.loads` over the same file.
+processor seconds, without the start of that process. The baseline is `json.loads` on the same file.
 
 With `--growth`, the same number of traces is run at one length and at ten times it.
 """

@@ -32,7 +32,7 @@ screen: {decontaminate: [validation.jsonl, test.jsonl]}
 generate: {samples: 4, temperature: 0.7, max_tokens: 320}
 diagnose: {locate: [arithmetic, reference]}
 correct: {per_problem: 1, tries: 2, rollouts: 2}
-select: {validation: 0, per_problem: 2}
+select: {validation: 0, per_problem: 2, pairs: 2}
 train:
   lora: {rank: 16}
   sft: {per_device_train_batch_size: 2, gradient_accumulation_steps: 4}
@@ -40,7 +40,7 @@ train:
 evaluate: {problems: test.jsonl}
 compare:
   validation: validation.jsonl
-  split_test: true
+  seeds: 1
   arms:
     no_pairs: {train.dpo: null}
 """

@@ -42,7 +42,8 @@ class Table:
 
     def load(self, row: dict[str, Any]) -> Any:
         """Make a record from a row that SQL gave. Other keys in the row are ignored."""
-        return self.record(**{c.name: _load(c.kind, row[c.name]) for c in self.columns})
+        held = (c for c in self.columns if not c.is_added or c.name in row)
+        return self.record(**{c.name: _load(c.kind, row[c.name]) for c in held})
 
 
 TABLES: dict[str, Table] = {}

@@ -22,6 +22,7 @@ from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.data import read_ladders
 from corrigo.train.fitting.arguments import configure, has_flash_attention
 from corrigo.train.fitting.checkpoints import Keeper, write_json
+from corrigo.train.fitting.cpu import suited_to_cpu
 from corrigo.train.fitting.job import Job
 from corrigo.train.masks import Masker
 
@@ -41,7 +42,8 @@ def fit(job: Job) -> None:
     keeper = Keeper(job, trainer.accelerator, getattr(trainer, "curriculum", None))
     trainer.add_callback(keeper)
     try:
-        trainer.train(resume_from_checkpoint=keeper.resume())
+        with suited_to_cpu(trainer):
+            trainer.train(resume_from_checkpoint=keeper.resume())
     finally:
         if job.stage == "rl":
             trainer.close()

@@ -71,7 +71,7 @@ def test_arms_and_settings_are_chosen_on_validation_and_the_dearest_sets_the_bud
         "seeds": 1,
         "validation": builder.write("validation.jsonl", sums(range(380, 460))),
         "tune": {"train.sft.learning_rate": [1e-4, 2e-4]},
-        "arms": {"pairs": {"train.dpo": {}}, "more": {"generate.samples": 5}},
+        "arms": {"pairs": {"train.dpo": {}, "select.pairs": 2}, "more": {"generate.samples": 5}},
     }
     rig.run(testing=False, compare=compare)
     chosen = rig.results("validation")
