@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from corrigo.commands.interruption import resumable
 from corrigo.commands.options import (
     CorpusOption,
     DryRunOption,
@@ -12,6 +11,7 @@ from corrigo.commands.options import (
     ProblemsOption,
     RecipeArgument,
     SetOption,
+    resumable,
 )
 
 
@@ -29,9 +29,8 @@ def compare(
     """Train on the recipe's data and on plain rejection sampling, and say which is better."""
     from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.terminal.comparison_summary import print_comparison, print_plan
-    from corrigo.terminal.next_steps import print_next_steps
     from corrigo.terminal.progress import TerminalProgress
-    from corrigo.terminal.text import console
+    from corrigo.terminal.text import console, print_next_steps
 
     loaded = load_recipe(recipe, problems=problems, limit=limit, changes=changes or ())
     with resumable():

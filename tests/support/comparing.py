@@ -10,6 +10,7 @@ from corrigo.pipelines.comparison.contest import compare
 from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.pipelines.training import stages
+from corrigo.synth.engines import choice
 from corrigo.synth.engines.local.settings import TransformersSettings
 from corrigo.synth.engines.protocol import Identity
 from tests.support.building import Messages
@@ -38,7 +39,7 @@ class Rig:
             "evaluate": {"problems": builder.write("test.jsonl", sums(range(100, 400)))},
             "compare": {"seeds": 2},
         }
-        monkeypatch.setattr(TransformersSettings, "open", lambda settings: self._open(settings))
+        monkeypatch.setattr(choice, "open_engine", lambda settings: self._open(settings))
         monkeypatch.setattr(
             TransformersSettings,
             "identify",
