@@ -40,6 +40,8 @@ def public_files(data: Path) -> None:
     recipes["qwen_math_samples, `columns: {answer: answer}`"] = {
         "attempts": {"source": data / "qwen_math_samples", "columns": {"answer": "answer"}}
     }
+    for name in ("lm_eval", "nemo_gym/mcqa.jsonl", "nemo_gym/ns_tools.jsonl", "thip"):
+        recipes[name] = {"attempts": data / name}
     print_table([{"input": name, **import_alone(recipe)} for name, recipe in recipes.items()])
 
 

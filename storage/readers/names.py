@@ -11,10 +11,9 @@ QUESTION_NAMES = (
 """In ranks. Beside a `question`, a `prompt` is as a rule that question inside a template."""
 PROMPT_NAMES = (
     *("responses_create_params.input", "body.messages", "body.input", "body.prompt"),
-    *("params.messages", "request.messages", "request.input", "arguments.gen_args_0.arg_0.0"),
-    "arguments.gen_args_0.arg_0",
+    *("params.messages", "request.messages", "request.input"),
 )
-"""Where logs keep a request's prompt: NeMo Gym, batch files, proxies and lm-evaluation-harness."""
+"""Where logs keep a request's prompt: NeMo Gym, batch files and proxies."""
 _ANY_QUESTION_NAME = frozenset(name for rank in QUESTION_NAMES for name in rank)
 
 

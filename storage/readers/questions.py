@@ -33,7 +33,8 @@ def find_question(sample: Sample) -> QuestionColumns | None:
         return QuestionColumns((instruction, given))
     best = next((rank for rank in ranks if rank), None)
     if best is None:
-        return None
+        chats = [c for c in sample.named("text") if any(map(as_chat, sample.values(c)))]
+        return QuestionColumns(((chats[0],),)) if chats else None
     # In a file of mixed origin, a lesser name holds the questions of the rows that lack the best.
     lacking = Sample([row for row in sample.rows if all(is_empty(value_at(row, c)) for c in best)])
     best += tuple(

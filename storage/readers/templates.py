@@ -11,13 +11,14 @@ _END = (
 )
 _OPENING = re.compile(
     r"(?:\s|<s>|<bos>|<BOS_TOKEN>|<sop>|\[gMASK\]|<｜begin▁of▁sentence｜>"
-    r"|<\|(?:begin_of_text|startoftext|endoftext)\|>)*+"
+    rf"|<\|(?:begin_of_text|startoftext)\|>|{_END})*+"
 )
 _SPECIAL_HEADER = re.compile(
     rf"""<\|im_start\|>{_ROLE}(?:<\|im_sep\|>|\n|\Z)
     | <\|(?:start_header_id|header_start|start_of_role)\|>{_ROLE}<\|\w+\|>
     | (?:<start_of_turn>|<\|turn>){_ROLE}(?:\n|\Z)
     | <\|start\|>{_ROLE}(?:<\|message\|>)?
+    | <\|im_[a-z]+\|>{_ROLE}<\|im_middle\|>
     | <[|｜](?i:{_ROLE})[|｜]>
     | <\|START_OF_TURN_TOKEN\|><\|(SYSTEM|USER|CHATBOT)_TOKEN\|>
     | \[(SYSTEM_PROMPT|/?INST)\]""",
@@ -28,7 +29,9 @@ _SPECIAL_HEADER = re.compile(
 _BARE_HEADER = re.compile(rf"^{_ROLE}(?:\n|\Z)", re.MULTILINE)
 _RUN_ON_HEADER = re.compile(rf"(?<! ){_ROLE}(?:\n\n|\Z)")
 _GLUED_HEADER = re.compile(r"^(system|user|assistant)(?![a-z ])", re.MULTILINE)
-_PROSE_HEADER = re.compile(r"(?<!\S)(User|Human|Assistant):|^### (Instruction|Response):", re.M)
+_PROSE_HEADER = re.compile(
+    r"(?<!\S)(User|USER|Human|Assistant|ASSISTANT):|^### (Instruction|Response):", re.M
+)
 _ROLES = {
     **dict.fromkeys(("system_prompt", "developer"), "system"),
     **dict.fromkeys(("inst", "human", "instruction"), "user"),
@@ -44,10 +47,12 @@ _PREAMBLE = re.compile(
     | \[/SYSTEM_PROMPT\](?s:.*)""",
     re.VERBOSE,
 )
+_LLAMA_2_SYSTEM = re.compile(r"<<SYS>>(.*?)<</SYS>>", re.DOTALL)
 # A turn may also end where the model began the next one.
 _LAST_TOKEN = re.compile(rf"(?:{_END}|<[|｜](?i:user|assistant)[|｜]>|<\|im_start\|>)\Z")
 _TOOL_TURN = re.compile(
-    r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n(<tool_response>.*?</tool_response>)"
+    r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n"
+    r"(<tool_response>(?:(?!(?:user|tool)\n<tool_response>).)*?</tool_response>)"
     r"(?:<\|im_end\|>)?\n(?:<\|im_start\|>)?assistant\n",
     re.DOTALL,
 )
@@ -64,8 +69,7 @@ def read_template(text: str) -> list[Turn] | None:
     """The turns of a rendered chat, or None if the text is not one."""
     opening = _OPENING.match(text)
     text = text[opening.end() :] if opening else text
-    headers = _headers(text)
-    if len(headers) < 2:
+    if not (headers := _headers(text)):
         return None
     turns = [Turn("system", text[: headers[0].start()].strip())]
     for header, following in zip(headers, [*headers[1:], None], strict=True):
@@ -76,8 +80,13 @@ def read_template(text: str) -> list[Turn] | None:
         closed = following is not None or said != body
         if role == "system":
             said = _PREAMBLE.sub("", said)
+        elif system := _LLAMA_2_SYSTEM.match(said):
+            turns.append(Turn("system", system[1].strip()))
+            said = said[system.end() :]
         turns.append(Turn(role, said.strip() if closed else said, closed))
-    if not {"user", "assistant"} <= {turn.role for turn in turns}:
+    # Special tokens leave no doubt, even where nothing yet follows the user's turn.
+    needed = {"user"} if _SPECIAL_HEADER.match(text) else {"user", "assistant"}
+    if not needed <= {turn.role for turn in turns}:
         return None
     return [turn for turn in turns if turn.text or turn.role != "system"]
 
@@ -87,6 +96,13 @@ def is_whole_chat(text: str) -> bool:
     text = text.lstrip()
     opening = _OPENING.match(text)
     return bool(opening and opening.end()) or any(h.start() == 0 for h in _headers(text)[:1])
+
+
+def without_header(reply: str) -> str:
+    """A model writes its turn's header itself if the prompt has left it out."""
+    header = _SPECIAL_HEADER.match(reply)
+    is_own = header and header[header.lastindex or 0].lower() in ("assistant", "model")
+    return reply[header.end() :].lstrip("\n") if header and is_own else reply
 
 
 def without_end_tokens(text: str) -> str:

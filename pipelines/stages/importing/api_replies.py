@@ -3,7 +3,7 @@
 from typing import Any
 
 from corrigo.pipelines.stages.importing.tally import NoSample
-from corrigo.storage.readers.chats import is_item
+from corrigo.storage.readers.chats import as_chat, is_item
 from corrigo.storage.readers.rows import Fields
 
 
@@ -20,11 +20,13 @@ def opened(value: Any) -> Any:
     about = {key: value[key] for key in ("model", "usage") if key in value}
     if isinstance(choices := value.get("choices"), list) and choices:
         return [about | choice for choice in choices if isinstance(choice, dict)]
-    if isinstance(items := value.get("output"), list) and any(map(is_item, items)):
+    items = value.get("output")
+    if isinstance(items, list) and (value.get("object") == "response" or any(map(is_item, items))):
         cut_off = value.get("status") == "incomplete" or value.get("incomplete_details")
         ending = "length" if cut_off else "stop" if value.get("status") == "completed" else None
-        # Its `text` is a setting.
-        return {k: v for k, v in value.items() if k != "text"} | {"finish_reason": ending}
+        # Its `text` is a setting. It has no words if a hidden thought used up the length limit.
+        kept = {key: item for key, item in value.items() if key != "text"}
+        return kept | {"output": items if as_chat(items) else "", "finish_reason": ending}
     if value.get("type") == "message" and "stop_reason" in value:
         return about | {"message": value, "finish_reason": value["stop_reason"]}
     return value

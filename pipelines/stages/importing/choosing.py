@@ -38,6 +38,7 @@ _RESPONSES = (
 _THOUGHTS = ("reasoning_content", "thinking", "thinking_content", "thinking_trajectory")
 # These may as well be a judge's, or the data set's own.
 _PERHAPS_THOUGHTS = ("reasoning", "reasoning_trace", "thought", "thoughts")
+_HARNESS_PROMPTS = ("arguments.gen_args_0.arg_0.0", "arguments.gen_args_0.arg_0", "arguments.0.0")
 _SYSTEMS = ("responses_create_params.instructions", "body.instructions", "params.system")
 _LIKE_A_RESPONSE = re.compile(
     r"(?:^|_)(?:response|completion|generation|output|reply)s?(?:_text)?$"
@@ -164,12 +165,13 @@ class _Chooser:
 
     def of_attempts(self, question: list[Column], known: list[Column]) -> dict[str, Columns]:
         taken = [*question, *known]
+        endings = ("status",) if "incomplete_details" in self.sample.names else ("done_reason",)
         usual = {
             "steps": ("steps",),
             "thinking": (*_THOUGHTS, *(_PERHAPS_THOUGHTS if self.kind.task.thinking else ())),
             "system": ("system", "system_prompt", *_SYSTEMS),
             "model": () if self.source.model else ("model", "model_name", "model_id"),
-            "finish_reason": ("finish_reason", "finish_reasons", "stop_reason"),
+            "finish_reason": ("finish_reason", "finish_reasons", "stop_reason", *endings),
             "response": _RESPONSES,
         }
         chosen = {
@@ -183,7 +185,7 @@ class _Chooser:
         if not chosen["response"] and not chosen["steps"]:
             chosen["response"] = self._other_response(taken)
         revision = self.given("revision")
-        sent = self._outer(*QUESTION_NAMES[1], *PROMPT_NAMES, "arguments.0.0")
+        sent = self._outer(*QUESTION_NAMES[1], *PROMPT_NAMES, *_HARNESS_PROMPTS)
         return chosen | {
             "revision": self._revisions() if revision is None else revision,
             "prompt": tuple(dict.fromkeys([*(c for c in question[:1] if self._chats(c)), *sent])),
@@ -298,7 +300,7 @@ _HINTS = {
     "question": (r"quest|prompt|problem|(?<!con)text|^q$", "system|resp|generat|output"),
     "answer": (r"ans|gold|label|result|reference|^a$", "correct|pred|extracted|model|parsed"),
     "response": (
-        r"solution|code|pred|resp|(?<!con)text|history|output|generat|compl|traj",
+        r"solution|code|pred|resp|(?<!con)text|history|output|generat|compl|traj|model_ans",
         _NO_RESPONSE,
     ),
 }

@@ -88,8 +88,8 @@ def as_json(value: Any) -> Json:
 
 
 def _is_total(fields: Fields, question: list[str]) -> bool:
-    """Its label stands in the question's column, or in another while that has no words."""
-    cells = question if any(map(str.isalpha, "".join(question))) else fields.values()
+    """Its label stands in the question's column, or in another while that is at most a number."""
+    cells = fields.values() if re.fullmatch(r"[\d.,]*", "".join(question)) else question
     return any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in cells)
 
 

@@ -129,6 +129,7 @@ class Intake:
         self, row: Row, meta: Fields, entries: Entries, tally: Tally, attempts: bool
     ) -> Iterator[object]:
         entry, layout = self._unwrapped(entries.read(row)), entries.layout
+        tally.see_question(row.line, entry.question)
         if entry.answer is not None:
             key: str | None = self._ids.of_problem(entry.question, entry.answer, entry.spec)
             tally.see_gold(row.line, entry.answer)

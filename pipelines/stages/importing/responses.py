@@ -14,10 +14,16 @@ from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Fields, Row
-from corrigo.storage.readers.templates import is_whole_chat, read_tool_turns, without_end_tokens
+from corrigo.storage.readers.templates import (
+    is_whole_chat,
+    read_tool_turns,
+    without_end_tokens,
+    without_header,
+)
 from corrigo.storage.records.segments import Origin, Segment
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
+_OTHER_KEYS = {"thinking": "reasoning_content", "finish_reason": "done_reason"}
 _CUT_OFF = (
     *("length", "max_tokens", "max_output_tokens", "max_length", "model_length", "truncated"),
     *("model_context_window_exceeded", "content_filter", "abort", "aborted", "incomplete", "error"),
@@ -121,7 +127,7 @@ def _is_one_conversation(items: list[Any]) -> bool:
 def _reply(value: Any) -> Reply | None:
     if isinstance(value, str):
         text = mend(value)
-        bare = without_end_tokens(text)
+        bare = without_header(without_end_tokens(text))
         if turns := read_tool_turns(bare):
             reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
         elif is_whole_chat(bare) and (chat := as_chat(bare)) and chat[0].role != "assistant":
@@ -187,8 +193,7 @@ def _described(
         meta = {**meta, **details}
 
     def said(role: str, columns: tuple[Column, ...]) -> str | None:
-        names = ("thinking", "reasoning_content") if role == "thinking" else (role,)
-        value = next(filter(None, map(details.get, names)), None)
+        value = details.get(role) or details.get(_OTHER_KEYS.get(role, role))
         if value is None and columns:
             value = _dealt(first_value(fields, columns), place)
         return mend(value) if isinstance(value, str) and value else None

@@ -15,6 +15,7 @@ _HOPELESS_ROWS = 5_000
 _DECIMAL_COMMA = re.compile(
     r"-?(?:\d+,(?:\d{1,2}|\d{4,})|0,\d+|\d{1,3}(?:[.\s]\d{3})+,\d+|\d{1,3}(?:\.\d{3}){2,})"
 )
+_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{2,30}[|｜]>")
 # A spreadsheet writes numbers in ways that mean something else in mathematics.
 _DOUBTS = {
     _DECIMAL_COMMA: "so it is not one number, and in a gold such as 1.250 the point is a decimal "
@@ -41,6 +42,8 @@ class Tally:
     problems: Counter[str] = field(default_factory=Counter)
     """How many rows gave each problem."""
     examples: list[SetAside] = field(default_factory=list)
+    token: tuple[int, str] | None = None
+    """The first question that still holds a special token: its line, and the token."""
     doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each doubt about a number, the first line and gold that raise it."""
 
@@ -51,6 +54,10 @@ class Tally:
             self.examples.append(row)
         if self.bad == self.rows == _HOPELESS_ROWS and self.max_bad_share < 1:
             self.check()
+
+    def see_question(self, line: int, question: str) -> None:
+        if self.token is None and (token := _SPECIAL_TOKEN.search(question)):
+            self.token = line, token[0]
 
     def see_gold(self, line: int, gold: str) -> None:
         for spelling, doubt in _DOUBTS.items():
@@ -77,6 +84,12 @@ class Tally:
             progress.warn(
                 f"{self.name}: {self.bad:,} of {self.rows:,} rows set aside ({self._examples()}). "
                 "The table `set_aside` lists them."
+            )
+        if self.token:
+            progress.warn(
+                f"{self.name}, line {self.token[0]}: the question holds `{self.token[1]}`. If that "
+                "is from a chat template, name the plain questions as `problems`, or their column "
+                "in `columns:`."
             )
         if re.search(r"\.(csv|tsv|txt|xls[xm])\b", self.name, re.I):
             for doubt, (line, gold) in self.doubts.items():

@@ -45,11 +45,15 @@ def test_a_real_template_comes_off_again(family):
         f"user\n{Q}\nassistant\n<think>\n",
         f"system\n\nToday is Monday.user\n\n{Q}assistant\n\n",
         f"systemBe brief.\nuser{Q}\nassistant",
+        f"A chat. USER: {Q} ASSISTANT:",
+        f"<s>[INST] <<SYS>>\nBe brief.\n<</SYS>>\n\n{Q} [/INST]",
+        f"<|eot_id|><|eot_id|><|start_header_id|>user<|end_header_id|>\n\n{Q}<|eot_id|>",
+        f"<|im_user|>user<|im_middle|>{Q}<|im_end|><|im_assistant|>assistant<|im_middle|>",
         f"A talk between User and Assistant.\nUser: {Q}\nAssistant: <think>",
         f"Below is a task.\n\n### Instruction:\n{Q}\n\n### Response:",
     ],
 )
-def test_a_chat_that_lost_its_special_tokens_gives_its_question(prompt):
+def test_a_padded_bare_or_older_template_gives_its_question(prompt):
     assert question_text(prompt) == Q
 
 

@@ -45,6 +45,7 @@ REQUEST = " Let's think step by step and output the final answer within \\boxed{
     [
         ({" Problem ": Q, "Final Answer": 7.0}, (Q, "7", None)),
         ({"question": f"\x1b[32m{Q}\x1b[0m", "answer": 7}, (Q, "7", None)),
+        ({"question": "3 + 4", "type": "sum", "answer": 7}, ("3 + 4", "7", None)),
         ({"input": Q, "target": ["7"]}, (Q, "7", None)),
         ({"problem": 12, "prompt": Q, "expected_answer": "007"}, (Q, "007", None)),
         ({"question": Q, "answer": "3+4=<<3+4=7>>7.\n#### 7"}, (Q, "7", "3+4=<<3+4=7>>7.")),

@@ -59,6 +59,8 @@ LOGS = {
     "template": {"prompt": CHATML, "completion": f"{RIGHT}<|im_end|><|endoftext|>", "answer": 7},
     "template beside": {"problem": Q, "prompt": CHATML, "raw_output": RIGHT, "answer": 7},
     "decoded whole": {"prompt": CHATML, "output": f"{CHATML}{RIGHT}<|im_end|>", "answer": 7},
+    "one text": {"text": f"{CHATML}{RIGHT}<|im_end|>", "answer": 7},
+    "own header": {"messages": ASKED, "output": f"<|im_start|>assistant\n{RIGHT}", "answer": 7},
     "harness": harness_row(),
     "harness, by API": harness_row(arguments={"gen_args_0": {"arg_0": [json.dumps(ASKED)]}}),
     "gym": {"responses_create_params": {"input": ASKED}, "response": RESPONSE, "gold": 7},
@@ -128,6 +130,26 @@ def test_a_reply_that_runs_on_into_a_chat_loses_nothing():
     )
     for given in (text, prompt + text):
         assert read({"prompt": prompt, "response": given})[1][0].reply.text == text
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"response": {"object": "response", "status": "incomplete", "output": []}},
+        {"output": [item("First")], "status": "incomplete", "incomplete_details": {}},
+        {"response": {"message": {"role": "assistant", "content": "So"}, "done_reason": "length"}},
+    ],
+)
+def test_a_reply_that_was_cut_off_says_so(row):
+    assert read({"question": Q, **row})[1][0].finish_reason == "length"
+
+
+def test_an_unknown_template_is_pointed_out_or_else_seen_through(builder, imported):
+    rows = [{"prompt": f"<|ask|>{p['question']}<|tell|>", "output": "1"} for p in sums(2)]
+    imported(attempts=builder.write("a.jsonl", [rows[0] | {"answer": 1}]))
+    assert "line 1: the question holds `<|ask|>`" in builder.messages.warnings[0]
+    imported(problems=builder.write("p.jsonl", sums(2)), attempts=builder.write("b.jsonl", rows))
+    assert not builder.messages.warnings
 
 
 def test_an_echoed_prompt_comes_off_but_a_restated_question_stays():
