@@ -31,7 +31,7 @@ Checks = Annotated[dict[str, str], BeforeValidator(_named)]
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     passed: bool
     detail: str = ""
@@ -58,32 +58,34 @@ def validate_checks(store: Store, checks: Checks, tag: str | None) -> None:
             raise UserError(f"The recipe's check `{name}`: {error}") from None
 
 
-def run_checks(store: Store, tables: Shards, checks: Checks, tag: str | None) -> list[Finding]:
+def run_checks(store: Store, tables: Shards, checks: Checks, tag: str | None) -> list[CheckResult]:
     absent = _yet_to_come(store, tag) if checks else []
     findings = []
     for name, condition in checks.items():
         if _query(condition, absent) != _query(condition, []):
-            findings.append(Finding(name, True, "skipped: no earlier version to compare with"))
+            findings.append(CheckResult(name, True, "skipped: no earlier version to compare with"))
             continue
         with query_result(store, _holding(tables), _query(condition, [])) as result:
             try:
                 findings.append(_judge(name, result))
             except duckdb.DataError as error:
-                findings.append(Finding(name, False, str(error).splitlines()[0]))
+                findings.append(CheckResult(name, False, str(error).splitlines()[0]))
     return findings
 
 
-def _judge(name: str, result: duckdb.DuckDBPyRelation) -> Finding:
+def _judge(name: str, result: duckdb.DuckDBPyRelation) -> CheckResult:
     """Every row must be true. A null or an empty result shows nothing, and so fails."""
     worst = result.order("#1 ASC NULLS FIRST").limit(1).fetchall()
     if not worst:
-        return Finding(name, False, "its query gave no rows")
+        return CheckResult(name, False, "its query gave no rows")
     verdict, *values = worst[0]
     shown = [
         f"{column} = {f'{value:.6g}' if isinstance(value, float) else value!s:.80}"
         for column, value in zip(result.columns[1:], values, strict=True)
     ]
-    return Finding(name, verdict is True, ", ".join(["it gave null"] * (verdict is None) + shown))
+    return CheckResult(
+        name, verdict is True, ", ".join(["it gave null"] * (verdict is None) + shown)
+    )
 
 
 def _yet_to_come(store: Store, tag: str | None) -> list[str]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.checks import Finding, run_checks
+from corrigo.pipelines.checks import CheckResult, run_checks
 from corrigo.storage import sql
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.history import versions
@@ -34,7 +34,7 @@ class Outcome:
     """This build's calls, tokens and cost."""
     stopped: str | None
     """Why work was left for the next build, if any was."""
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[CheckResult, ...] = ()
     """What the recipe's checks found."""
 
     @cached_property
@@ -44,7 +44,7 @@ class Outcome:
             return Counts(funnel, *database.sql(_FAILURES).fetchall()[0])
 
     @property
-    def failed(self) -> list[Finding]:
+    def failed(self) -> list[CheckResult]:
         return [finding for finding in self.findings if not finding.passed]
 
     @property

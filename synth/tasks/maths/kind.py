@@ -12,7 +12,7 @@ from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.locator import Finding
 from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
+from corrigo.synth.tasks.doubts import Doubt, doubt_choice
 from corrigo.synth.tasks.kind import Ruling, TaskKind
 from corrigo.synth.tasks.maths.answers.commitment import commitment, final_answer
 from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
@@ -52,6 +52,8 @@ class Mathematics(TaskKind):
     locators = (arithmetic.LOCATOR, reference.LOCATOR)
     methods = (exact_fix,)
     case = MathCase
+    gold_fault, final_answer = staticmethod(gold_fault), staticmethod(final_answer)
+    doubt_gold, lesson = staticmethod(doubt_gold), staticmethod(lesson)
     flags = {"false_equation": doubt_working, "lucky_answer": _luck}
 
     def __init__(self, task: Task, limits: VerifySettings, journal: Journal | None) -> None:
@@ -60,9 +62,6 @@ class Mathematics(TaskKind):
 
     def read_gold(self, value: Any) -> tuple[str, dict[str, Any]] | None:
         return None
-
-    def gold_fault(self, gold: str) -> str | None:
-        return gold_fault(gold)
 
     def judge(self, problem: Problem, episode: Episode) -> Ruling:
         """Find the final answer, and compare it exactly if that will do, or else by algebra."""
@@ -80,16 +79,8 @@ class Mathematics(TaskKind):
             same = None
         return Ruling(_VERDICTS[same], answer, by)
 
-    def final_answer(self, said: str) -> str | None:
-        return final_answer(said)
-
     def equal(self, gold: str, answer: str) -> bool | None:
         return None if gold_fault(gold) else self._compare(gold, answer)[0]
-
-    def doubt_gold(
-        self, problem: Problem, dissents: Sequence[Dissent], samples: int, supported: bool
-    ) -> Doubt | None:
-        return doubt_gold(problem, dissents, samples, supported)
 
     def slips(
         self, problem: Problem, solution: str, rng: random.Random
@@ -101,9 +92,6 @@ class Mathematics(TaskKind):
     def slip_in(self, question: str, steps: Sequence[str]) -> Finding | None:
         slip = read_working(question, steps).slip
         return arithmetic.slip_finding(*slip, UNMEASURED) if slip else None
-
-    def lesson(self, error_type: str, heading: str, cases: Sequence[Any]) -> dict[str, Any]:
-        return lesson(error_type, heading, cases)
 
     def close(self) -> None:
         self._algebra.close()

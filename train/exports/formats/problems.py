@@ -77,7 +77,7 @@ def _verl(row: Row, target: Target) -> Kept:
         {
             "data_source": "corrigo",
             "prompt": messages,
-            "ability": "math",
+            "ability": target.task.kind or "math",
             "reward_model": {"style": "rule", "ground_truth": gold},
             "extra_info": {"split": row["split"], "index": index, **source},
         }
