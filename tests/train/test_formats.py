@@ -232,6 +232,16 @@ def test_an_export_that_verl_has_imported_is_replaced_by_the_same_bytes(apples, 
     assert (tmp_path / "out" / "corrigo.zip").read_bytes() == before
 
 
+def test_sharegpt_marks_a_thought_as_the_named_model_does(store, rows_of, tmp_path):
+    tokenizer = byte_level()
+    tokenizer.chat_template += "{# <|channel>thought #}"
+    tokenizer.save_pretrained(tmp_path / "gemma")
+    own = correction(0, "rollback", segment("<think>\nHm.\n</think>\n\n7"))
+    corpus = store, add_version(store, [own])
+    (row,), _ = rows_of(corpus, "sharegpt", tokenizer=str(tmp_path / "gemma"))
+    assert row["conversations"][-1]["value"] == "<|channel>thought\nHm.\n<channel|>7"
+
+
 def test_dataset_info_names_every_file(apples, tmp_path):
     done = export(*apples, "sharegpt", tmp_path / "out", Options())
     info = json.loads((tmp_path / "out/dataset_info.json").read_text())

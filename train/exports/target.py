@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from corrigo.storage import spans
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import Manifest
-from corrigo.synth.engines.chat_template import load_tokenizer
+from corrigo.synth.engines.chat_template import load_tokenizer, marks_of
 from corrigo.synth.prompts import Prompts
 from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools.toolbox import declarations
@@ -35,6 +36,11 @@ class Target:
     @cached_property
     def layout(self) -> ChatLayout:
         return ChatLayout(self._load(), **self.asking)
+
+    @cached_property
+    def named_marks(self) -> spans.Marks:
+        """Those of the model that `--tokenizer` names, for a format that otherwise needs none."""
+        return marks_of(self.layout.tokenizer) if self._named else spans.USUAL
 
     @cached_property
     def masker(self) -> Masker:

@@ -35,12 +35,19 @@ _TOOL_CALL = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 
 
 def _chat(
-    shape: Callable[[Row, list[Row], Target], Row | LeftOut], *, weights: bool = False
+    shape: Callable[[Row, list[Row], Target], Row | LeftOut],
+    *,
+    weights: bool = False,
+    verbatim: bool = False,
 ) -> Callable[[Row, Target], Kept | LeftOut]:
-    """A converter that gives `shape` the messages. With `weights`, a whole reply can be masked."""
+    """A converter that gives `shape` the messages. With `weights`, a whole reply can be masked.
+
+    A trainer that takes a reply `verbatim` needs its thought in the model's own marks.
+    """
 
     def convert(row: Row, target: Target) -> Kept | LeftOut:
-        example = Example.from_row(row).respelled()
+        marks = target.named_marks if verbatim else spans.USUAL
+        example = Example.from_row(row).respelled(marks)
         if fault := example.fault() or (None if example.finished else UNFINISHED):
             return fault
         if not example.turns[-1].runs[-1].train:
@@ -179,7 +186,7 @@ SHAREGPT = Format(
             *ORIGIN,
         ]
     ),
-    convert=_chat(_sharegpt),
+    convert=_chat(_sharegpt, verbatim=True),
     length=_sharegpt_length,
     suffix=".jsonl",
     advice=(
