@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corrigo.filters.languages import Reader
 from corrigo.filters.overlap import Overlap, Terms
 from corrigo.filters.wording import counted, is_filler, read_wording, statement
 from corrigo.synth.embeddings import Encode, Vectors
@@ -45,8 +46,8 @@ class Evaluation:
 
     def __init__(self, questions: Sequence[str], encode: Encode) -> None:
         wordings = [read_wording(question) for question in questions]
-        self._encode = encode
-        self._vectors = encode(questions)
+        self._encode = Reader(encode).encode
+        self._vectors = self._encode(questions)
         self._statements = {statement(q): at for at, q in reversed(list(enumerate(questions)))}
         self._numbers = Terms([counted(w.numbers) for w in wordings], _usual_number)
         self._names = Terms([w.names for w in wordings], lambda _: 0.01)
@@ -86,11 +87,17 @@ class Evaluation:
 def _rephrasing(signals: Signals) -> Vectors:
     """Log-odds. The weights are rounded from logistic fits to every other row of GSM8K."""
     numbers, words, names = signals.numbers, signals.words, signals.names.dice()
-    vocabulary = words.of_question() + np.minimum(words.shared / 30, 1)
+    rare_words, rare_numbers = np.minimum(words.shared / 30, 1), np.minimum(numbers.shared / 12, 1)
     agreement = numbers.of_question() + numbers.of_text()
-    same_numbers = 19 * signals.cosine + 8.25 * agreement + 4 * vocabulary + 4.3 * names - 31.6
-    other_numbers = 31.7 * signals.cosine + 2 * vocabulary + 4.3 * names - 31.7
-    odds: Vectors = np.maximum(same_numbers, other_numbers)
+    # A text with no words of its own, that is still no copy, is another problem on the same topic.
+    sibling = words.of_text()
+    same_numbers = 16.9 * signals.cosine + 11.5 * agreement + 2.3 * rare_numbers - 36.2
+    same_numbers += 3.3 * words.of_question() + 5.1 * rare_words + 3 * names - 4.7 * sibling
+    other_numbers = 34.6 * signals.cosine + 4.8 * rare_words + 4.1 * names - 7.4 * sibling - 32.9
+    # Where the model reads only one of the two, or neither, the numbers must all be the same.
+    unread = (signals.cosine == 0) & (numbers.dice() >= 0.85) & (numbers.shared >= 7)
+    by_words = np.where(unread, 15 * (words.dice() - 0.5), -30)
+    odds: Vectors = np.maximum(np.maximum(same_numbers, other_numbers), by_words)
     return odds
 
 

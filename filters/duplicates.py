@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corrigo.filters.families import first_linked, links_between
+from corrigo.filters.formulas import same_formulas
 from corrigo.filters.minhash import Sketches, overlapping_pairs
 from corrigo.filters.settings import ScreenSettings
 from corrigo.filters.wording import letters, read_wording, statement
@@ -89,6 +90,7 @@ def inexact_matches(
         for match in _candidates(start, sketches, vectors, settings)
         if entries[match.original].spec == entries[match.row].spec
         and _ask_alike(entries[match.original].question, entries[match.row].question)
+        and not _turn_on_a_word(entries[match.original], entries[match.row])
         and same_gold(entries[match.original].answer, entries[match.row].answer)
     ]
     firsts = first_linked(len(entries), links_between([(m.original, m.row) for m in links]))
@@ -118,6 +120,8 @@ def _candidates(
     # Among all rows, a problem's nearest neighbours could be its family and hide its duplicate.
     order = np.argsort(sketches.numbers, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(sketches.numbers[order])) + 1):
+        if len(rows) > 1:
+            rows = rows[vectors[rows].any(axis=1)]
         if len(rows) > 1 and rows[-1] >= start:
             held = int(np.searchsorted(rows, start))
             pairs = similar_pairs(vectors[rows], settings.semantic, held)
@@ -133,6 +137,8 @@ def _ask_alike(one: str, other: str) -> bool:
         first, second = read(one), read(other)
         if first and second and not (first <= second or second <= first):
             return False
+    if not same_formulas(one, other):
+        return False
     # After a long shared preamble the questions are a small part of the text, so they are compared.
     unequal = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     shared = next(unequal, min(len(one), len(other)))
@@ -140,6 +146,14 @@ def _ask_alike(one: str, other: str) -> bool:
         return True
     first, second = (_wording(text[shared:]).words for text in (one, other))
     return 2 * len(first & second) >= min(len(first), len(second))
+
+
+def _turn_on_a_word(one: Entry, other: Entry) -> bool:
+    """Whether a word or two is swapped, under a gold such as "yes" or "B" that agrees by chance."""
+    if re.search(r"\d", one.answer):
+        return False
+    first, second = _wording(one.question).words, _wording(other.question).words
+    return 0 < len(first - second) <= 2 and 0 < len(second - first) <= 2
 
 
 def _signs(question: str) -> frozenset[str]:

@@ -9,7 +9,6 @@ from corrigo.synth.neighbours import Indexes, similar_pairs
 
 _TEMPLATE_OVERLAP = 0.6
 _STORY_COSINE = 0.9
-# To a model that cannot read a script, all its questions look alike. Their words tell them apart.
 _STORY_WORDS = 0.4
 
 Links = tuple[Indexes, Indexes]
@@ -22,9 +21,16 @@ def template_links(sketches: Sketches) -> Links:
 
 def story_links(sketches: Sketches, vectors: Vectors, start: int) -> Links:
     """Links of the rows from `start` on to those that mean nearly the same."""
-    pairs = similar_pairs(vectors, _STORY_COSINE, start)
-    close = overlap(sketches.words, pairs.earlier, pairs.later) >= _STORY_WORDS
-    return pairs.earlier[close], pairs.later[close]
+    rows = np.flatnonzero(vectors.any(axis=1))
+    held = int(np.searchsorted(rows, start))
+    if len(rows) < max(held + 1, 2):
+        return links_between([])
+    pairs = similar_pairs(
+        vectors if len(rows) == len(vectors) else vectors[rows], _STORY_COSINE, held
+    )
+    earlier, later = rows[pairs.earlier], rows[pairs.later]
+    close = overlap(sketches.words, earlier, later) >= _STORY_WORDS
+    return earlier[close], later[close]
 
 
 def links_between(pairs: list[tuple[int, int]]) -> Links:

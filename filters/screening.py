@@ -10,6 +10,7 @@ import numpy as np
 from corrigo.filters.contamination import Evaluation
 from corrigo.filters.duplicates import Entry, Match, SameGold, exact_matches, inexact_matches
 from corrigo.filters.families import first_linked, links_between, story_links, template_links
+from corrigo.filters.languages import Reader
 from corrigo.filters.minhash import Sketches, overlap, sketch
 from corrigo.filters.settings import ScreenSettings
 from corrigo.storage.records.decisions import Decision
@@ -47,7 +48,7 @@ class Screen:
             return decisions
         questions = [entry.question for entry in entries]
         sketches = sketch(questions)
-        vectors = self.encode(questions) if self.settings.semantic else None
+        vectors = Reader(self.encode).encode(questions) if self.settings.semantic else None
         if self.settings.dedup:
             matches = inexact_matches(entries, start, sketches, vectors, self.settings, same_gold)
             decisions += [_on_match(entries, match) for match in matches]

@@ -53,10 +53,10 @@ _SYNONYM = re.compile(r"\\[a-zA-Z]+|[×·÷−π√θ]")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
     rf"[{_UNSPACED}]|\\[a-zA-Z]+|[^\W\d_{_UNSPACED}]+|\d+|[+*/=<>^≤≥≠|]"
-    r"|(?<![a-zA-Z]{2})-(?![a-zA-Z]{3})|[.?](?!\S)"
+    r"|(?<![a-zA-Z]{2})-(?![a-zA-Z]{3})|[.?](?![!-~])|。"
 )
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-_PUNCTUATION = re.compile(r"""[\s,?;"'“”‘’`$]|[.:](?!\d)|(?<=[^\W\d])[.:!]|(?<=[^\W\d]{2})-""")
+_PUNCTUATION = re.compile(r"""[\s,?;。、"'“”‘’`$]|[.:](?!\d)|(?<=[^\W\d])[.:!]|(?<=[^\W\d]{2})-""")
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _SHINGLE = 3
 _MOST_REPEATS = 8
@@ -90,7 +90,7 @@ class Wording:
 
 
 def read_wording(question: str) -> Wording:
-    text = _unstyled(question)
+    text = unstyled(question)
     values, tokens, end = [], [], 0
     for number in numbers(text):
         tokens += [*_TOKEN.findall(text, end, number.start), _NUMBER]
@@ -104,8 +104,10 @@ def read_wording(question: str) -> Wording:
         word = token.lower()
         if word in _COMMON:
             template.append(_PRONOUN if word in _PRONOUNS else word)
+        elif word in "?。":
+            template.append(_STOP)
         elif len(word) == 1 and word.isascii():
-            template.append(_VARIABLE if word.isalpha() else word.replace("?", _STOP))
+            template.append(_VARIABLE if word.isalpha() else word)
         elif token[0].isupper() and word not in seen:
             names.add(word)
             if template[-1:] != [_NAME]:
@@ -136,10 +138,11 @@ def letters(question: str) -> str:
 
 def statement(question: str) -> str:
     """As `letters`, but with signs, brackets and decimal points: equal for one question only."""
-    return _PUNCTUATION.sub("", _unstyled(question).casefold())
+    return _PUNCTUATION.sub("", unstyled(question).casefold())
 
 
-def _unstyled(question: str) -> str:
+def unstyled(question: str) -> str:
+    """Without the LaTeX and the Unicode that change only how a question looks."""
     if not question.isascii():
         # Compatibility forms would turn `2²` into 22, so only widths and accents are unified.
         question = "".join(

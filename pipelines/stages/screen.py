@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # Raise this when the same settings would rule differently, so that corpora are screened again.
-_RULES = 1
+_RULES = 2
 
 _BASES = """
 WITH states AS (
@@ -118,6 +118,7 @@ def _rule(
     build: Build, pending: "pa.Table", evaluation: dict[str, str], embedder: Embedder
 ) -> list[Decision]:
     from corrigo.filters.duplicates import Entry
+    from corrigo.filters.languages import Reader
     from corrigo.filters.screening import Screen
 
     draft = build.draft
@@ -137,6 +138,16 @@ def _rule(
         encode=with_progress(embedder, build.progress, "screen"),
         same_gold=lambda one, other: one == other or bool(build.verifier.equal(one, other)),
     )
+    if evaluation or screen.settings.semantic:
+        reader = Reader(screen.encode)
+        questions = {*evaluation.values(), *(entry.question for entry in new)}
+        if unread := sorted(question for question in questions if not reader.reads(question)):
+            build.progress.warn(
+                f"The embedding model does not know the language of {len(unread):,} of "
+                f"{len(questions):,} questions, such as {unread[0][:60]!r}. Those are screened by "
+                "their words and numbers alone, so a free rephrasing can be missed. To compare "
+                "their meaning too, name a multilingual model in `embeddings.model`."
+            )
     return screen.rule(held, new, kin)
 
 

@@ -70,3 +70,25 @@ def test_a_question_is_found_where_the_evaluation_set_wraps_it(tmp_path):
 
 def test_numbers_in_words_and_in_digits_are_the_same():
     assert read_wording(REPHRASED).numbers == read_wording(BAKERY).numbers == ("48", "35", "2", "6")
+
+
+def test_other_languages_are_compared_by_words_and_numbers(tmp_path):
+    questions = [
+        "商店运来36箱苹果，每箱重25千克，卖出了480千克。商店还剩多少千克苹果？",
+        "Поезд прошёл 360 км за 4 часа, а затем ещё 170 км за 2 часа. Сколько километров он прошёл?",
+    ]
+    leaks = [
+        "一家商店进了36箱苹果，每箱25千克，已经卖出480千克，还剩下多少千克苹果？",
+        "卖出了480千克。商店运来36箱苹果，每箱重25千克。商店还剩多少千克苹果？",
+        "商店运来18箱苹果，每箱重30千克，卖出了95千克。商店还剩多少千克苹果？",
+        "За 4 часа поезд прошёл 360 км и за 2 часа ещё 170 км. Сколько всего километров он прошёл?",
+    ]
+    clean = [
+        "商店运来大米90袋，面粉比大米少14袋，面粉有多少袋？",
+        "果园收了苹果750千克，每15千克装一箱，可以装多少箱？",
+        "学校有36个班，每班25人，其中女生480人，男生有多少人？",
+        "Поезд идёт со скоростью 80 км в час. За сколько часов он пройдёт 560 км?",
+    ]
+    evaluation = Evaluation(questions, Embedder(EmbeddingSettings(), open_store(tmp_path)).encode)
+    flagged = [leak.score >= 0.5 for leak in evaluation.closest([*leaks, *clean])]
+    assert flagged == [True] * len(leaks) + [False] * len(clean)

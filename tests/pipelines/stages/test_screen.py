@@ -71,6 +71,9 @@ def test_each_kind_of_duplicate_names_the_problem_that_stays(builder):
         [story(12, 0), (STORY.format("Mira", 12, 0, "How many more pears than plums?"), 12)],
         [("Solve x+1=5.", 4), ("Solve x-1=5.", 6)],
         [("What is 2+2?", 4), ("What is 2*2?", 4)],
+        [("Does $x^2 + 7$ have a root?", "no"), ("Does $7x^2 + 2$ have a root?", "no")],
+        [("Is (6 - 2) - 1 odd?", "yes"), ("Is 6 - (2 - 1) odd?", "yes")],
+        [(f"{FERRY * 2} Is the count {word}?", "yes") for word in ("even", "composite")],
         [("What is 1.5 times 2?", 3), ("What is 15 times 2?", 30)],
         [(FERRY * 9 + "Name the red planet.", "B"), (FERRY * 9 + "Who wrote odes?", "B")],
     ],
@@ -139,6 +142,17 @@ def test_an_unchanged_build_loads_no_model_and_more_problems_embed_only_themselv
 def test_dedup_without_semantic_needs_no_model(builder, model):
     build(builder, [story(12, 30), story(12, 30, "Helen")], semantic=None)
     assert (rulings(builder), model.loads) == ({2: ("near_duplicate", 1)}, 0)
+
+
+def test_a_language_that_the_model_does_not_know_is_not_embedded_and_is_reported(builder, model):
+    question = "Lena hat 14 Murmeln und verliert 6 davon. Wie viele Murmeln hat sie noch?"
+    other = "Tom hat 9 Äpfel und kauft 8 dazu. Wie viele Äpfel hat er jetzt?"
+    test = builder.write("test.jsonl", [{"question": other}])
+    problems = [(question, 8), (question.replace("Lena", "Pia"), 8), (other.replace("9", "5"), 13)]
+    build(builder, [*problems, (FERRY, 414)], decontaminate=[test])
+    assert rulings(builder) == {2: ("near_duplicate", 1), 3: ("contamination", None)}
+    assert FERRY in model.texts and question not in model.texts
+    assert any("language of 4 of 5" in warning for warning in builder.messages.warnings)
 
 
 def test_a_changed_evaluation_set_is_applied_to_old_problems(builder):
