@@ -2,8 +2,9 @@
 
 import json
 import logging
+import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -12,9 +13,12 @@ from typing import Any
 import math_verify
 
 from benchmarks.harness import arguments, print_table
+from corrigo.pipelines.stages.importing.options import with_options
+from corrigo.storage.records.problems import Problem
 from corrigo.synth.verifier import Verifier
 
 Judge = Callable[[str, str], str]
+VERDICTS = ("correct", "wrong", "undecided", "no_answer")
 Labelled = list[tuple[str, str, bool]]
 
 
@@ -68,11 +72,32 @@ def tally(judge: Judge, pairs: Labelled) -> dict[str, object]:
     verdicts = [judge(gold, response) for gold, response, _ in pairs]
     counts = Counter(verdicts)
     return {
-        **{verdict: counts[verdict] for verdict in ("correct", "wrong", "undecided", "no_answer")},
+        **{verdict: counts[verdict] for verdict in VERDICTS},
         "against the label": sum(
             (verdict == "correct") != pair[2] for verdict, pair in zip(verdicts, pairs, strict=True)
         ),
     }
+
+
+def aqua(data: Path, verifier: Verifier) -> list[dict[str, object]]:
+    """Verdicts on AQuA's own rationales, and on a box around each option."""
+    counts = defaultdict[str, Counter[str]](Counter)
+    for row in lines(data / "aqua/dev.json"):
+        options = dict(option.split(")", 1) for option in row["options"])
+        gold, question = row["correct"], with_options(row["question"], [*options.values()])
+        problem = Problem(id="", question=question, answer=gold, source="aqua")
+        responses = [("its rationale", row["rationale"])]
+        for letter, text in options.items():
+            which = "the right option's" if letter == gold else "another option's"
+            responses += [(f"{which} letter", rf"\boxed{{{letter}}}")]
+            responses += [(f"{which} text", rf"\boxed{{{text}}}")]
+            if number := re.fullmatch(
+                r"(?:Rs\.?|[a-zA-Z $])*(-?\d[\d,]*(?:\.\d+)?)[ a-zA-Z%./]*", text
+            ):
+                responses += [(f"{which} number alone", rf"\boxed{{{number[1]}}}")]
+        for name, response in responses:
+            counts[name][verifier.check(problem, response).verdict] += 1
+    return [{"AQuA": name, **{v: counts[name][v] for v in VERDICTS}} for name in sorted(counts)]
 
 
 def main() -> None:
@@ -102,6 +127,8 @@ def main() -> None:
                 for name, judge in judges.items()
             ]
         )
+
+        print_table(aqua(data, verifier))
 
         cases = lines(data.parent / "cases/verdicts.jsonl")
         for name, judge in judges.items():

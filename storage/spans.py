@@ -75,6 +75,13 @@ _LEADING = re.compile(rf"\s*(?:{_OPENING})\s*")
 _SPACED = re.compile(rf"\s{{0,4}}({_TAG.pattern})\s*")
 _TRAILING = re.compile(rf"(?:{OPENS})\s*\Z")
 _EMPTY = re.compile(rf"(?:(?:{OPENS})\s*)?(?:{CLOSES})\s*\Z")
+END_TOKEN = (
+    r"<\|(?:im_end|endoftext|eot_id|eom_id|eot|end|end_of_text|end_of_turn|END_OF_TURN_TOKEN|return"
+    r"|pad|eos|finetune_right_pad_id|PAD_TOKEN)\|>|<｜(?:end▁of▁sentence|▁pad▁)｜>"
+    r"|</s>|<eos>|<pad>|\[PAD\]|<end_of_turn>|<turn\|>"
+)
+# A turn may also end where the model began the next one.
+_LAST_TOKEN = re.compile(rf"(?:{END_TOKEN}|<[|｜](?i:user|assistant)[|｜]>|<\|im_start\|>)\Z")
 
 
 class Part(StrEnum):
@@ -112,8 +119,21 @@ def read(reply: str) -> list[Span]:
 
 
 def said(reply: str) -> str:
-    """The reply without its thinking, its calls and their outputs."""
-    return "\n".join(span.text for span in read(reply) if span.part is Part.ANSWER)
+    """The reply without its thinking, its calls, their outputs and its end tokens."""
+    return without_end_tokens("\n".join(s.text for s in read(reply) if s.part is Part.ANSWER))
+
+
+def without_end_tokens(text: str) -> str:
+    """Text without the end-of-turn tokens and padding after it."""
+    end = len(text.rstrip())
+    if not text.endswith((">", "]"), 0, end):
+        return text
+    whole = end
+    while token := _LAST_TOKEN.search(text, max(0, end - 40), end):
+        end = token.start()
+        while end and text[end - 1].isspace():
+            end -= 1
+    return text if end == whole else text[:end]
 
 
 def openings(text: str) -> list[re.Match[str]]:

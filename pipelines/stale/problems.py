@@ -65,6 +65,11 @@ pairs AS (
     )
     UNION ALL
     SELECT unnamed.id, named.id, named.gold, false
+    FROM unnamed JOIN named
+        ON hash(unnamed.question) = hash(split_part(named.question, e'\\n\\nA. ', 1))
+    WHERE contains(named.question, e'\\n' || named.gold || '. ' || unnamed.gold)
+    UNION ALL
+    SELECT unnamed.id, named.id, named.gold, false
     FROM unnamed JOIN twins ON held = unnamed.id JOIN named ON named.id = kept
     UNION ALL
     SELECT id, NULL, NULL, NULL FROM unnamed JOIN set_aside USING (source, line)

@@ -3,15 +3,12 @@
 import re
 from typing import NamedTuple
 
+from corrigo.storage.spans import END_TOKEN, without_end_tokens
+
 _ROLE = "(system|developer|user|assistant|model|tool|ipython)"
-_END = (
-    r"<\|(?:im_end|endoftext|eot_id|eom_id|eot|end|end_of_text|end_of_turn|END_OF_TURN_TOKEN|return"
-    r"|pad|eos|finetune_right_pad_id|PAD_TOKEN)\|>|<｜(?:end▁of▁sentence|▁pad▁)｜>"
-    r"|</s>|<eos>|<pad>|\[PAD\]|<end_of_turn>|<turn\|>"
-)
 _OPENING = re.compile(
     r"(?:\s|<s>|<bos>|<BOS_TOKEN>|<sop>|\[gMASK\]|<｜begin▁of▁sentence｜>"
-    rf"|<\|(?:begin_of_text|startoftext)\|>|{_END})*+"
+    rf"|<\|(?:begin_of_text|startoftext)\|>|{END_TOKEN})*+"
 )
 _SPECIAL_HEADER = re.compile(
     rf"""<\|im_start\|>{_ROLE}(?:<\|im_sep\|>|\n|\Z)
@@ -48,8 +45,6 @@ _PREAMBLE = re.compile(
     re.VERBOSE,
 )
 _LLAMA_2_SYSTEM = re.compile(r"<<SYS>>(.*?)<</SYS>>", re.DOTALL)
-# A turn may also end where the model began the next one.
-_LAST_TOKEN = re.compile(rf"(?:{_END}|<[|｜](?i:user|assistant)[|｜]>|<\|im_start\|>)\Z")
 _TOOL_TURN = re.compile(
     r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n"
     r"(<tool_response>(?:(?!(?:user|tool)\n<tool_response>).)*?</tool_response>)"
@@ -103,19 +98,6 @@ def without_header(reply: str) -> str:
     header = _SPECIAL_HEADER.match(reply)
     is_own = header and header[header.lastindex or 0].lower() in ("assistant", "model")
     return reply[header.end() :].lstrip("\n") if header and is_own else reply
-
-
-def without_end_tokens(text: str) -> str:
-    """Text without the end-of-turn tokens and padding after it."""
-    end = len(text.rstrip())
-    if not text.endswith((">", "]"), 0, end):
-        return text
-    whole = end
-    while token := _LAST_TOKEN.search(text, max(0, end - 40), end):
-        end = token.start()
-        while end and text[end - 1].isspace():
-            end -= 1
-    return text if end == whole else text[:end]
 
 
 def read_tool_turns(response: str) -> list[Turn] | None:

@@ -23,6 +23,7 @@ from corrigo.synth.reformulation.hints import hints_for
 from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.reformulation.settings import ReformulateSettings
 from corrigo.synth.reformulation.teacher import audit_gold, teacher_distractors
+from corrigo.synth.tasks.options import options_in
 
 _OPTIONS = {"choice4": 4, "choice10": 10}
 # GHPO and SEELE: a group of samples teaches most when about half succeed.
@@ -113,6 +114,8 @@ async def _rung(
 async def _choice(
     kit: Kit, problem: Problem, name: str, offered: dict[str, Origin]
 ) -> Variant | str:
+    if options_in(problem.question):
+        return "the question has options of its own"
     choices = await make_choices(
         kit.verifier,
         problem.answer,

@@ -6,11 +6,11 @@ from math import comb
 
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.tasks.options import options_in
 
 MIN_AGREEING = 3
 _SIGNIFICANT = 0.05
 _LETTER = re.compile(r"\(?([A-J])\)?")
-_OPTION = re.compile(r"(?<![^\s({])([A-J])[).:]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,5 +49,5 @@ def doubt_choice(problem: Problem, attempt: Attempt, successes: int, samples: in
 def count_options(question: str, gold: str) -> int | None:
     """For a question that is answered by a letter, how many there are to choose from."""
     letter = _LETTER.fullmatch(gold.strip())
-    options = set(_OPTION.findall(question)) if letter else set()
-    return len(options) if letter and {"A", "B", letter[1]} <= options else None
+    options = options_in(question) if letter else {}
+    return len(options) if letter and letter[1] in options else None

@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from string import ascii_lowercase
+from itertools import product
+from string import ascii_lowercase, digits
 
 from corrigo.pipelines.stages.importing.golds import Unusable, gold_text, is_prose, marked_gold
 from corrigo.pipelines.stages.importing.layout import Columns, Layout, how_to_settle, last_reply
@@ -43,6 +44,7 @@ _SYSTEMS = ("responses_create_params.instructions", "body.instructions", "params
 _LIKE_A_RESPONSE = re.compile(
     r"(?:^|_)(?:response|completion|generation|output|reply)s?(?:_text)?$"
 )
+_WRONG = re.compile(r"(?:(?:incorrect|wrong)_(?:answer|option|choice)|distractor)s?_?\d?")
 _CHATS = ("messages", "conversations", "conversation", "chat", "prompt")
 
 
@@ -70,6 +72,7 @@ def choose_layout(
         reference=tuple(column for column in reference if marked or column not in answer),
         equation=() if "reference" in source.columns else tuple(sample.named("equation")),
         options=options,
+        distractors=() if options or "options" in source.columns else chooser.distractors(answer),
         kind=kind,
         spec=chooser.spec(required=bool(answer) or not attempts),
         first_position=chooser.first_position(answer, options),
@@ -114,18 +117,29 @@ class _Chooser:
             # An API's reply keeps its completions under `choices`.
             if not self._holds_replies(column):
                 return (column,)
-        for prefix in ("", "option_", "choice_"):
-            found = [self.sample.named(prefix + letter) for letter in ascii_lowercase]
+        lettered = product(("", "option_", "choice_", "option", "op"), [ascii_lowercase])
+        numbered = product(("option_", "choice_", "option", "choice"), (digits, digits[1:]))
+        for prefix, labels in (*lettered, *numbered):
+            found = [self.sample.named(prefix + label) for label in labels]
             count = found.index([]) if [] in found else len(found)
-            if count >= (2 if prefix else 4):
+            if count >= (2 if len(prefix) > 2 else 4):
                 return tuple(columns[0] for columns in found[:count])
         return ()
+
+    def distractors(self, answer: Columns) -> Columns:
+        """GPQA's `Incorrect Answer 1` and the like."""
+        found = tuple((name,) for name in self.sample.names if _WRONG.fullmatch(plain_name(name)))
+        lists = any(isinstance(structured(v), list) for c in found for v in self.sample.values(c))
+        # Beside a plain `answer`, wrong answers may as well be models' mistakes.
+        names = " ".join(plain_name(column[-1]) for column in (*answer, *found))
+        as_options = len(answer) == 1 and (names.startswith("correct") or "distractor" in names)
+        return found if as_options and (len(found) > 1 or lists) else ()
 
     def golds(self, has_options: bool) -> tuple[Columns, Columns]:
         """The columns that hold golds, and those that have a gold's name but hold working."""
         if (given := self.given("answer")) is not None:
             return given, ()
-        names = (*_GOLDS, "correct", "correct_option", "label") if has_options else _GOLDS
+        names = (*_GOLDS, "correct", "correct_option", "label", "cop") if has_options else _GOLDS
         texts = {column: self.texts(column) for column in self.sample.named(*names)}
         texts = {column: values for column, values in texts.items() if values}
         if not texts or all(self._is_working(values) for values in texts.values()):

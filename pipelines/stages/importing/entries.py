@@ -2,6 +2,7 @@
 
 import json
 import re
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from corrigo.pipelines.stages.importing.golds import (
@@ -15,13 +16,19 @@ from corrigo.pipelines.stages.importing.golds import (
     same_gold,
 )
 from corrigo.pipelines.stages.importing.layout import Layout, last_reply
-from corrigo.pipelines.stages.importing.options import letter_of, read_options, with_options
+from corrigo.pipelines.stages.importing.options import (
+    letters_of,
+    read_options,
+    shuffled_options,
+    with_options,
+)
 from corrigo.pipelines.stages.importing.tally import NoSample
 from corrigo.storage.readers.columns import Column, first_value, is_empty, structured, value_at
 from corrigo.storage.readers.mending import mend, storable
 from corrigo.storage.readers.questions import join_parts, question_text
 from corrigo.storage.readers.rows import Fields, Row
 from corrigo.storage.records.table import Json
+from corrigo.synth.tasks.options import options_in
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
 _TOTAL = re.compile(
@@ -37,6 +44,8 @@ class Entry(NamedTuple):
     """None where the row gives no gold."""
     reference: str | None
     spec: Json | None = None
+    shuffled: bool = False
+    """Whether the order of the options is Corrigo's own."""
 
 
 def read_entry(row: Row, layout: Layout) -> Entry:
@@ -51,7 +60,12 @@ def read_entry(row: Row, layout: Layout) -> Entry:
         question = with_options(question, options)
     given = {name: value_at(row.fields, column) for name, column in layout.spec.items()}
     spec = {name: structured(value) for name, value in given.items() if not is_empty(value)}
-    gold = _gold(row, layout, options, spec)
+    gold, shuffled = _gold(row, layout, options, spec), False
+    if gold and layout.distractors and not options_in(question):
+        options = shuffled_options(question, gold.answer, row.fields, layout.distractors)
+        if shuffled := bool(options):
+            question = with_options(question, options)
+            gold = Gold(ascii_uppercase[options.index(gold.answer)], gold.worked)
     # An attempt may leave both to the problem that has its question.
     if gold is None and (layout.kind.needs_gold or (layout.kind.spec and not layout.spec)):
         return Entry(question, None, None)
@@ -62,7 +76,7 @@ def read_entry(row: Row, layout: Layout) -> Entry:
     if fault := layout.kind.gold_fault(gold.answer):
         raise Unusable(fault)
     stored = Json(json.dumps(json.loads(as_json(spec)), sort_keys=True)) if spec else None
-    return Entry(question, gold.answer, _reference(row.fields, layout, gold), stored)
+    return Entry(question, gold.answer, _reference(row.fields, layout, gold), stored, shuffled)
 
 
 class Entries:
@@ -71,7 +85,7 @@ class Entries:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         columns = (*layout.answer, *layout.reference, *layout.equation, *layout.options)
-        columns += tuple(layout.spec.values())
+        columns += (*layout.distractors, *layout.spec.values())
         self._keys = {column[0] for column in (*layout.question.columns, *columns)}
         self._last: tuple[list[object], Entry] | None = None
 
@@ -124,7 +138,7 @@ def _gold(row: Row, layout: Layout, options: list[str], spec: dict[str, Any]) ->
         if layout.answer_is_marked and gold.worked is None and is_prose(gold.answer):
             raise Unusable("the solution marks no final answer, by `####` or `\\boxed{}`")
         if options:
-            gold = Gold(letter_of(gold.answer, options, layout.first_position), gold.worked)
+            gold = Gold(letters_of(gold.answer, options, layout.first_position), gold.worked)
         golds[column] = gold
     if len(golds) < 2:
         return next(iter(golds.values()), None)

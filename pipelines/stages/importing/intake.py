@@ -12,6 +12,7 @@ from corrigo.pipelines.stages.importing.identities import Identities
 from corrigo.pipelines.stages.importing.inputs import NamedInput
 from corrigo.pipelines.stages.importing.joining import ById, Wrappers
 from corrigo.pipelines.stages.importing.layout import Layout
+from corrigo.pipelines.stages.importing.options import names_a_letter
 from corrigo.pipelines.stages.importing.responses import Response, read_responses
 from corrigo.pipelines.stages.importing.tally import NoSample, Tally
 from corrigo.storage.errors import UserError
@@ -140,6 +141,11 @@ class Intake:
         if key is None or (self.full and key not in self._taken):
             return
         responses = read_responses(row, layout, meta) if attempts else []
+        if entry.shuffled and any(names_a_letter(response.reply.text) for response in responses):
+            raise Unusable(
+                "the response names an option by its letter, but the file does not say in which "
+                "order the options were shown. Give them in that order, as `options`"
+            )
         tally.problems[key] += 1
         has_reference = self._taken.get(key)
         if has_reference is None or (entry.reference and not has_reference):

@@ -103,7 +103,11 @@ def _questions_in(
     for row in rows:
         if isinstance(row, Row) and (key := _key(value_at(row.fields, columns[0]))):
             with suppress(Unusable):
-                yield row.line, key, {"question": read_entry(row, layout).question}
+                entry = read_entry(row, layout)
+                # Options that have no order yet go along as they are: the attempt did not see ours.
+                asked = (*layout.question.columns, *layout.answer, *layout.distractors)
+                own = {column[0]: row.fields.get(column[0]) for column in asked}
+                yield row.line, key, own if entry.shuffled else {"question": entry.question}
 
 
 def _key(value: object) -> str:

@@ -29,6 +29,8 @@ class Layout:
     reference: Columns
     equation: Columns
     options: Columns
+    distractors: Columns
+    """The wrong answers, where the options are given as those and the gold, in no order."""
     first_position: int | None
     kind: TaskKind
     spec: dict[str, Column]
@@ -50,13 +52,13 @@ class Layout:
 
     def by_role(self) -> dict[str, Columns]:
         roles = ("answer", "reference", "equation", "options", "response", "steps", "thinking")
-        about = ("system", "model", "revision", "finish_reason")
+        about = ("distractors", "system", "model", "revision", "finish_reason")
         named = {role: getattr(self, role) for role in (*roles, *about)}
         return {"question": tuple(self.question.columns), **named, "spec": (*self.spec.values(),)}
 
     def describe(self) -> str:
         said = {
-            role: (", " if role in ("options", "response", "spec") else " or ").join(
+            role: (", " if role in ("options", "distractors", "response", "spec") else " or ").join(
                 map(dotted, columns)
             )
             for role, columns in self.by_role().items()

@@ -6,11 +6,17 @@ from string import ascii_uppercase
 from typing import Any
 
 from corrigo.pipelines.stages.importing.golds import Unusable, gold_text, same_gold
+from corrigo.storage.ids import digest
 from corrigo.storage.readers.columns import Column, is_empty, structured, value_at
 from corrigo.storage.readers.rows import Fields
+from corrigo.synth.tasks.maths.answers.commitment import commitment
+from corrigo.synth.tasks.maths.answers.exact import same_exactly
+from corrigo.synth.tasks.maths.answers.words import is_option
 
 _LABEL = re.compile(r"\(?([A-Za-z]) ?[).:]\s*")
-_LETTER = re.compile(r"\(?([A-Za-z])[).]?")
+_LETTER = re.compile(r"(?i:(?:option|choice)[ _]?)?\(?([A-Za-z])[).]?")
+_POSITIONS = re.compile(r"[0-9]{1,2}(?:, [0-9]{1,2})*")
+_BETWEEN = re.compile(r" ?(?:,? and |[,;、，&|/]) ?|(?<=\b[A-Z]) (?=[A-Z]\b)|(?<=\)) ?(?=\()")
 
 
 def read_options(row: Fields, columns: Sequence[Column]) -> list[str]:
@@ -36,29 +42,61 @@ def read_options(row: Fields, columns: Sequence[Column]) -> list[str]:
     return texts
 
 
+def shuffled_options(question: str, gold: str, row: Fields, wrong: Sequence[Column]) -> list[str]:
+    """The right answer among the wrong ones, in an order that depends on their text alone."""
+    values = [structured(value_at(row, column)) for column in wrong]
+    listed = [v for value in values for v in (value if isinstance(value, list) else [value])]
+    texts = {gold, *(gold_text(value) for value in listed if not is_empty(value))}
+    if len(texts) > len(ascii_uppercase):
+        raise Unusable("the row has more options than there are letters")
+    return sorted(texts, key=lambda text: digest(question, text)) if len(texts) > 1 else []
+
+
 def first_position(rows: Sequence[tuple[str, list[str]]]) -> int | None:
     """0 or 1 if these golds are the positions of their options, counted from that; else None."""
-    if not rows or not all(gold.isascii() and gold.isdecimal() for gold, _ in rows):
+    if not rows or not all(_POSITIONS.fullmatch(gold) for gold, _ in rows):
         return None
-    if all(gold in options for gold, options in rows):
+    if all(gold in options or {*gold.split(", ")} <= {*options} for gold, options in rows):
         return None
-    for first in (0, 1):
-        if all(len(g) < 3 and 0 <= int(g) - first < len(options) for g, options in rows):
-            return first
-    return None
+    places = [(int(part), len(options)) for gold, options in rows for part in gold.split(", ")]
+    return next((first for first in (0, 1) if all(0 <= p - first < n for p, n in places)), None)
 
 
-def letter_of(gold: str, options: Sequence[str], first: int | None) -> str:
+def letters_of(gold: str, options: Sequence[str], first: int | None) -> str:
+    """The gold's letter, or several as `A, D`. They keep their order, which may be asked for."""
+    if letter := _letter_of(gold, options, first):
+        return letter
+    parts = list(gold) if re.fullmatch("[A-Z]+", gold) else _BETWEEN.split(gold.strip("[]"))
+    letters = [_letter_of(part, options, first) for part in parts]
+    if all(letters) and len(set(letters)) == len(letters):
+        return ", ".join(letters)
+    if len(same := [at for at, text in enumerate(options) if _same_amount(gold, text)]) == 1:
+        return ascii_uppercase[same[0]]
+    raise Unusable(f"the gold `{gold[:40]}` is not one of the {len(options)} options")
+
+
+def _letter_of(gold: str, options: Sequence[str], first: int | None) -> str:
     letters = ascii_uppercase[: len(options)]
     if first is not None and gold in (positions := [str(first + i) for i in range(len(options))]):
         return letters[positions.index(gold)]
     label = _LETTER.fullmatch(gold)
     if label and label[1].upper() in letters:
         return label[1].upper()
+    label = _LABEL.match(gold)
     for letter, option in zip(letters, options, strict=True):
-        if same_gold(gold, option) or gold in (f"{letter}. {option}", f"{letter}) {option}"):
+        labelled = label and label[1].upper() == letter and same_gold(gold[label.end() :], option)
+        if labelled or same_gold(gold, option):
             return letter
-    raise Unusable(f"the gold `{gold[:40]}` is not one of the {len(options)} options")
+    return ""
+
+
+def _same_amount(gold: str, option: str) -> bool:
+    return not is_option(gold) and same_exactly(gold, option) is True
+
+
+def names_a_letter(response: str) -> bool:
+    found = commitment(response, "A")
+    return found is not None and is_option(found.answer)
 
 
 def with_options(question: str, options: Sequence[str]) -> str:

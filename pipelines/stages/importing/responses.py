@@ -14,13 +14,9 @@ from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
 from corrigo.storage.readers.mending import mend
 from corrigo.storage.readers.rows import Fields, Row
-from corrigo.storage.readers.templates import (
-    is_whole_chat,
-    read_tool_turns,
-    without_end_tokens,
-    without_header,
-)
+from corrigo.storage.readers.templates import is_whole_chat, read_tool_turns, without_header
 from corrigo.storage.records.segments import Origin, Segment
+from corrigo.storage.spans import without_end_tokens
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
 _OTHER_KEYS = {"thinking": "reasoning_content", "finish_reason": "done_reason"}

@@ -14,6 +14,7 @@ from corrigo.synth.diagnosis.locator import Finding
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.doubts import Doubt, doubt_choice
 from corrigo.synth.tasks.kind import Ruling, TaskKind
+from corrigo.synth.tasks.maths.answers.choices import Choice
 from corrigo.synth.tasks.maths.answers.commitment import commitment, final_answer
 from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
 from corrigo.synth.tasks.maths.answers.golds import gold_fault
@@ -28,6 +29,7 @@ from corrigo.synth.tasks.maths.repair.exact_fix import exact_fix
 from corrigo.synth.tasks.maths.repair.grounding import sign_of_luck
 from corrigo.synth.tasks.maths.routes import spelled_out
 from corrigo.synth.tasks.maths.working import read_working
+from corrigo.synth.tasks.options import options_in
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
 
@@ -46,7 +48,7 @@ def _luck(problem: Problem, attempt: Attempt, successes: int, samples: int) -> D
 
 
 class Mathematics(TaskKind):
-    version = "math@2"
+    version = "math@3"
     """Raise this with any change that can alter a verdict. Corpora are then verified again."""
     short_answers = True
     locators = (arithmetic.LOCATOR, reference.LOCATOR)
@@ -66,6 +68,10 @@ class Mathematics(TaskKind):
     def judge(self, problem: Problem, episode: Episode) -> Ruling:
         """Find the final answer, and compare it exactly if that will do, or else by algebra."""
         gold = problem.answer
+        if (options := options_in(problem.question)) and not gold_fault(gold):
+            ruling = self._judge_choice(problem, options, episode.words)
+            if ruling is not None:
+                return ruling
         found = commitment(episode.words, gold)
         if found is None:
             return Ruling(Verdict.NO_ANSWER)
@@ -95,6 +101,21 @@ class Mathematics(TaskKind):
 
     def close(self) -> None:
         self._algebra.close()
+
+    def _judge_choice(self, problem: Problem, options: dict[str, str], words: str) -> Ruling | None:
+        ways = set()
+
+        def compare(option: str, answer: str) -> bool | None:
+            same, by = self._compare(option, answer)
+            ways.add(by)
+            return same
+
+        judged = Choice(problem.question, options, compare).judge(problem.answer, words)
+        if judged is None:
+            return None
+        found, same = judged
+        verdict = _VERDICTS[None if same and not found.sure else same]
+        return Ruling(verdict, found.answer[:MAX_ANSWER_CHARS], max(ways, default="exact"))
 
     def _compare(self, gold: str, answer: str) -> tuple[bool | None, str]:
         same = same_exactly(gold, answer)

@@ -8,7 +8,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.questions import question_text
-from corrigo.storage.readers.templates import without_end_tokens
+from corrigo.storage.spans import without_end_tokens
 
 Q = "A user has 3 pens.\n\nHow many are left if 1 is lost?"
 TEMPLATES = Path(importlib.util.find_spec("trl").origin).parent / "chat_templates"

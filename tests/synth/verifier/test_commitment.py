@@ -137,6 +137,7 @@ KINDS = {
         correct | 10 | She works $70 / $7 = 10 hours to earn $70.
         correct | 18 | Because 6 are cars, there are 24 - 6 = 18 dolls.
         correct | 900 | The climb is 1200m - 300m = 900m.
+        correct | 12\sqrt{3} | So the area is 12 * sqrt(3).
         correct | 2000 | He pays $2k a month.
         undecided | 25 | Each load costs $0.25.
         undecided | 3 | Tom has 7 apples and Ann has 3 pears.
@@ -197,6 +198,8 @@ KINDS = {
         undecided | 9 | Q: What is 2 * 7?¶A: The answer is 14.¶Q: What is 3 + 6?¶A: The answer is 9.
         undecided | 9 | The answer is 14. Q: What is 3 + 6? A: The answer is 9.
         undecided | 9 | She has 14 hats.¶¶Q: Bo has 3 hats and gets 6. How many?¶A: He has 9.
+        undecided | 9 | The answer is 14.<|endoftext|>Three and six make 3 + 6 = 9. Answer: 9
+        correct | x+9 | Answer: x + 9<|eot_id|><|end_of_text|>
         correct | 9 | **Problem:** Bo has 3 hats and gets 6.¶3 + 6 = 9, so \boxed{9}.
         correct | 9 | Given: a = 3, b = 6.¶Question: what is their sum?¶It is 3 + 6 = 9.
         correct | 9 | Q: How many at first?¶A: 3¶Q: And with 6 more?¶A: 9¶The final answer is 9.

@@ -85,7 +85,8 @@ _QUESTION = re.compile(
     r"""[\n.>][#*\[ ]{0,6}+(?:(?:New|Next|Another|Example)\ )?
     (?:(?P<turn>Q|Human|User)|Question|Problem|Exercise|Instruction|问题|問題|题目)
     (?:\ ?\#?\d{1,3})?
-    \**(?:[:\]]|$)""",
+    \**(?:[:\]]|$)|"""
+    + spans.END_TOKEN,
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _CLOSING = re.compile(r"\\boxed|####|(?i:final answer|answer is)")
@@ -124,8 +125,9 @@ def _before_running_on(text: str, last: Commitment | None, gold: str | None) -> 
     """
     if last is None:
         return None
-    for number, heading in enumerate(islice(_QUESTION.finditer(f"\n{text}"), 4)):
-        own, rest = text[: heading.start()].rstrip(), text[heading.end() - 1 :]
+    text = f"\n{text}"
+    for number, heading in enumerate(islice(_QUESTION.finditer(text), 4)):
+        own, rest = text[: heading.start()].strip(), text[heading.end() :]
         closed = _CLOSING.search(own)
         if not (closed or _MARKER.search(own) or heading["turn"] or re.search(r"= ?\$?\d", own)):
             continue

@@ -100,6 +100,8 @@ def letter_and_value(answer: str) -> tuple[str, str] | None:
     if _LETTERS.fullmatch(text):
         return None
     if match := _LETTER_AND_VALUE.fullmatch(text):
+        if re.search(r"(?<!\w)\([a-j]\) ", match[3]):
+            return None  # The answers to a question's parts.
         return (match[1] or match[2]).upper(), match[3]
     if (match := _VALUE_AND_LETTER.fullmatch(text)) and re.search(r"\d|[a-z]{3}", match[1]):
         return match[2] or match[3], match[1]
@@ -146,6 +148,9 @@ def _same_choice(gold: str, answer: str) -> bool | Open | None:
     if wanted and given:
         if wanted != given or (len(given) > 1 and " or " in answer and " or " not in gold):
             return False
+        values = [letter_and_value(text) for text in (gold, answer)]
+        if values[0] and values[1] and len(wanted) > 1:
+            return None  # These may be the parts of a question, each with its own answer.
         # `ACB` against `ABC` may be options, or an ordering.
         order = [re.findall("[A-J]", text) for text in (gold, answer)]
         return None if order[0] != order[1] and re.fullmatch("[A-J]{2,}", gold) else True

@@ -10,7 +10,7 @@ from corrigo.synth.tasks.maths.answers.quantities import read_quantity
 _COPULA = re.compile(r"\b(?:is|are|was|be|choose|pick|select) ((?:[^\s,]{1,30} ?){1,4}?)[.!]?$")
 _OPENING_WORD = re.compile(r"[\s*]{0,4}((?i:yes|no|true|false)(?=[.,!*]|$)|\(?[A-J][).](?=\s|$))")
 _NAMED_OPTION = re.compile(
-    r"""\b(?i:option|choice|ans(?:wer)?)s?[ \\_:.-]{0,3}[(\[]?([A-J])\b(?!\ ?=)
+    r"""\b(?i:option|choice|ans(?:wer)?)s?[ \\_:.-]{0,3}[(\[]?([A-J])(?![^\W_])(?!\ ?=)
     | \b([A-J])\)?\ is\ (?:the\ )?(?:correct|right|best|answer)\b
     | (?<![\w)])\(([A-J])\)
     | ^([A-J])\.?$""",
@@ -44,7 +44,9 @@ def read_words(text: str) -> Commitment | None:
         return Commitment(opening[1], sure=not listed)
     if option := named_option(text):
         return option
-    if (opening := _OPENING_WORD.match(parts[0])) and not doubt(" ".join(parts[1:])):
+    opening = _OPENING_WORD.match(parts[0])
+    goes_through = opening and "A" in opening[1] and any(re.match(r"\(?B[).]", p) for p in parts)
+    if opening and not goes_through and not doubt(" ".join(parts[1:])):
         return Commitment(opening[1])
     if (claim := _COPULA.search(last)) and not re.search(r"n't|\b(?:not|than|if)\b", last):
         return Commitment(claim[1].strip(), tuple(re.findall(r"[^\W\d]{2,}", last)[:20]))
@@ -56,7 +58,11 @@ def named_option(text: str) -> Commitment | None:
     *_, before, last = "", "", *(part[-400:] for part in sentences(text.replace("**", "")))
     found = list(_NAMED_OPTION.finditer(last))
     letters = {match[match.lastindex or 0] for match in found}
-    if len(letters) != 1 or _REJECTING.search(last):
+    if len(letters) != 1:
+        return None
+    # After "the answer is option B:" comes that option's own text.
+    declared = re.search(r"(?:answer|solution) is $", last[: found[-1].start()])
+    if _REJECTING.search(last[: found[-1].end()] if declared else last):
         return None
     (letter,) = letters
     if re.match(r"\W{0,2}(?:,|and|or|&|/) \(?[A-J]\b", last[found[-1].end() :]):
