@@ -1,110 +1,86 @@
-"""`rollout` or `judge` with a real model on a sample: accuracy beside the tokens spent."""
+"""Locators that ask a real model, beside the rules and a guess, on the same labelled solutions.
+
+A sample is the start of one fixed order, so a smaller one lies within a larger one. Calls are
+journaled in --corpus, so a run can be resumed or extended.
+"""
 
 import asyncio
-import random
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.harness import arguments, print_table
-from benchmarks.labelled_steps import Labelled, make_case, mr_gsm8k
+from benchmarks.labelled_steps import Labelled, mr_ben, mr_gsm8k
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.synth.diagnosis.calibration import TRUSTED
-from corrigo.synth.diagnosis.locator import WrongAttempt
-from corrigo.synth.diagnosis.locators import judge, rollout
-from corrigo.synth.diagnosis.settings import DiagnoseSettings
-from corrigo.synth.engines.protocol import Completion, Engine, Request, Scores
-from corrigo.synth.steps import split_steps
-from corrigo.synth.tasks.maths.locate import reference
-from corrigo.synth.tasks.maths.locate.slips import slipped
-from corrigo.synth.tasks.maths.word_problems import word_problems
+from corrigo.synth.diagnosis.cascade import locators_for
+from corrigo.synth.diagnosis.locator import Finding, Locator
+from corrigo.synth.diagnosis.trials import Trial, try_out
 
 
-@dataclass
-class Counted:
-    """Counts tokens whether or not they came from the journal, so that a run can be resumed."""
-
-    engine: Engine
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-    @property
-    def model(self) -> str:
-        return self.engine.model
-
-    async def complete(self, request: Request) -> Completion:
-        completion = await self.engine.complete(request)
-        self.prompt_tokens += completion.prompt_tokens
-        self.completion_tokens += completion.completion_tokens
-        return completion
-
-    async def score(self, request: Request, text: str) -> Scores:
-        scores = await self.engine.score(request, text)
-        self.prompt_tokens += scores.prompt_tokens
-        return scores
+def half(rows: Iterable[Labelled], *, tuning: bool) -> list[Labelled]:
+    """Those that a build would diagnose: a step is marked wrong, and so is the answer."""
+    wrong = (r for r in rows if r.step is not None and r.case.attempt.answer != r.case.gold)
+    chosen = (r for r in wrong if r.case.attempt.answer and r.for_tuning == tuning)
+    return sorted(chosen, key=lambda row: row.case.attempt.id)
 
 
-def planted_slips() -> Iterator[Labelled]:
-    """Easy problems, whose labels are exact because the slip was made by rule."""
-    for row in word_problems(200, seed=1):
-        question, solution = str(row["question"]), str(row["solution"])
-        for steps, step, _ in slipped(question, split_steps(solution), random.Random(question)):
-            stripped = [text.strip() for text in steps]
-            yield Labelled(make_case(question, str(row["answer"]), solution, stripped), step)
-            break
-
-
-async def measure(build: Build, name: str, rows: list[Labelled]) -> dict[str, object]:
-    async with build.kit("diagnose") as kit:
-        assert kit.policy and build.recipe.diagnose
-        counted = Counted(kit.policy)
-        kit = replace(kit, policy=counted, teacher=counted)
-        cases: list[WrongAttempt] = [
-            replace(row.case, settings=build.recipe.diagnose) for row in rows
-        ]
-        locate = {"rollout": rollout.locate, "judge": judge.locate}[name]
-        findings = await asyncio.gather(*(locate(kit, case) for case in cases))
-        free = [await reference.locate(kit, case) for case in cases]
-    right = [f for f, row in zip(findings, rows, strict=True) if f and f.step == row.step]
+def summary(trials: Sequence[Trial], rows: Sequence[Labelled]) -> dict[str, object]:
+    found = [(t.finding, row.step) for t, row in zip(trials, rows, strict=True) if t.finding]
+    trusted = [finding.step == step for finding, step in found if finding.confidence >= TRUSTED]
     return {
-        "attempts": len(rows),
-        "placed": sum(finding is not None for finding in findings),
-        "exact": len(right),
-        "trusted": sum(f.confidence >= TRUSTED for f in findings if f),
-        "trusted and exact": sum(f.confidence >= TRUSTED for f in right),
-        "exact by `reference`": sum(f.step == r.step for f, r in zip(free, rows, strict=True) if f),
-        "prompt tokens each": round(counted.prompt_tokens / len(rows)),
-        "generated tokens each": round(counted.completion_tokens / len(rows)),
+        "solutions": len(rows),
+        "placed": len(found),
+        "exact": sum(finding.step == step for finding, step in found),
+        "trusted": len(trusted),
+        "trusted and exact": sum(trusted),
+        "prompt tokens each": round(sum(t.prompt_tokens for t in trials) / len(rows)),
+        "generated tokens each": round(sum(t.completion_tokens for t in trials) / len(rows)),
     }
+
+
+async def measure(build: Build, locator: Locator, rows: list[Labelled], width: int) -> list[Trial]:
+    assert build.recipe.diagnose is not None
+    cases = [replace(row.case, settings=build.recipe.diagnose) for row in rows]
+    trials: list[Trial] = []
+    async with build.kit("diagnose") as kit:
+        for start in range(0, len(cases), width):
+            batch = cases[start : start + width]
+            trials += await asyncio.gather(*(try_out(kit, locator, case) for case in batch))
+    return trials
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("locator", choices=["rollout", "judge"])
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--on", choices=["mr_gsm8k", "slips"], default="mr_gsm8k")
-    parser.add_argument("--count", type=int, default=16)
+    parser.add_argument("locators", nargs="+", choices=["likelihood", "judge", "rollout"])
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
+    parser.add_argument("--count", type=int, default=20, help="solutions of each set")
+    parser.add_argument("--tuning", action="store_true", help="take the tuning halves")
+    parser.add_argument("--width", type=int, default=20, help="solutions at a time")
     parser.add_argument("--corpus", type=Path, required=True, help="a folder for the journal")
     options = parser.parse_args()
-    if options.on == "slips":
-        rows = list(planted_slips())
-    else:
-        rows = [
-            row for row in mr_gsm8k(options.data) if row.step is not None and not row.for_tuning
-        ]
-        random.Random(0).shuffle(rows)
+    model = {"engine": "transformers", "model": options.model}
+    diagnose = {"locate": ["arithmetic", "reference", *options.locators], "votes": 1}
     recipe = Recipe.model_validate(
-        {
-            "problems": "unused",
-            "policy": {"engine": "transformers", "model": options.model},
-            "generate": {"max_tokens": 256},
-            "diagnose": DiagnoseSettings(rollouts=4),
-        }
+        {"problems": "unused", "policy": model, "teacher": model, "diagnose": diagnose}
     )
+    assert recipe.diagnose is not None
+    table = []
     with start_build(recipe, options.corpus) as build:
-        result = asyncio.run(measure(build, options.locator, rows[: options.count]))
-    print_table([{"locator": options.locator, "on": options.on, "model": options.model, **result}])
+        for name, read in {"Mr-Ben": mr_ben, "MR-GSM8K": mr_gsm8k}.items():
+            labelled = list(read(options.data))
+            rows = half(labelled, tuning=options.tuning)[: options.count]
+            commonest = Counter(r.step or 0 for r in half(labelled, tuning=True)).most_common()[0][
+                0
+            ]
+            guess = Trial(Finding(step=commonest, confidence=0, explanation=""), 0, 0)
+            results = {f"always step {commonest + 1}": [guess] * len(rows)}
+            for locator in locators_for(recipe.diagnose, build.verifier.kind):
+                results[locator.name] = asyncio.run(measure(build, locator, rows, options.width))
+            table += [{"set": name, "locator": n, **summary(t, rows)} for n, t in results.items()]
+    print_table(table)
 
 
 if __name__ == "__main__":

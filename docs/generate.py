@@ -20,7 +20,7 @@ _NOTICE = "<!-- Written by `make docs` from the code. Change the descriptions th
 _RECIPES = """# Recipes
 
 A recipe is a YAML file that says what to build. `corrigo init` writes one to start from, and
-`corrigo init NAME` copies a ready one: `demo`, `gsm8k`, `lemma`, `int` or `cog-drift`.
+`corrigo init NAME` copies a ready one: `demo`, `gsm8k`, `lemma`, `int`, `cog-drift` or `thinking`.
 
 - A stage runs when its section is present. `{}` takes its defaults, and `null` turns it off.
 - Relative paths count from the recipe's folder, and so do those given with `--set`. A

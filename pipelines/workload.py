@@ -9,6 +9,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from corrigo.pipelines.build import Build
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.diagnosis.cascade import locators_for
+from corrigo.synth.diagnosis.locators import rollout
 
 # Imported attempts have no verdict yet in a dry run. Half are taken to be wrong.
 _UNTOUCHED = """
@@ -73,6 +74,10 @@ def _diagnose(build: Build, problems: int, wrong: float) -> Iterator[Work]:
     assert settings is not None
     for one in locators_for(settings, build.verifier.kind):
         yield Work(one.needs or "", wrong * one.calls(settings), one.prompts)
+    if settings.calibrate:
+        yield Work(
+            "policy", min(wrong, settings.calibrate) * 2 * rollout.LOCATOR.calls(settings), ()
+        )
     if settings.inject and settings.inject.written:
         yield Work("teacher", problems * settings.inject.written, ["diagnose_inject"])
     if settings.taxonomy:

@@ -1,9 +1,10 @@
 """All that a method is handed. It knows nothing of batching, retries, caching or files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corrigo.storage import spans
 from corrigo.storage.journal import Journal
+from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.engines.protocol import Engine, Identity, Request, Sampling
 from corrigo.synth.prompts import Prompts
@@ -48,3 +49,15 @@ class Kit:
             sample=sample,
             retry=retry,
         )
+
+    def continuation(self, attempt: Attempt, start: str, sample: int) -> Request:
+        """Ask the policy to go on from `start`, which begins as the attempt does.
+
+        Locators and methods ask in this one way, so the same sample of a start is paid for once.
+        """
+        # Tokenizers attach a space to the word after it, so a model cannot go on well from one.
+        start = start.rstrip(" ")
+        if start and not attempt.turns and not spans.openings(start):
+            start = spans.missing_opening(attempt.response) + start
+        request = self.request("", purpose="correct", prefix=start, sample=sample)
+        return replace(request, messages=chat(attempt.prompt, attempt.system))

@@ -16,6 +16,7 @@ from corrigo.storage.records.table import load
 from corrigo.synth.corrections.case import open_case
 from corrigo.synth.corrections.correcting import correct, without_duplicates
 from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.methods.finish_thought import finish_thought
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.kit import Kit
@@ -94,7 +95,8 @@ def check(recipe: Recipe) -> None:
     ):
         # Of a family's methods, those for failed calls need no diagnosis, but may find no work.
         may_have_calls = recipe.task.tools is not None or recipe.attempts is not None
-        cuts = [m.needs_diagnosis for m in methods if may_have_calls or not m.needs_failed_call]
+        useful = (m for m in methods if recipe.task.thinking or m is not finish_thought)
+        cuts = [m.needs_diagnosis for m in useful if may_have_calls or not m.needs_failed_call]
         if recipe.diagnose is None and cuts and all(cuts):
             raise UserError(
                 f"correct.methods: `{entry}` cuts an attempt at its first wrong step, which the "

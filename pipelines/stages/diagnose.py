@@ -18,6 +18,8 @@ def check(recipe: Recipe) -> None:
     needs = {f"diagnose.locate: `{locator.name}`": locator.needs for locator in locators}
     if settings.inject and settings.inject.written:
         needs["diagnose.inject.written"] = "teacher"
+    if settings.calibrate:
+        needs["diagnose.calibrate"] = "policy"
     for what, role in needs.items():
         if role and getattr(recipe, role) is None:
             raise UserError(f"{what} needs a {role}. Add `{role}: {{engine: ..., model: ...}}`.")

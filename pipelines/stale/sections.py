@@ -9,8 +9,11 @@ _CORRECTIONS = ("corrections", "rejections")
 _SECTIONS = {
     "screen": (["screen"], {}),
     "diagnose": (
-        ["diagnose", "suspect_gold", "inject"],
-        {"diagnoses": "true", "error_members": "true", "attempts": "purpose = 'injected'"},
+        ["diagnose", "calibrate", "suspect_gold", "inject"],
+        {
+            **dict.fromkeys(("diagnoses", "locator_trials", "error_members"), "true"),
+            "attempts": "purpose = 'injected'",
+        },
     ),
     "correct": (["correct"], dict.fromkeys(_CORRECTIONS, f"method <> '{METHOD}'")),
     "notes": (

@@ -39,10 +39,27 @@ class Diagnosis:
     )
     step_values: Annotated[
         tuple[Score, ...] | None,
-        "For each step, the success rate of rollouts from it (null if none were made), or its "
-        "score from a reward model",
+        "For each step, the success rate of rollouts from it (null if none were made), its "
+        "score from a reward model, or the likelihood of the gold against the attempt's answer",
     ] = None
     evidence: Annotated[Json, "What else the locator found"] = Json("{}")
+
+
+@table("locator_trials", key="id")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LocatorTrial:
+    """One locator on one attempt of the sample that `diagnose.calibrate` draws."""
+
+    id: Annotated[str, "A hash of the attempt and the locator"]
+    attempt_id: Annotated[str, "The attempt"]
+    problem_id: Annotated[str, "Its problem"]
+    locator: Annotated[str, "The locator"]
+    kind: Annotated[str, "The kind of its evidence, or empty"]
+    step: Annotated[int | None, "The step that it names. Null if it abstains"]
+    fall: Annotated[int | None, "The step that rollouts name. Null if none of them succeeds"]
+    is_sure: Annotated[bool, "Whether rollouts confirm that fall"]
+    prompt_tokens: Annotated[int, "What it read"]
+    completion_tokens: Annotated[int, "What it generated"]
 
 
 @table("error_clusters", key="id")

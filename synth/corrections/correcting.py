@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
@@ -16,14 +16,8 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
-from corrigo.synth.engines.protocol import (
-    BudgetSpent,
-    Completion,
-    Engine,
-    Request,
-    RequestFailed,
-    Scores,
-)
+from corrigo.synth.engines.counting import Counted
+from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.doubts import count_options
@@ -88,37 +82,17 @@ async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> l
     return records
 
 
-@dataclass
-class _Meter:
-    """Counts what one try generates, whether or not the journal already had it."""
-
-    engine: Engine
-    tokens: int = 0
-
-    @property
-    def model(self) -> str:
-        return self.engine.model
-
-    async def complete(self, request: Request) -> Completion:
-        completion = await self.engine.complete(request)
-        self.tokens += completion.completion_tokens
-        return completion
-
-    async def score(self, request: Request, text: str) -> Scores:
-        return await self.engine.score(request, text)
-
-
 async def _try(
     kit: Kit, case: Case, method: Method, retry: int
 ) -> Correction | tuple[Rejection, Decision] | None:
-    policy, teacher = (_Meter(engine) if engine else None for engine in (kit.policy, kit.teacher))
+    policy, teacher = (Counted(engine) if engine else None for engine in (kit.policy, kit.teacher))
     kit = replace(kit, policy=policy, teacher=teacher)
     outcome: object = await method(kit, case, retry)
     if isinstance(outcome, Proposal):
         outcome = await _judge(kit, case, method, outcome)
     elif outcome is None:
         return None
-    tokens = sum(meter.tokens for meter in (policy, teacher) if meter)
+    tokens = sum(meter.completion_tokens for meter in (policy, teacher) if meter)
     if isinstance(outcome, Correction):
         return replace(outcome, generated_tokens=tokens)
     if not isinstance(outcome, Rejected):

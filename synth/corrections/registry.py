@@ -6,6 +6,7 @@ from dataclasses import replace
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.methods.finish_thought import finish_thought
 from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
 from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
 from corrigo.synth.corrections.methods.purify import purify
@@ -36,6 +37,7 @@ METHODS: tuple[Method, ...] = (
     step_patch,
     self_explanation,
     resample,
+    finish_thought,
     purify,
     retry_call,
     resample_with_tools,

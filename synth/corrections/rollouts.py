@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
@@ -42,20 +41,13 @@ async def go_on(
     Methods that ask for the same sample of the same start share one call.
     """
     assert kit.policy is not None
-    # Tokenizers attach a space to the word after it, so a model cannot go on well from one.
-    trimmed = start.rstrip(" ")
-    opening = (
-        spans.missing_opening(case.attempt.response)
-        if trimmed and not spans.openings(trimmed)
-        else ""
-    )
     request = replace(
-        kit.request("", purpose="correct", prefix=opening + trimmed, sample=sample),
+        kit.continuation(case.attempt, start, sample),
         messages=chat(guidance or case.attempt.prompt, case.attempt.system),
         sampling=replace(kit.sampling, max_tokens=max_tokens or kit.sampling.max_tokens),
     )
     rollout = rollout_of(await kit.policy.complete(request))
-    return rollout if trimmed == start else replace(rollout, text=rollout.text.lstrip(" "))
+    return replace(rollout, text=rollout.text.lstrip(" ")) if start.endswith(" ") else rollout
 
 
 async def successes(kit: Kit, case: Case, prefix: str, step: str = "") -> list[str]:

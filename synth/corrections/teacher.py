@@ -6,8 +6,8 @@ from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import trained
-from corrigo.synth.corrections.rollouts import Rollout, rollout_of
-from corrigo.synth.corrections.style import answer_line
+from corrigo.synth.corrections.rollouts import Rollout, go_on, rollout_of
+from corrigo.synth.corrections.style import answer_line, opening_of
 from corrigo.synth.engines.protocol import Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
@@ -19,8 +19,8 @@ def briefing(case: Case) -> dict[str, object]:
     return {
         "question": case.problem.question,
         "prompt": case.attempt.prompt,
-        "prefix": case.prefix.strip(),
-        "wrong_step": case.wrong_step.strip(),
+        "prefix": spans.untagged(case.prefix).strip(),
+        "wrong_step": spans.untagged(case.wrong_step).strip(),
         "solution": "\n".join(case.routes[0].steps) if case.routes else None,
         "answer_line": answer_line(case.attempt, "..."),
     }
@@ -45,13 +45,41 @@ async def teacher_ending(
 ) -> Rollout:
     """The teacher's text up to the answer, from the wrong step's place or from the start."""
     reply = await ask_teacher(kit, case, template, retry, None, **values)
-    text = reply.text if restart else reply.text.removeprefix(case.prefix.strip()).lstrip()
+    text = (
+        reply.text if restart else reply.text.removeprefix(str(briefing(case)["prefix"])).lstrip()
+    )
     if case.in_thought:
         working, _, last = text.rpartition("\n")
         text = (working.rstrip() or last) + spans.marks_in(case.attempt.response).closing + last
     return replace(reply, text=text)
 
 
-def fix_and_rest(text: str, origin: Origin) -> list[Segment]:
-    fix = "".join(split_steps(text)[:1])
-    return [trained(fix, Kind.FIX, origin), trained(text[len(fix) :], Kind.CONTINUATION, origin)]
+async def repaired(
+    kit: Kit, case: Case, retry: int, opening: str | None = None
+) -> tuple[list[Segment], bool]:
+    """The teacher's fix, with `opening` for its own, and the rest. Also whether that is cut off.
+
+    Inside a thought the rest is the policy's: it carries on in its own voice, and answers.
+    """
+    ending = await teacher_ending(kit, case, "correct_repair", retry)
+    text = (
+        ending.text
+        if opening is None
+        else opening + ending.text.removeprefix(opening_of(ending.text))
+    )
+    if not (case.in_thought and kit.policy):
+        fix = "".join(split_steps(text)[:1])
+        parts = ((fix, Kind.FIX), (text[len(fix) :], Kind.CONTINUATION))
+        return [trained(part, kind, Origin.TEACHER) for part, kind in parts], ending.truncated
+    fix = first_step(case, spans.before_closing(text)) + case.gap
+    # A reflection's fix follows the wrong step, and so lacks the tag that such a step may hold.
+    start = case.prefix or spans.leading_tag(case.wrong_step) * (not spans.openings(fix))
+    rest = await go_on(kit, case, start + fix, retry)
+    return [trained(fix, Kind.FIX, Origin.TEACHER), rest.segment()], rest.truncated
+
+
+def first_step(case: Case, text: str) -> str:
+    """Up to the first step that does something, with any words that only announce it."""
+    steps = split_steps(text)
+    count = next((i for i, step in enumerate(steps, 1) if case.has_substance(step)), len(steps))
+    return "".join(steps[:count]).rstrip()

@@ -35,7 +35,14 @@ RECORD = {
 }
 
 
+# With SmolLM3-3B, by `python -m benchmarks.diagnosis_models likelihood --tuning --count 15`.
+_OF_MODELS = {"fall in likelihood": (8, 30)}
+
+
 def confidence_of(kind: str) -> float:
-    """Its share of right findings. A record with no miss is taken to have one."""
-    right, made = RECORD.get(kind, (0, 0))
-    return min(right, made - 1) / made if made >= _FEWEST else UNMEASURED
+    return share_right(*(RECORD.get(kind) or _OF_MODELS.get(kind, (0, 0)))) or UNMEASURED
+
+
+def share_right(right: int, made: int) -> float | None:
+    """None for too short a record. One with no miss is taken to have one."""
+    return max(min(right, made - 1), 0.5) / made if made >= _FEWEST else None

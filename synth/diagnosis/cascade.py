@@ -10,16 +10,16 @@ from corrigo.storage.errors import CorrigoError, UserError, did_you_mean
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.diagnoses import Diagnosis
 from corrigo.storage.records.table import Json
-from corrigo.synth.diagnosis.calibration import TRUSTED
+from corrigo.synth.diagnosis.calibration import TRUSTED, share_right
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
-from corrigo.synth.diagnosis.locators import judge, prm, rollout
+from corrigo.synth.diagnosis.locators import judge, likelihood, prm, rollout
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.plugins import function_version, load_function
 from corrigo.synth.tasks.kind import TaskKind
 
-_OF_ANY_KIND = (prm.LOCATOR, judge.LOCATOR, rollout.LOCATOR)
+_OF_ANY_KIND = (likelihood.LOCATOR, prm.LOCATOR, judge.LOCATOR, rollout.LOCATOR)
 
 
 def locators_for(settings: DiagnoseSettings, kind: TaskKind) -> list[Locator]:
@@ -57,9 +57,9 @@ async def diagnose(
             surest = max(findings.values(), key=lambda finding: finding.confidence)
             if surest.confidence >= case.settings.confidence:
                 break
-            case = replace(case, suspect=surest.step)
+            case = replace(case, suspect=surest.step, suspicion=surest.confidence)
         if finding := await locator.locate(kit, case):
-            findings[locator.name] = finding
+            findings[locator.name] = _calibrated(locator, finding, case)
     if not findings:
         return None
     name, finding = _combine(findings)
@@ -68,6 +68,13 @@ async def diagnose(
         if not judged or judged.step != finding.step:
             finding = await judge.name_type(kit, case, finding)
     return as_diagnosis(case.attempt, name, finding)
+
+
+def _calibrated(locator: Locator, finding: Finding, case: WrongAttempt) -> Finding:
+    record = case.record.get((locator.name, finding.kind), (0, 0))
+    if locator.is_calibrated or (share := share_right(*record)) is None:
+        return finding
+    return replace(finding, confidence=share, evidence={**finding.evidence, "record": record})
 
 
 def as_diagnosis(attempt: Attempt, locator: str, finding: Finding) -> Diagnosis:
@@ -104,11 +111,18 @@ def _combine(findings: dict[str, Finding]) -> tuple[str, Finding]:
         if name != winner
     }
     values = [finding.step_values for finding in findings.values() if finding.step_values]
+    # What rollouts from this step came to is of use to corrections, whoever wins.
+    sampled = findings[rollout.LOCATOR.name].evidence if rollout.LOCATOR.name in agreeing else {}
+    outcomes = {"outcomes": sampled["outcomes"]} if sampled else {}
     return winner, replace(
         findings[winner],
         confidence=confidence,
         step_values=values[-1] if values else None,
-        evidence={**findings[winner].evidence, **({"others": others} if others else {})},
+        evidence={
+            **findings[winner].evidence,
+            **outcomes,
+            **({"others": others} if others else {}),
+        },
     )
 
 

@@ -22,6 +22,12 @@ class WrongAttempt:
     settings: DiagnoseSettings = field(default_factory=DiagnoseSettings)
     suspect: int | None = None
     """The step that the surest of the earlier locators names."""
+    suspicion: float = 0.0
+    """That locator's confidence."""
+    peers: tuple[int, int] = (0, 0)
+    """Of the problem's other attempts that were sampled like this one: the correct, and all."""
+    record: Mapping[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
+    """By locator and kind of evidence: the findings that rollouts bore out, and all tried."""
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -55,6 +61,11 @@ class Finding:
     step_values: tuple[float | None, ...] | None = None
     evidence: Mapping[str, object] = field(default_factory=dict)
 
+    @property
+    def kind(self) -> str:
+        """Of its evidence. Findings of one kind share a record."""
+        return str(self.evidence.get("kind", ""))
+
 
 @dataclass(frozen=True)
 class Locator:
@@ -76,5 +87,7 @@ class Locator:
     """Whether it is of use on such a problem."""
     uses_gold: bool = False
     """Whether it measures against the gold, and so finds an error whenever the gold is wrong."""
+    is_calibrated: bool = True
+    """False if its accuracy depends on the user's model, so that `diagnose.calibrate` sets it."""
     release: Callable[[], Any] = lambda: None
     """Frees what it has loaded."""

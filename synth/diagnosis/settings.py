@@ -16,7 +16,8 @@ class RewardModelSettings(Settings):
     revision: str | None = None
     """A Hub branch, tag or commit."""
     separator: str = Field("\n", min_length=1)
-    """What the model was trained to see after each step. The score is read at its last token."""
+    """What the model was trained to see after each step. The score is read at its last token.
+    Qwen2.5-Math-PRM, Skywork's PRM and Math-Shepherd need only `model`."""
     labels: tuple[str, str] | None = None
     """For a language model that scores by its next token: the good token and the bad one."""
     chat: bool = False
@@ -45,15 +46,19 @@ class DiagnoseSettings(Settings):
     """How the first wrong step of each wrong attempt is found."""
 
     locate: tuple[str, ...] = ()
-    """Any of `prm`, `judge`, `rollout`, your own `module:function`, and the task kind's locators,
-    which are the default: for `math`, `arithmetic` and `reference`. They run cheapest first."""
+    """Any of `likelihood`, `prm`, `judge`, `rollout`, your own `module:function`, and the task
+    kind's locators, which are the default: for `math`, `arithmetic` and `reference`. They run
+    cheapest first."""
     confidence: float = Field(TRUSTED, ge=0, le=1)
     """An attempt goes on to the next locator until a finding is this sure. The surest wins.
     It does not change what is trusted."""
     votes: int = Field(3, ge=1)
-    """How many times `judge` asks the teacher, at most."""
+    """How many times `judge` asks the teacher about a window of steps, at most."""
     rollouts: int = Field(8, ge=1)
-    """Continuations that `rollout` samples from each prefix that it tries."""
+    """What `rollout` may sample: so many continuations for each halving of an attempt's steps."""
+    calibrate: int = Field(0, ge=0)
+    """Try each locator against rollouts on this many wrong attempts, and print its accuracy and
+    cost. That record then sets the confidence of `likelihood`, `prm` and `judge`."""
     prm: RewardModelSettings | None = None
     """The model of the `prm` locator."""
     drop_flagged: bool = True

@@ -26,16 +26,21 @@ async def ask(
     *,
     purpose: str,
     sample: int = 0,
+    thinking: bool = False,
     limits: dict[str, dict[str, Any]] | None = None,
     valid: Callable[[_Reply], bool] = lambda _: True,
 ) -> _Reply | None:
-    """None if no try gives a valid reply. `limits` adds to the schemas of the fields."""
+    """None if no try gives a valid reply. `limits` adds to the schemas of the fields.
+
+    A schema would leave no room for `thinking`, so then only the last try has one, and no thought.
+    """
     assert kit.teacher is not None
     # Left open, it lets a small model invent further keys up to the length limit.
     schema: dict[str, Any] = shape.model_json_schema() | {"additionalProperties": False}
     for name, limit in (limits or {}).items():
         schema["properties"][name] |= limit
     for retry in range(_TRIES):
+        thinks = thinking and retry < _TRIES - 1
         request = Request(
             messages=chat(prompt),
             sampling=Sampling(
@@ -44,9 +49,11 @@ async def ask(
             purpose=purpose,
             sample=sample,
             retry=retry,
-            schema=schema,
+            thinking=thinks,
+            schema=None if thinks else schema,
         )
-        reply = _read((await kit.teacher.complete(request)).text, shape)
+        text = (await kit.teacher.complete(request)).text
+        reply = None if spans.ends_in_thought(text) else _read(text, shape)
         if reply is not None and valid(reply):
             return reply
     return None

@@ -1,5 +1,12 @@
 """The tables that the parts of the diagnose stage draw their subjects from."""
 
+from corrigo.pipelines.recipe import Recipe
+from corrigo.storage.draft import Row
+from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.table import load
+from corrigo.synth.diagnosis.locator import WrongAttempt
+
 # Raise it when a change to the locators should redo the rows that corpora already hold.
 REVISION = 3
 
@@ -25,3 +32,30 @@ def siblings(condition: str = "true") -> str:
         AS siblings
     FROM sound WHERE problem_id IN (SELECT id FROM scope WHERE {condition}) GROUP BY problem_id
     """
+
+
+WRONG = f"""{TABLES},
+peers AS (
+    SELECT problem_id, sampling, count(*) AS sampled,
+        count(*) FILTER (verdict = 'correct') AS solved
+    FROM tried WHERE sampling IS NOT NULL GROUP BY ALL
+)
+SELECT tried.*, tried.id AS subject_id, problem, siblings, solved, sampled
+FROM tried
+JOIN scope AS problem ON problem.id = tried.problem_id
+LEFT JOIN ({siblings("reference IS NULL")}) AS siblings USING (problem_id)
+LEFT JOIN peers USING (problem_id, sampling)
+WHERE verdict = 'wrong'
+"""
+
+
+def wrong_attempt(recipe: Recipe, row: Row) -> WrongAttempt:
+    """From a row of `WRONG`."""
+    assert recipe.diagnose is not None
+    return WrongAttempt(
+        attempt=load(Attempt, row),
+        problem=load(Problem, row["problem"]),
+        siblings=tuple(row["siblings"] or ()),
+        settings=recipe.diagnose,
+        peers=(row["solved"], row["sampled"] - 1) if row["sampled"] else (0, 0),
+    )

@@ -8,7 +8,7 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Rejected
 from corrigo.synth.corrections.reflections import reflect, reflected, smoothed
 from corrigo.synth.corrections.rollouts import go_on
-from corrigo.synth.corrections.teacher import fix_and_rest, teacher_ending
+from corrigo.synth.corrections.teacher import repaired
 from corrigo.synth.kit import Kit
 
 
@@ -37,10 +37,9 @@ async def _by_the_teacher(kit: Kit, case: Case, retry: int) -> Outcome:
     reflection = await reflect(kit, case)
     if isinstance(reflection, Rejected):
         return None if retry else reflection
-    rest = await teacher_ending(kit, case, "correct_repair", retry)
-    correction = fix_and_rest(rest.text, Origin.TEACHER)
+    correction, truncated = await repaired(kit, case, retry)
     reflection = await smoothed(kit, case, reflection)
-    return reflected(case, reflection, correction, truncated=rest.truncated)
+    return reflected(case, reflection, correction, truncated=truncated)
 
 
 async def _from_the_reference(kit: Kit, case: Case) -> Outcome:

@@ -8,9 +8,8 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rollouts import go_on
 from corrigo.synth.corrections.routes import origin_of
-from corrigo.synth.corrections.teacher import briefing
+from corrigo.synth.corrections.teacher import briefing, first_step
 from corrigo.synth.kit import Kit
-from corrigo.synth.steps import split_steps
 
 _FEWEST_TOKENS = 64
 
@@ -24,12 +23,10 @@ async def self_intervention(kit: Kit, case: Case, retry: int) -> Outcome:
     # At some four characters to a token, this is twice the length of the step that it replaces.
     limit = min(max(_FEWEST_TOKENS, len(case.wrong_step) // 2), kit.sampling.max_tokens)
     written = await go_on(kit, case, case.prefix, retry, guidance=guidance, max_tokens=limit)
-    steps = split_steps(written.text)
-    count = next((i for i, step in enumerate(steps, 1) if case.has_substance(step)), len(steps))
-    text = "".join(steps[:count]).rstrip()
+    text = first_step(case, written.text)
     origin = origin_of(text, case.routes, Origin.POLICY)
     segments = (*case.kept(), trained(text + case.gap, Kind.FIX, origin))
-    truncated = written.truncated and count == len(steps)
+    truncated = written.truncated and text == written.text
     if not truncated and not case.has_substance(text):
         return Rejected("format", "it only announces a step, or restates the question", segments)
     evidence = {"fix": "written"} | lender(case.routes[0])

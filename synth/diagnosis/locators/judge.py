@@ -1,19 +1,28 @@
-"""The `judge` locator: the teacher names the first wrong step, and its answers vote."""
+"""The `judge` locator: the teacher names the first wrong step that is never taken back.
+
+A long thought is read a window at a time. It holds many slips that it mends later, so the windows
+after a slip are asked whether they do, and if so the search goes on from there.
+"""
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from pydantic import BaseModel, Field
 
-from corrigo.synth.diagnosis.calibration import UNMEASURED
+from corrigo.storage import spans
+from corrigo.synth.diagnosis.calibration import confidence_of
 from corrigo.synth.diagnosis.error_types import MEANINGS, ErrorType
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
 
 _FINDS_NO_ERROR = 0
+# In characters: a window is about 2,000 tokens, and a glimpse of what is around it 300.
+_WINDOW, _GLIMPSE = 6_000, 900
+_MOST_SUSPECTS = 4
 
 
 class _Vote(BaseModel):
@@ -23,8 +32,36 @@ class _Vote(BaseModel):
     description: str
 
 
+class _Sequel(BaseModel):
+    explanation: str
+    taken_back: bool
+
+
 async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
-    votes, asked = await _poll(kit, case, None)
+    start = 0
+    mended: list[int] = []
+    while start < len(case.steps) and len(mended) < _MOST_SUSPECTS:
+        window = _window(case.steps, start)
+        finding = await _first_in(kit, case, window)
+        if finding is None:
+            start = window.stop
+        elif await _is_taken_back(kit, case, finding, window.stop):
+            start = finding.step + 1
+            mended.append(finding.step)
+        elif mended:
+            return replace(finding, evidence={**finding.evidence, "taken_back": mended})
+        else:
+            return finding
+    return None
+
+
+def _window(steps: Sequence[str], start: int) -> range:
+    sizes = accumulate(map(len, steps[start:]))
+    return range(start, start + max(1, sum(size <= _WINDOW for size in sizes)))
+
+
+async def _first_in(kit: Kit, case: WrongAttempt, window: range) -> Finding | None:
+    votes, asked = await _poll(kit, case, window, None)
     if not votes:
         return None
     tally = Counter(vote.step for vote in votes)
@@ -33,20 +70,53 @@ async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
         return None
     agreeing = [vote for vote in votes if vote.step == step]
     error_type, spokesman = _type_of(agreeing)
+    # Votes of one model share its blind spots. Only calibration can give their agreement a worth.
+    kind = "judge, undisputed" if len(agreeing) == asked else "judge, disputed"
     return Finding(
-        step=step - 1,
-        # Votes of one model share its blind spots, so their agreement is no record of being right.
-        confidence=UNMEASURED * len(agreeing) / asked,
+        step=window[step - 1],
+        confidence=confidence_of(kind),
         explanation=spokesman.explanation.strip(),
         error_type=error_type,
         description=spokesman.description.strip() or None,
-        evidence={"votes": [vote.step - 1 for vote in votes], "asked": asked},
+        evidence={
+            "kind": kind,
+            "votes": [window[vote.step - 1] if vote.step else -1 for vote in votes],
+            "asked": asked,
+        },
     )
+
+
+async def _is_taken_back(kit: Kit, case: WrongAttempt, finding: Finding, start: int) -> bool:
+    while start < len(case.steps):
+        window = _window(case.steps, start)
+        prompt = kit.prompts.render(
+            "diagnose_judge_later",
+            question=case.question,
+            wrong_step=_plain(case.steps[finding.step]),
+            explanation=finding.explanation,
+            later="\n".join(_plain(case.steps[index]) for index in window),
+        )
+        limits = {"explanation": {"maxLength": 300}}
+        sequel = await ask(
+            kit, prompt, _Sequel, purpose="judge_later", limits=limits, thinking=kit.task.thinking
+        )
+        if sequel and sequel.taken_back:
+            return True
+        start = window.stop
+    return False
+
+
+def _plain(text: str) -> str:
+    """A thinking tag in a prompt would be read as the teacher's own."""
+    return spans.untagged(text).strip()
 
 
 async def name_type(kit: Kit, case: WrongAttempt, finding: Finding) -> Finding:
     """Have the teacher name a mistake that another locator found and no rule could name."""
-    votes, _ = await _poll(kit, case, finding.step + 1)
+    window = _window(case.steps, 0)
+    if finding.step not in window:
+        window = _window(case.steps, finding.step)
+    votes, _ = await _poll(kit, case, window, window.index(finding.step) + 1)
     error_type, spokesman = _type_of(votes) if votes else (ErrorType.UNKNOWN, None)
     if not spokesman or error_type is ErrorType.UNKNOWN:
         return finding
@@ -58,18 +128,24 @@ async def name_type(kit: Kit, case: WrongAttempt, finding: Finding) -> Finding:
     )
 
 
-async def _poll(kit: Kit, case: WrongAttempt, known_step: int | None) -> tuple[list[_Vote], int]:
+async def _poll(
+    kit: Kit, case: WrongAttempt, window: range, known_step: int | None
+) -> tuple[list[_Vote], int]:
     """The valid votes, and how many were asked for. A bare majority that agrees ends the poll."""
+    steps = [_plain(step) for step in case.steps]
+    sibling = next((spans.after_thought(text).strip() for text in case.siblings), None)
     prompt = kit.prompts.render(
         "diagnose_judge",
         question=case.question,
         gold=case.gold,
-        solution=case.reference or next(iter(case.siblings), None),
-        steps=[step.strip() for step in case.steps],
+        solution=case.reference or sibling,
+        steps=steps[window.start : window.stop],
+        lead_in="\n".join(steps[: window.start])[-_GLIMPSE:],
+        ending="\n".join(steps[window.stop :])[-_GLIMPSE:],
         known_step=known_step,
         types=MEANINGS,
     )
-    first, last = (known_step, known_step) if known_step else (_FINDS_NO_ERROR, len(case.steps))
+    first, last = (known_step, known_step) if known_step else (_FINDS_NO_ERROR, len(window))
 
     def vote(sample: int) -> Awaitable[_Vote | None]:
         return ask(
@@ -78,6 +154,7 @@ async def _poll(kit: Kit, case: WrongAttempt, known_step: int | None) -> tuple[l
             _Vote,
             purpose="judge_step",
             sample=sample,
+            thinking=kit.task.thinking,
             limits={
                 "explanation": {"maxLength": 400},
                 "step": {"minimum": first, "maximum": last},
@@ -115,4 +192,5 @@ LOCATOR = Locator(
     calls=lambda s: s.votes,
     prompts=("diagnose_judge",),
     basis=lambda s: s.votes,
+    is_calibrated=False,
 )

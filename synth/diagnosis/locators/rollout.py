@@ -1,99 +1,143 @@
-"""The `rollout` locator: bisect for the step after which the policy stops succeeding.
+"""The `rollout` locator: find the step across which the policy stops succeeding.
 
-This is Math-Shepherd's step label (arXiv 2312.08935), found in log n prefixes.
+This is Math-Shepherd's step label (arXiv 2312.08935), found by a Bayesian search of prefixes.
 """
 
 import asyncio
-from dataclasses import replace
-from math import comb
+from math import ceil, log2
 
-from corrigo.storage import spans
+import numpy as np
+
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.diagnosis.calibration import UNMEASURED
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
+from corrigo.synth.diagnosis.locators.curve import Curve, Floats
+from corrigo.synth.generation import sampling_key
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.episode import run_episode
-from corrigo.synth.tasks.task import chat
 
-# A strong policy sometimes recovers from a bad prefix, so a rate that falls below this share of
-# the last good one counts as a failure too.
-_COLLAPSE = 0.25
-_SIGNIFICANT = 0.05
+# The posterior at which the search stops, and the least at which its finding is trusted.
+_SETTLED, _SURE = 0.95, 0.9
 # Below the surest rules, since a policy can also fail from a sound step that takes a harder route.
 _CONFIRMED = 0.85
+# Where to look for a first success, as shares of the attempt: a good start can help a lot.
+_SCOUTING = (0, 0.25, 0.5, 0, 0.75, 0.125)
 
 
 async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
     if case.attempt.turns and (kit.task.tools is None or case.attempt.source is not None):
         return None  # It was made with tools that the policy does not have here.
-    count, tries = len(case.steps), case.settings.rollouts
-    # Keyed by the number of steps kept. The whole attempt is known to be wrong.
-    successes = {0: await _successes(kit, case, 0), count: 0}
-    suspected = () if case.suspect is None else (case.suspect, case.suspect + 1)
-    good, bad = 0, count
-    while bad - good > 1:
-        middle = next((kept for kept in suspected if good < kept < bad), (good + bad) // 2)
-        successes[middle] = await _successes(kit, case, middle)
-        if successes[middle] > _COLLAPSE * successes[good]:
-            good = middle
-        else:
-            bad = middle
-    before, after = successes[good], successes[bad]
-    if not before:
+    steps, batch = len(case.steps), ceil(case.settings.rollouts / 2)
+    search, prior = _Search(kit, case), _prior(case)
+    for share in _SCOUTING:
+        if not search.has_succeeded:
+            await search.sample(int(share * steps), batch)
+    if not search.has_succeeded:
         return None  # A policy that never succeeds says nothing about any step.
-    confidence = UNMEASURED * (before - after) / tries
-    evidence: dict[str, object] = {"rollouts": tries, "success_from_start": successes[0] / tries}
-    # The search ends on some fall even where there is only noise, so new samples must show it too.
-    if _is_a_fall(before, after, tries):
-        again = [await _successes(kit, case, good, tries), 0]
-        if bad < count:
-            again[1] = await _successes(kit, case, bad, tries)
-        evidence["second_test"] = again
-        if _is_a_fall(again[0], again[1], tries):
-            confidence = _CONFIRMED
-    outcome = f"{after} of {tries} do" if bad < count else "the answer is wrong"
+    # Another locator's word steers the search, but only rollouts can end it or earn trust.
+    while search.spent < most_rollouts(case.settings.rollouts, steps):
+        if Curve(steps, search.tallies).falls.max() >= _SETTLED:
+            break
+        await search.sample(Curve(steps, search.tallies, prior).most_telling(batch), batch)
+    falls = Curve(steps, search.tallies, prior).falls
+    step = int(falls.argmax())
+    return _finding(search, step, falls, float(Curve(steps, search.tallies).falls[step]))
+
+
+def most_rollouts(rollouts: int, steps: int) -> int:
+    """About what a bisection takes, with `rollouts` from each prefix and a second test."""
+    return rollouts * max(ceil(log2(steps)) + 2, 7)
+
+
+class _Search:
+    def __init__(self, kit: Kit, case: WrongAttempt) -> None:
+        assert kit.policy_identity is not None
+        self._kit, self._case = kit, case
+        self.outcomes: dict[int, list[bool]] = {}
+        """By place, whether each sample reached the gold."""
+        # The policy's other attempts at the problem are rollouts from the start, already paid for.
+        is_own = case.attempt.sampling == sampling_key(kit.policy_identity, kit.task, kit.sampling)
+        self._peers = [n < case.peers[0] for n in range(case.peers[1] * is_own)]
+
+    @property
+    def tallies(self) -> dict[int, tuple[int, int]]:
+        known = self.outcomes | {0: self._peers + self.outcomes.get(0, [])}
+        return {place: (sum(seen), len(seen)) for place, seen in known.items() if seen}
+
+    @property
+    def has_succeeded(self) -> bool:
+        return any(won for won, _ in self.tallies.values())
+
+    @property
+    def spent(self) -> int:
+        return sum(map(len, self.outcomes.values()))
+
+    async def sample(self, place: int, count: int) -> None:
+        seen = self.outcomes.setdefault(place, [])
+        samples = range(len(seen), len(seen) + count)
+        seen += await asyncio.gather(*(self._succeeds(place, sample) for sample in samples))
+
+    async def _succeeds(self, place: int, sample: int) -> bool:
+        kit, attempt, problem = self._kit, self._case.attempt, self._case.problem
+        request = kit.continuation(attempt, attempt.before(place) if place else "", sample)
+        episode = await run_episode(kit, problem, request, attempt.turns)
+        return (await kit.verifier.rule(problem, episode)).verdict == Verdict.CORRECT
+
+
+def _prior(case: WrongAttempt) -> Floats | None:
+    """A locator that misses is mostly near, and mostly late."""
+    if case.suspect is None:
+        return None
+    steps = len(case.steps)
+    distance = np.arange(steps) - case.suspect
+    near = 0.5 ** np.where(distance > 0, 2 * distance, -distance)
+    prior: Floats = (1 - case.suspicion) * (0.25 * near / near.sum() + 0.75 / steps)
+    prior[case.suspect] += case.suspicion
+    # Even a locator that is certain leaves room to be overruled.
+    return 0.9 * prior + 0.1 / steps
+
+
+def _finding(search: _Search, step: int, falls: Floats, chance: float) -> Finding:
+    tallies, steps = search.tallies, len(falls)
+    if chance >= UNMEASURED:
+        kind = "sure fall" if chance >= _SURE else "likely fall"
+        before = tallies[max((place for place in tallies if place <= step), default=min(tallies))]
+        after = next((tallies[place] for place in sorted(tallies) if place > step), None)
+        outcome = "{} of {} do".format(*after) if after else "the answer is wrong"
+        explanation = (
+            f"Before this step, {before[0]} of {before[1]} continuations reach the right answer. "
+            f"After it, {outcome}."
+        )
+    else:
+        kind = "no single fall"
+        won, tried = map(sum, zip(*tallies.values(), strict=True))
+        explanation = (
+            f"Rollouts show no single step that loses the answer: {won} of {tried} reach it, from "
+            f"{len(tallies)} of the attempt's {steps} prefixes. This step is only the likeliest."
+        )
+    rates = {place: won / tried for place, (won, tried) in tallies.items()} | {steps: 0.0}
     return Finding(
-        step=good,
-        confidence=confidence,
-        explanation=f"Before this step, {before} of {tries} continuations reach the right answer. "
-        f"After it, {outcome}.",
-        step_values=tuple(
-            successes[kept] / tries if kept in successes else None for kept in range(1, count + 1)
-        ),
-        evidence=evidence,
+        step=step,
+        confidence=_CONFIRMED if chance >= _SURE else UNMEASURED * chance,
+        explanation=explanation,
+        step_values=tuple(rates.get(place + 1) for place in range(steps)),
+        evidence={
+            "kind": kind,
+            "posterior": round(chance, 4),
+            "rollouts": search.spent,
+            "success_from_start": rates[0],
+            "outcomes": search.outcomes.get(step, []),
+        },
     )
 
 
-def _is_a_fall(before: int, after: int, tries: int) -> bool:
-    """By Fisher's exact test, one-sided."""
-    total = before + after
-    as_uneven = sum(comb(tries, n) * comb(tries, total - n) for n in range(before, total + 1))
-    return as_uneven / comb(2 * tries, total) <= _SIGNIFICANT
-
-
-async def _successes(kit: Kit, case: WrongAttempt, kept: int, first_sample: int = 0) -> int:
-    attempt = case.attempt
-    prefix = attempt.before(kept) if kept else ""
-    if prefix and not attempt.turns:
-        prefix = spans.missing_opening(attempt.response) + prefix
-
-    async def succeeds(sample: int) -> bool:
-        request = kit.request(attempt.prompt, purpose="step_value", prefix=prefix, sample=sample)
-        request = replace(request, messages=chat(attempt.prompt, attempt.system))
-        episode = await run_episode(kit, case.problem, request, attempt.turns)
-        return (await kit.verifier.rule(case.problem, episode)).verdict == Verdict.CORRECT
-
-    samples = range(first_sample, first_sample + case.settings.rollouts)
-    return sum(await asyncio.gather(*map(succeeds, samples)))
-
-
-# Bisection over a solution of about eight steps tries three prefixes.
 LOCATOR = Locator(
     "rollout",
     locate,
     cost=40,
     needs="policy",
-    calls=lambda s: 3 * s.rollouts,
-    basis=lambda s: s.rollouts,
+    # In a solution of about eight steps, a search settles in about half of its limit.
+    calls=lambda s: most_rollouts(s.rollouts, 8) / 2,
+    basis=lambda s: ["posterior", s.rollouts],
     uses_gold=True,
 )

@@ -5,7 +5,9 @@ model pile up meanwhile, and go together in its turn.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from time import monotonic
 from typing import TypeVar
 
@@ -20,13 +22,41 @@ _T = TypeVar("_T")
 # A method verifies one reply before it asks for the next. That pause must not end the turn.
 _IDLE = 1.0
 
+
+@dataclass
+class _Guest:
+    """A model in this process that needs the GPU too."""
+
+    stop: Callable[[], None]
+    calls: int = 0
+    last_used: float = 0.0
+
+
 # Each stage has its own backends and event loop, and a server outlives those.
 _RUNNING: dict[Launch, VllmProcess] = {}
+_GUESTS: dict[Launch, _Guest] = {}
 
 
 def stop_servers() -> None:
     while _RUNNING:
         _RUNNING.popitem()[1].stop()
+    _GUESTS.clear()
+
+
+@asynccontextmanager
+async def gpu_turn(claim: Launch, unload: Callable[[], None]) -> AsyncIterator[None]:
+    """Hold a GPU for a model in this process. `unload` is called when a server needs it back."""
+    while claim not in _GUESTS:
+        if _make_room(claim):
+            _GUESTS[claim] = _Guest(unload)
+        else:
+            await asyncio.sleep(0.25)
+    guest = _GUESTS[claim]
+    guest.calls += 1
+    try:
+        yield
+    finally:
+        guest.calls, guest.last_used = guest.calls - 1, monotonic()
 
 
 class VllmBackend:
@@ -79,13 +109,10 @@ class VllmBackend:
     async def _take_turn(self) -> VllmProcess:
         launch = self._launch = self._launch or self._settings.launch()
         while launch not in _RUNNING:
-            rivals = [other for other in _RUNNING if launch.crowds(other)]
             if starting := next((p for p in _RUNNING.values() if not p.healthy), None):
                 # vLLM sizes its cache by the memory that is free, so one starts at a time.
                 await starting.wait_until_healthy()
-            elif all(map(_is_idle, rivals)):
-                for rival in rivals:
-                    _RUNNING.pop(rival).stop()
+            elif _make_room(launch):
                 _RUNNING[launch] = VllmProcess(launch, self.model, self._settings.start_timeout)
             else:
                 await asyncio.sleep(0.05)
@@ -94,6 +121,16 @@ class VllmBackend:
         return process
 
 
-def _is_idle(launch: Launch) -> bool:
-    process = _RUNNING[launch]
-    return not process.calls and monotonic() - process.last_used > _IDLE
+def _make_room(launch: Launch) -> bool:
+    """Stop whatever crowds a launch, if all of it is idle."""
+    holders: dict[Launch, VllmProcess | _Guest] = {**_RUNNING, **_GUESTS}
+    rivals = {other: holder for other, holder in holders.items() if launch.crowds(other)}
+    if any(r.calls or monotonic() - r.last_used <= _IDLE for r in rivals.values()):
+        return False
+    if any(not server.healthy for other, server in _RUNNING.items() if other in rivals):
+        return False
+    for other, rival in rivals.items():
+        _RUNNING.pop(other, None)
+        _GUESTS.pop(other, None)
+        rival.stop()
+    return True

@@ -98,6 +98,12 @@ BAD_PROPOSALS = [
     ("self_explanation", "equations", {}, {"policy": says(FIRST + TWO_SLIPS)}),
     ("resample", "derivation", {}, {"policy": says(LUCKY)}),
     ("resample", "loop", {}, {"policy": says(SECOND * 4 + LAST)}),
+    (
+        "finish_thought",
+        "answer",
+        {"response": f"<think>\n{FIRST}{SECOND}So 99 - 41 = 58.\nBut is", "step": 3},
+        {"policy": says("The answer is 48.")},
+    ),
 ]
 
 

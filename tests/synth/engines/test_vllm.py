@@ -14,6 +14,8 @@ from corrigo.storage.errors import UserError
 from corrigo.storage.journal import Journal
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.protocol import Request
+from corrigo.synth.engines.vllm import backend
+from corrigo.synth.engines.vllm.process import Launch
 from corrigo.synth.engines.vllm.settings import VllmSettings
 from corrigo.synth.tasks.task import chat
 from tests.support import fake_vllm
@@ -174,3 +176,21 @@ def test_a_missing_vllm_says_how_to_get_it(model, monkeypatch):
 def test_settings_that_could_not_work_are_refused(settings):
     with pytest.raises(ValidationError):
         VllmSettings(model="owner/name", **settings)
+
+
+def test_a_model_in_this_process_takes_turns_with_a_server(starts, model, models, monkeypatch):
+    monkeypatch.setattr(backend, "_IDLE", 0.05)
+    events = []
+
+    async def work(policy):
+        await policy.complete(ask("one"))
+        async with backend.gpu_turn(Launch(("prm",), (0,), 0.25), lambda: events.append("unload")):
+            events.append(fake_vllm.running(starts()[0]))
+            waiting = asyncio.create_task(policy.complete(ask("two")))
+            await asyncio.sleep(0.3)
+            events.append(len(starts()))
+        await waiting
+
+    with models(policy=model("small")) as build:
+        stage(build, work)
+    assert events == [[], 1, "unload"] and len(starts()) == 2
