@@ -70,7 +70,7 @@ class Reader:
             return self._encode(texts)
         vectors = np.zeros((len(texts), self._probes.shape[-1]), np.float32)
         if known.any():
-            vectors[known] = self._encode([texts[row] for row in np.flatnonzero(known)])
+            vectors[known] = self._encode([texts[row] for row in np.flatnonzero(known).tolist()])
         return vectors
 
     @functools.cached_property

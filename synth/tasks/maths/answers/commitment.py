@@ -102,9 +102,9 @@ class _Marked:
     """Whether it is the answer alone, and not a sentence about it."""
 
 
-def final_answer(response: str) -> str | None:
-    """The answer that the response ends on, or None if it gives none."""
-    found = commitment(response)
+def final_answer(said: str) -> str | None:
+    """The answer that a reply ends on, or None if it gives none."""
+    found = commitment(said)
     return found.answer if found else None
 
 
