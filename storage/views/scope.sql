@@ -3,6 +3,7 @@
 -- question: Its question
 -- answer: Its gold
 -- imported_answer: Its gold as imported, if an override replaced it
+-- spec: What else its kind needs
 -- reference: Its worked solution
 -- source: The file that it came from
 -- line: Its line there

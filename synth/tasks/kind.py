@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from corrigo.storage import spans
 from corrigo.storage.journal import Journal
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.problems import Problem
@@ -23,6 +24,7 @@ _MARKED = re.compile(
     r"|(?:\banswer[*_]{0,2}(?: is\b:?|[:：])|^####)[*_\s]{0,8}(?P<line>[^\n]+)",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
+_LETTER = re.compile(r"(?i:option )?\(?[A-Z](?:\Z|[).:](?:\s|\Z))")
 MAY_WAIT = ContextVar("may_wait", default=True)
 """False while a kind with `short_answers` judges in the event loop."""
 
@@ -101,6 +103,11 @@ class TaskKind:
         marks = list(_MARKED.finditer(said))
         stated = marks and (marks[-1]["tagged"] or marks[-1]["line"] or "").strip(" *\n")
         return last_box(said[marks[-1].start() if marks else 0 :]) or stated or last_box(said)
+
+    def picks_letter(self, reply: str) -> bool:
+        """Whether the reply's answer is an option's letter."""
+        said = spans.said(reply)
+        return bool(_LETTER.match((self.final_answer(said) or said).strip()))
 
     def equal(self, gold: str, answer: str) -> bool | None:
         """Whether two bare answers are the same one."""

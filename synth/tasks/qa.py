@@ -11,13 +11,13 @@ from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.numerals import numbers
 from corrigo.synth.tasks.kind import Ruling, TaskKind
+from corrigo.synth.tasks.options import options_in
 from corrigo.synth.tasks.trace import Episode
 
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 _JOINER = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|['’]")
 _WORD = re.compile(r"(?:(?<!\w)-(?=\d))?\d+(?:\.\d+)+|(?<!\w)-\d+|[^\W_]+[+#]*")
-_OPTION = re.compile(r"^([A-J])[.)] (.+)$", re.MULTILINE)
 _ARTICLES = frozenset({"a", "an", "the"})
 _FILLERS = _ARTICLES | {"of", "in", "on", "at", "and", "or", "to", "is", "was", "by", "for"}
 _ALIKE = 0.8
@@ -66,16 +66,16 @@ class ShortAnswers(TaskKind):
 def _accepted(problem: Problem) -> list[str]:
     """An override's gold stands alone: the aliases were those of the gold that it replaced."""
     spec = json.loads(problem.spec) if problem.spec and not problem.imported_answer else {}
-    options = dict(_OPTION.findall(problem.question))
+    options = options_in(problem.question)
     aliases = (given if isinstance(given, list) else [given] for given in spec.values())
     return [options.get(problem.answer, problem.answer), *map(str, chain(*aliases))]
 
 
 def _chosen(question: str, answer: str) -> str | None:
     """The option that an answer names by its letter, its text or both."""
-    for letter, text in _OPTION.findall(question):
+    for letter, text in options_in(question).items():
         if _words(answer) in map(_words, (letter, text, f"{letter} {text}", f"option {letter}")):
-            return str(letter)
+            return letter
     return None
 
 

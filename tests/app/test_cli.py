@@ -70,7 +70,7 @@ def test_log_tag_and_diff_follow_the_versions(corrigo, builder):
     assert (newest[0], newest[-1], oldest[0], oldest[-1]) == ("v2", "latest", "v1", "first")
     lines = [line.split() for line in corrigo("diff", "first", "v2").splitlines()]
     assert ["attempts", "1", "0", "0"] in lines
-    assert ["diagnose.confidence", "0.75", "0.5"] in lines
+    assert ["diagnose.confidence", "0.8", "0.5"] in lines
     assert ["imported", "0.666667", "0.75"] in lines
     assert corrigo("check") == "v1: ok\nv2: ok\n"
     assert "0 files" in corrigo("gc", "--keep", "1")

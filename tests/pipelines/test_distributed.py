@@ -40,8 +40,8 @@ class Threads:
         call = next(futures.as_completed(self.busy))
         worker, job = self.busy.pop(call)
         self.free.append(worker)
-        self.losses -= 1
-        return {job.name: Lost("It was killed.") if self.losses >= 0 else call.result()}
+        is_lost = any(job is early for early in self.jobs[: self.losses])
+        return {job.name: Lost("It was killed.") if is_lost else call.result()}
 
     def status(self):
         return {job.name: worker.status() for worker, job in self.busy.values()}

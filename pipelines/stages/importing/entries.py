@@ -138,7 +138,9 @@ def _gold(row: Row, layout: Layout, options: list[str], spec: dict[str, Any]) ->
         if layout.answer_is_marked and gold.worked is None and is_prose(gold.answer):
             raise Unusable("the solution marks no final answer, by `####` or `\\boxed{}`")
         if options:
-            gold = Gold(letters_of(gold.answer, options, layout.first_position), gold.worked)
+            gold = Gold(
+                letters_of(gold.answer, options, layout.first_position, layout.kind), gold.worked
+            )
         golds[column] = gold
     if len(golds) < 2:
         return next(iter(golds.values()), None)

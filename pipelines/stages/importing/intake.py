@@ -12,7 +12,6 @@ from corrigo.pipelines.stages.importing.identities import Identities
 from corrigo.pipelines.stages.importing.inputs import NamedInput
 from corrigo.pipelines.stages.importing.joining import ById, Wrappers
 from corrigo.pipelines.stages.importing.layout import Layout
-from corrigo.pipelines.stages.importing.options import names_a_letter
 from corrigo.pipelines.stages.importing.responses import Response, read_responses
 from corrigo.pipelines.stages.importing.tally import NoSample, Tally
 from corrigo.storage.errors import UserError
@@ -141,7 +140,7 @@ class Intake:
         if key is None or (self.full and key not in self._taken):
             return
         responses = read_responses(row, layout, meta) if attempts else []
-        if entry.shuffled and any(names_a_letter(response.reply.text) for response in responses):
+        if entry.shuffled and any(layout.kind.picks_letter(r.reply.text) for r in responses):
             raise Unusable(
                 "the response names an option by its letter, but the file does not say in which "
                 "order the options were shown. Give them in that order, as `options`"

@@ -9,9 +9,7 @@ from corrigo.pipelines.stages.importing.golds import Unusable, gold_text, same_g
 from corrigo.storage.ids import digest
 from corrigo.storage.readers.columns import Column, is_empty, structured, value_at
 from corrigo.storage.readers.rows import Fields
-from corrigo.synth.tasks.maths.answers.commitment import commitment
-from corrigo.synth.tasks.maths.answers.exact import same_exactly
-from corrigo.synth.tasks.maths.answers.words import is_option
+from corrigo.synth.tasks.kind import TaskKind
 
 _LABEL = re.compile(r"\(?([A-Za-z]) ?[).:]\s*")
 _LETTER = re.compile(r"(?i:(?:option|choice)[ _]?)?\(?([A-Za-z])[).]?")
@@ -62,7 +60,7 @@ def first_position(rows: Sequence[tuple[str, list[str]]]) -> int | None:
     return next((first for first in (0, 1) if all(0 <= p - first < n for p, n in places)), None)
 
 
-def letters_of(gold: str, options: Sequence[str], first: int | None) -> str:
+def letters_of(gold: str, options: Sequence[str], first: int | None, kind: TaskKind) -> str:
     """The gold's letter, or several as `A, D`. They keep their order, which may be asked for."""
     if letter := _letter_of(gold, options, first):
         return letter
@@ -70,7 +68,8 @@ def letters_of(gold: str, options: Sequence[str], first: int | None) -> str:
     letters = [_letter_of(part, options, first) for part in parts]
     if all(letters) and len(set(letters)) == len(letters):
         return ", ".join(letters)
-    if len(same := [at for at, text in enumerate(options) if _same_amount(gold, text)]) == 1:
+    same = [at for at, text in enumerate(options) if kind.equal(gold, text)]
+    if len(same) == 1 and not _LETTER.fullmatch(gold) and not _LABEL.match(gold):
         return ascii_uppercase[same[0]]
     raise Unusable(f"the gold `{gold[:40]}` is not one of the {len(options)} options")
 
@@ -88,15 +87,6 @@ def _letter_of(gold: str, options: Sequence[str], first: int | None) -> str:
         if labelled or same_gold(gold, option):
             return letter
     return ""
-
-
-def _same_amount(gold: str, option: str) -> bool:
-    return not is_option(gold) and same_exactly(gold, option) is True
-
-
-def names_a_letter(response: str) -> bool:
-    found = commitment(response, "A")
-    return found is not None and is_option(found.answer)
 
 
 def with_options(question: str, options: Sequence[str]) -> str:

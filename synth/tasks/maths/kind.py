@@ -20,6 +20,7 @@ from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
 from corrigo.synth.tasks.maths.answers.golds import gold_fault
 from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS
 from corrigo.synth.tasks.maths.answers.pool import Pool
+from corrigo.synth.tasks.maths.answers.words import is_option
 from corrigo.synth.tasks.maths.lessons import lesson
 from corrigo.synth.tasks.maths.locate import arithmetic, reference
 from corrigo.synth.tasks.maths.locate.flags import doubt_gold, doubt_working
@@ -84,6 +85,10 @@ class Mathematics(TaskKind):
         if same is False and any(self._compare(gold, rival)[0] for rival in found.rivals):
             same = None
         return Ruling(_VERDICTS[same], answer, by)
+
+    def picks_letter(self, reply: str) -> bool:
+        found = commitment(reply, "A")
+        return found is not None and is_option(found.answer)
 
     def equal(self, gold: str, answer: str) -> bool | None:
         return None if gold_fault(gold) else self._compare(gold, answer)[0]

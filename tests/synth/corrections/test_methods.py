@@ -93,6 +93,7 @@ BAD_PROPOSALS = [
         {},
         {"teacher": says(f"Its next step was wrong.\n{SECOND}{LAST}")},
     ),
+    ("teacher_step", "leak", {}, {"teacher": says("84 + 15 - 41 = 58.\n"), "policy": says(LAST)}),
     ("teacher_repair", "truncation", {}, {"teacher": says(CUT_OFF)}),
     ("self_explanation", "leak", {}, {"policy": says("We end with 58 rolls.\n" + RIGHT)}),
     ("self_explanation", "equations", {}, {"policy": says(FIRST + TWO_SLIPS)}),

@@ -182,7 +182,8 @@ async def _blame(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     """A step that stops too early is wrong for all that its calculations are right."""
     blamed = equations(case.wrong_step)
     remade = {e.value for e in equations(joined(proposal.sound_path()))}
-    stops = last_box(case.wrong_step) or ANSWER_LINE.search(case.wrong_step)
+    is_last = not case.attempt.response[len(case.prefix + case.wrong_step) :].strip()
+    stops = is_last or last_box(case.wrong_step) or ANSWER_LINE.search(case.wrong_step)
     if blamed and not stops and all(e.holds and e.value in remade for e in blamed):
         return f"it blames {blamed[0].plain}, which the correction needs too"
     return None
