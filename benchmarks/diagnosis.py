@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import cast
 
 from benchmarks.harness import arguments, print_table
@@ -25,15 +26,16 @@ from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.maths.equations import numbers, standing_slips
 from corrigo.synth.tasks.maths.working import value_of
+from corrigo.synth.verifier import Verifier
 
-_NO_KIT = cast(Kit, None)  # These locators ask nothing of it.
+_KIT = cast(Kit, SimpleNamespace(kind=Verifier().kind))  # These locators ask no model.
 
 
 def diagnoses(rows: Sequence[Labelled], *locate: str) -> list[Diagnosis | None]:
     settings = DiagnoseSettings(locate=locate) if locate else DiagnoseSettings()
 
     async def each() -> list[Diagnosis | None]:
-        return [await diagnose(_NO_KIT, replace(row.case, settings=settings)) for row in rows]
+        return [await diagnose(_KIT, replace(row.case, settings=settings)) for row in rows]
 
     return asyncio.run(each())
 
