@@ -1,7 +1,7 @@
 # A first build on a laptop's CPU: a very small model on generated word problems, with no teacher.
 # To use your own questions instead: corrigo build demo --problems FILE --limit 40
 
-problems: {generator: word_problems, count: 16, seed: 0}
+problems: {generator: word_problems, count: 32, seed: 0}
 
 policy:
   engine: transformers

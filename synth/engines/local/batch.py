@@ -1,10 +1,9 @@
 """Continuous batching: every step takes in waiting rows as others finish."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from corrigo.synth.engines.local.attention import PagedCache, Span, forward
-from corrigo.synth.engines.local.guessing import Guesser, share_out
-from corrigo.synth.engines.local.pages import PAGE, Page, Pages, common_length, pages_for
+from corrigo.synth.engines.local.pages import PAGE, Page, Pages, pages_for
 from corrigo.synth.engines.local.rows import Row
 from corrigo.synth.engines.local.sampling import choose
 from corrigo.synth.engines.local.scoring import ScoredRow
@@ -22,7 +21,6 @@ class _Seat:
     pages: list[Page]
     cached: int
     """How many of the row's tokens are in the cache."""
-    guesser: Guesser = field(default_factory=Guesser)
 
     @property
     def behind(self) -> int:
@@ -55,28 +53,26 @@ class ContinuousBatch:
         if not seats:
             return
         spans = []
-        for seat, guesses in zip(seats, self._guess(seats), strict=True):
+        for seat in seats:
             tokens = seat.row.tokens[seat.cached :][: max(1, allowance)]
             allowance -= len(tokens) - 1
-            scored = max(0, seat.cached + len(tokens) + len(guesses) - seat.row.settled)
+            scored = max(0, seat.cached + len(tokens) - seat.row.settled)
             pages = [page.index for page in seat.pages]
-            spans.append(Span(tokens + guesses, seat.cached, pages, scored))
+            spans.append(Span(tokens, seat.cached, pages, scored))
         logits = forward(self._network, self._cache, spans, copies)
-        writing: list[tuple[_Seat, Row, Span]] = []
-        lines: list[int] = []
+        writing: dict[int, Row] = {}
         end = 0
         for seat, span in zip(seats, spans, strict=True):
             start, end = end, end + span.scored
+            _note_cached(seat, span.start + len(span.tokens))
             if isinstance(seat.row, ScoredRow):
                 seat.row.take(logits[start:end], len(span.tokens))
-                _note_cached(seat, span.start + len(span.tokens))
-            else:
-                writing.append((seat, seat.row, span))
-                lines += range(start, end)
-        draws = [(row, ahead) for _, row, span in writing for ahead in range(span.scored)]
-        chosen = iter(choose(logits[lines] if len(lines) < end else logits, draws) if draws else ())
-        for seat, row, span in writing:
-            _note_cached(seat, _advance(row, span, [next(chosen) for _ in range(span.scored)]))
+            elif span.scored:
+                writing[start] = seat.row
+        if rows := list(writing.values()):
+            chosen = choose(logits[list(writing)] if len(rows) < end else logits, rows)
+            for row, token in zip(rows, chosen, strict=True):
+                row.append(token)
 
     def _make_room(self) -> None:
         """Give each row a page for its next token. If none is free, the newest row waits again."""
@@ -118,30 +114,6 @@ class ContinuousBatch:
             self._waiting.remove(row)
             self._seats[row] = seat
         return copies
-
-    def _guess(self, seats: list[_Seat]) -> list[list[int]]:
-        offers = []
-        for seat in seats:
-            row = seat.row
-            if isinstance(row, Row) and seat.behind == 1 and not row.constraint:
-                room = min(row.room - 1, len(seat.pages) * PAGE - len(row.tokens))
-                offers.append(seat.guesser.offer(row.tokens, room))
-            else:
-                offers.append([])
-        return share_out(offers, sum(seat.behind for seat in seats))
-
-
-def _advance(row: Row, span: Span, chosen: list[int]) -> int:
-    """Append what was chosen, as far as the guesses that it rests on were right.
-
-    Gives the number of the row's tokens that the cache now holds.
-    """
-    guesses = span.tokens[len(span.tokens) - len(chosen) + 1 :] if chosen else []
-    right = common_length(guesses, chosen)
-    for token in chosen[: right + 1]:
-        if not row.outcome:
-            row.append(token)
-    return min(span.start + len(span.tokens) - len(guesses) + right, len(row.tokens))
 
 
 def _note_cached(seat: _Seat, end: int) -> None:

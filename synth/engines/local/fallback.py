@@ -50,7 +50,7 @@ class GenerateBatch:
         def pick(_: Tensor, logits: Tensor) -> Tensor:
             live = [i for i, row in enumerate(rows) if not row.outcome]
             picked = torch.zeros_like(logits)
-            chosen = choose(logits[live], [(rows[i], 0) for i in live])
+            chosen = choose(logits[live], [rows[i] for i in live])
             for i, token in zip(live, chosen, strict=True):
                 rows[i].append(token)
                 picked[i, token] = 1

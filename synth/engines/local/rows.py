@@ -48,9 +48,9 @@ class Row:
         """How many more tokens the row may write."""
         return min(self.sampling.max_tokens - self.written, self._context - len(self.tokens))
 
-    def uniform(self, ahead: int, attempt: int) -> float:
+    def uniform(self, attempt: int) -> float:
         """The random number for a token. It hangs on nothing but the request and the position."""
-        return random.Random(f"{self._seed} {len(self.tokens) + ahead} {attempt}").random()
+        return random.Random(f"{self._seed} {len(self.tokens)} {attempt}").random()
 
     def append(self, token: int) -> None:
         healing = isinstance(self.constraint, Healing)

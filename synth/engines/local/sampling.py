@@ -14,10 +14,10 @@ _BLOCK = 256
 _COLDEST = 1e-4
 
 
-def choose(logits: Tensor, draws: Sequence[tuple[Row, int]]) -> list[int]:
-    """A token for each line of `logits`, given its row and how far past the row's end it is."""
+def choose(logits: Tensor, rows: Sequence[Row]) -> list[int]:
+    """A token for each line of `logits`, given its row."""
     logits = logits.to(torch.float32, copy=True)
-    for line, (row, _) in zip(logits, draws, strict=True):
+    for line, row in zip(logits, rows, strict=True):
         if row.constraint:
             allowed = row.constraint.allowed().to(line.device)
             allowed = allowed[allowed < len(line)]
@@ -29,30 +29,30 @@ def choose(logits: Tensor, draws: Sequence[tuple[Row, int]]) -> list[int]:
             "The model's output is not a number. Set `dtype: float32`; if that does not help, "
             "its weights are damaged."
         )
-    chosen = torch.zeros(len(draws), dtype=torch.long, device=logits.device)
-    greedy = [i for i, (row, _) in enumerate(draws) if row.sampling.temperature < _COLDEST]
+    chosen = torch.zeros(len(rows), dtype=torch.long, device=logits.device)
+    greedy = [i for i, row in enumerate(rows) if row.sampling.temperature < _COLDEST]
     if greedy:
         chosen[greedy] = logits[greedy].argmax(dim=1)
-    if len(greedy) < len(draws):
-        temperatures = [[max(row.sampling.temperature, _COLDEST)] for row, _ in draws]
+    if len(greedy) < len(rows):
+        temperatures = [[max(row.sampling.temperature, _COLDEST)] for row in rows]
         weights = logits.sub_(peaks).div_(logits.new_tensor(temperatures)).exp_()
-        lines = [i for i, (row, _) in enumerate(draws) if row.sampling.temperature >= _COLDEST]
-        chosen[lines] = _sample(weights[lines] if greedy else weights, [draws[i] for i in lines])
+        lines = [i for i, row in enumerate(rows) if row.sampling.temperature >= _COLDEST]
+        chosen[lines] = _sample(weights[lines] if greedy else weights, [rows[i] for i in lines])
     return chosen.tolist()
 
 
-def _sample(weights: Tensor, draws: Sequence[tuple[Row, int]]) -> Tensor:
+def _sample(weights: Tensor, rows: Sequence[Row]) -> Tensor:
     """Nucleus sampling by rejection, which spares sorting the vocabulary.
 
     A token is outside the nucleus if the likelier ones already hold `top_p` of the mass. So is
     every token no likelier than it, and the next attempt leaves those out.
     """
-    nuclei = [row.sampling.top_p for row, _ in draws]
-    chosen = _draw(weights, draws, 0)
+    nuclei = [row.sampling.top_p for row in rows]
+    chosen = _draw(weights, rows, 0)
     if min(nuclei) >= 1:
         return chosen
     limits = weights.new_tensor([p if p < 1 else torch.inf for p in nuclei]) * weights.sum(dim=1)
-    lines = torch.arange(len(draws), device=weights.device)
+    lines = torch.arange(len(rows), device=weights.device)
     for attempt in count(1):
         weights = weights * (weights > weights.gather(1, chosen[lines, None]))
         mass = weights.sum(dim=1)
@@ -60,22 +60,22 @@ def _sample(weights: Tensor, draws: Sequence[tuple[Row, int]]) -> Tensor:
         weights, lines = weights[outside], lines[outside]
         if not len(lines):
             break
-        chosen[lines] = _draw(weights, [draws[i] for i in lines.tolist()], attempt)
+        chosen[lines] = _draw(weights, [rows[i] for i in lines.tolist()], attempt)
     return chosen
 
 
-def _draw(weights: Tensor, draws: Sequence[tuple[Row, int]], attempt: int) -> Tensor:
+def _draw(weights: Tensor, rows: Sequence[Row], attempt: int) -> Tensor:
     """A block of the vocabulary, then a token in it: two short running sums for a long one."""
     if spare := -weights.shape[1] % _BLOCK:
         weights = torch.nn.functional.pad(weights, (0, spare))
-    blocks = weights.view(len(draws), -1, _BLOCK)
+    blocks = weights.view(len(rows), -1, _BLOCK)
     uniforms = torch.tensor(
-        [[row.uniform(ahead, 2 * attempt + level) for level in (0, 1)] for row, ahead in draws],
+        [[row.uniform(2 * attempt + level) for level in (0, 1)] for row in rows],
         dtype=torch.float64,
         device=weights.device,
     )
     block = _invert(blocks.sum(dim=2), uniforms[:, :1])
-    return block * _BLOCK + _invert(blocks[torch.arange(len(draws)), block], uniforms[:, 1:])
+    return block * _BLOCK + _invert(blocks[torch.arange(len(rows)), block], uniforms[:, 1:])
 
 
 def _invert(weights: Tensor, uniforms: Tensor) -> Tensor:

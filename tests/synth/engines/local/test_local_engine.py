@@ -95,16 +95,6 @@ def test_a_finished_row_is_replaced_at_once(llama, steps):
     assert [len(spans) for spans in steps[:20]] == [2] * 20
 
 
-def test_guesses_save_steps_and_leave_the_text_alone(tmp_path, steps, monkeypatch):
-    repetitive = tiny_model(tmp_path, initializer_range=0.05)
-    requests = [request(STORY, sample=n, temperature=0.03 * n, max_tokens=150) for n in range(2)]
-    guessed, guessing_steps = ask(repetitive, requests, concurrency=1), len(steps)
-    steps.clear()
-    monkeypatch.setattr(batch, "share_out", lambda offers, load: [[] for _ in offers])
-    assert ask(repetitive, requests, concurrency=1) == guessed
-    assert guessing_steps < 0.9 * len(steps)
-
-
 def test_text_ends_before_the_first_stop_string(llama):
     [whole] = ask(llama, [request(max_tokens=60)])
     assert (whole.finish, whole.completion_tokens, whole.stopped_at) == (Finish.LENGTH, 60, None)

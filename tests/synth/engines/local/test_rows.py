@@ -76,8 +76,9 @@ def test_tokens_are_drawn_with_the_right_chances(vocabulary, temperature, top_p,
     tokens, draws = [599, 0, 256, 255], 3000
     logits = torch.full((600,), -torch.inf)
     logits[tokens] = torch.tensor([0.5, 0.3, 0.15, 0.05]).log()
-    row = Row(request(temperature=temperature, top_p=top_p), vocabulary, 999)
-    counts = Counter(choose(logits.expand(draws, -1), [(row, n) for n in range(draws)]))
+    requests = (request(temperature=temperature, top_p=top_p, sample=n) for n in range(draws))
+    rows = [Row(one, vocabulary, 999) for one in requests]
+    counts = Counter(choose(logits.expand(draws, -1), rows))
     assert set(counts) == {token for token, weight in zip(tokens, weights, strict=True) if weight}
     expected = [weight / sum(weights) for weight in weights]
     assert [counts[token] / draws for token in tokens] == pytest.approx(expected, abs=0.03)
