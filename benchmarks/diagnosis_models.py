@@ -56,12 +56,14 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("locators", nargs="+", choices=["likelihood", "judge", "rollout"])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
+    parser.add_argument("--dtype", default="auto")
     parser.add_argument("--count", type=int, default=20, help="solutions of each set")
     parser.add_argument("--tuning", action="store_true", help="take the tuning halves")
     parser.add_argument("--width", type=int, default=20, help="solutions at a time")
     parser.add_argument("--corpus", type=Path, required=True, help="a folder for the journal")
     options = parser.parse_args()
-    model = {"engine": "transformers", "model": options.model}
+    model = {"engine": "transformers", "model": options.model, "dtype": options.dtype}
+    model["cache_gb"] = 2
     diagnose = {"locate": ["arithmetic", "reference", *options.locators], "votes": 1}
     recipe = Recipe.model_validate(
         {"problems": "unused", "policy": model, "teacher": model, "diagnose": diagnose}
@@ -72,9 +74,8 @@ def main() -> None:
         for name, read in {"Mr-Ben": mr_ben, "MR-GSM8K": mr_gsm8k}.items():
             labelled = list(read(options.data))
             rows = half(labelled, tuning=options.tuning)[: options.count]
-            commonest = Counter(r.step or 0 for r in half(labelled, tuning=True)).most_common()[0][
-                0
-            ]
+            steps = Counter(row.step or 0 for row in half(labelled, tuning=True))
+            [(commonest, _)] = steps.most_common(1)
             guess = Trial(Finding(step=commonest, confidence=0, explanation=""), 0, 0)
             results = {f"always step {commonest + 1}": [guess] * len(rows)}
             for locator in locators_for(recipe.diagnose, build.verifier.kind):
