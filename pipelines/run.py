@@ -16,7 +16,7 @@ from corrigo.pipelines.stages.commit import Outcome, commit_build
 from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.history.versions import check_tag_name
 from corrigo.storage.stores.store import open_store
-from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
+from corrigo.synth.verifier.verifier import open_kind
 
 if TYPE_CHECKING:
     from corrigo.pipelines.dry_run import Estimate
@@ -66,7 +66,7 @@ def checked_build(
     for stage in planned_stages(recipe):
         if stage.check:
             stage.check(recipe)
-    if recipe.task.tools and (warning := require_sandbox(recipe.task.tools)) and progress:
+    if (warning := open_kind(recipe.task).check()) and progress:
         progress.warn(warning)
     if recipe.tag is not None:
         check_tag_name(recipe.tag)

@@ -13,10 +13,12 @@ from corrigo.storage.journal import Journal
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.error_types import MEANINGS
+from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.boxes import last_box
 from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
 from corrigo.synth.tools.toolbox import Python, Tool
 
 _MARKED = re.compile(
@@ -59,6 +61,8 @@ class TaskKind:
     needs_gold: ClassVar[bool] = True
     short_answers: ClassVar[bool] = False
     """Whether `judge` only compares a final answer, so quickly that it needs no thread."""
+    by_turn: ClassVar[bool] = False
+    """Whether a step is a whole turn: what the model said, with its calls' outputs."""
     error_types: ClassVar[Mapping[str, str]] = {str(name): text for name, text in MEANINGS.items()}
     locators: ClassVar[Sequence[Any]] = ()
     """Each a `Locator`. They run unless `diagnose.locate` names others."""
@@ -75,6 +79,11 @@ class TaskKind:
 
     def __init__(self, task: Task, limits: VerifySettings, journal: Journal | None) -> None:
         self.task, self.limits, self.journal = task, limits, journal
+
+    def check(self) -> str | None:
+        """Before a build: raise `UserError` if it could not run. It may give a warning."""
+        runs_python = any(isinstance(tool, Python) for tool in self.tools())
+        return require_sandbox(self.task.tools) if runs_python and self.task.tools else None
 
     def read_gold(self, value: Any) -> tuple[str, dict[str, Any]] | None:
         """A file's gold as text, and what it adds to the spec. None reads a worked solution's."""
@@ -97,6 +106,12 @@ class TaskKind:
     def judge(self, problem: Problem, episode: Episode) -> Any:
         """A `Ruling`, a bool, or None if it cannot tell. It may be async."""
         raise NotImplementedError("a task kind needs a method `judge(problem, episode)`")
+
+    def steps(self, episode: Episode) -> tuple[str, ...]:
+        """The parts of which a diagnosis names one. They join back to the response."""
+        if self.by_turn and episode.turns:
+            return tuple(exchange.said + exchange.output for exchange in episode.exchanges)
+        return split_steps(episode.response)
 
     def final_answer(self, said: str) -> str | None:
         """What the text last marks as its answer: in a box, in tags or after `Answer:`."""

@@ -3,7 +3,7 @@
 import os
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from corrigo.storage.errors import did_you_mean
 from corrigo.storage.records.segments import Role
@@ -15,6 +15,15 @@ from corrigo.synth.tools.settings import ToolSettings
 _KINDS = {
     "math": "corrigo.synth.tasks.maths.kind:Mathematics",
     "qa": "corrigo.synth.tasks.qa:ShortAnswers",
+    "code": "corrigo.synth.tasks.code.kind:Code",
+    "search": "corrigo.synth.tasks.search.kind:Search",
+    "workspace": "corrigo.synth.tasks.workspace.kind:Workspace",
+    "recorded": "corrigo.synth.tasks.recorded:Recorded",
+}
+# These kinds cannot do without their tools. Ten searches is SimpleDeepSearcher's cap.
+_TOOLS = {
+    "search": {"style": "native", "max_calls": 10},
+    "workspace": {"style": "native", "max_calls": 12},
 }
 _UNNAMED_KIND = "corrigo.synth.tasks.maths.kind:PerhapsMathematics"
 _INSTRUCTIONS = {
@@ -32,7 +41,8 @@ class Task(Settings):
     """How problems are put to the model, and how its answers are judged."""
 
     kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
-    """`math`, `qa`, or [your own](adding-a-task.md) `module:Name`. By default `math`."""
+    """`math`, `qa`, `code`, `search`, `workspace`, `recorded`, or
+    [your own](adding-a-task.md) `module:Name`. By default `math`."""
     system: str | None = None
     """The system message. Without one, the chat template's own default applies."""
     answer_format: Literal["boxed", "line", "free"] = "boxed"
@@ -54,6 +64,15 @@ class Task(Settings):
                 f"`{kind}` is not a kind or a `module:Name`. {did_you_mean(kind, _KINDS)}"
             )
         return kind
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_its_kinds_tools(cls, fields: Any) -> Any:
+        match fields:
+            case {"kind": str(kind)} if kind in _TOOLS:
+                if isinstance(given := fields.get("tools") or {}, dict):
+                    return {**fields, "tools": _TOOLS[kind] | given}
+        return fields
 
     @classmethod
     def judged_by(cls, name: str) -> Self:

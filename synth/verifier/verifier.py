@@ -18,7 +18,6 @@ from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Segment
 from corrigo.synth import plugins
-from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.kind import MAY_WAIT, MustWait, Ruling, TaskKind
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
@@ -107,7 +106,7 @@ class Verifier:
         ruling = await self.rule(problem, episode)
         return replace(
             attempt,
-            steps=attempt.steps or split_steps(attempt.response),
+            steps=attempt.steps or self.kind.steps(episode),
             answer=ruling.answer,
             verdict=ruling.verdict,
             score=ruling.score,
