@@ -22,13 +22,20 @@ def runs_on(device: torch.device) -> bool:
 
 
 def quantize(network: Any) -> None:
-    """Round the weights now, and each token's input as it comes. Each has a scale of its own."""
+    """Round the weights, and each token's input as it comes. Each has a scale of its own."""
     for layer in network.modules():
         if type(layer) is torch.nn.Linear:
-            weights, scales = _scaled(layer.weight, _WEIGHT_PEAK)
-            packed = torch.ops.onednn.qlinear_prepack(weights.round_().to(torch.int8), None)
-            zeros = torch.zeros(layer.out_features, dtype=torch.long)
-            layer.forward = partial(_linear, packed, scales.view(-1), zeros, layer.bias)  # type: ignore[method-assign]
+            layer.forward = partial(_first_call, layer)  # type: ignore[method-assign]
+
+
+def _first_call(layer: Any, inputs: Tensor) -> Tensor:
+    """Only a layer that is called gives up its floats: a model may read another's directly."""
+    weights, scales = _scaled(layer.weight, _WEIGHT_PEAK)
+    packed = torch.ops.onednn.qlinear_prepack(weights.round_().to(torch.int8), None)
+    zeros = torch.zeros(layer.out_features, dtype=torch.long)
+    layer.forward = partial(_linear, packed, scales.view(-1), zeros, layer.bias)
+    layer.weight = torch.nn.Parameter(layer.weight.new_empty(0), requires_grad=False)
+    return _linear(packed, scales.view(-1), zeros, layer.bias, inputs)
 
 
 def _linear(

@@ -69,3 +69,11 @@ def test_another_processor_is_refused(llama, monkeypatch):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
     with pytest.raises(UserError, match="x86 processor with AVX2"):
         load_model(find_checkpoint(str(llama)), "cpu", "int8")
+
+
+@on_x86
+def test_a_layer_holds_no_floats_once_it_has_run_and_another_keeps_them():
+    called, read = layers = torch.nn.ModuleList(torch.nn.Linear(8, 4) for _ in range(2))
+    integers.quantize(layers.requires_grad_(False))
+    assert torch.equal(called(torch.ones(1, 8)), called(torch.ones(1, 8)))
+    assert (called.weight.numel(), read.weight.numel()) == (0, 32)
