@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from corrigo.storage import spans
+from corrigo.storage.errors import UserError
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Role, Segment
-from corrigo.synth.engines.protocol import Finish, Message, Request
+from corrigo.synth.engines.protocol import Completion, Finish, Message, Request
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.trace import (
     Episode,
@@ -19,7 +20,14 @@ from corrigo.synth.tasks.trace import (
     reply,
     resume_point,
 )
-from corrigo.synth.tools.calls import FENCE, OPENING_FENCE, calls_in, fenced_calls, native_calls
+from corrigo.synth.tools.calls import (
+    FENCE,
+    OPENING_FENCE,
+    Call,
+    calls_in,
+    fenced_calls,
+    native_calls,
+)
 from corrigo.synth.tools.toolbox import declarations, used_in
 
 NO_CALLS_LEFT = "This was not run, since no calls are left. Give the final answer."
@@ -27,23 +35,33 @@ NO_CALLS_LEFT = "This was not run, since no calls are left. Give the final answe
 # It also matches the start of a block that names no language, and then the model just goes on.
 _STOP = f"{FENCE}\n"
 _OPEN_BLOCK = re.compile(rf"{OPENING_FENCE}(?:(?!```).)*\Z", re.DOTALL)
+_END_OF_SEARCH = "</search>"
+_OPEN_SEARCH = re.compile(r"<search>(?:(?!</?search>).)*\Z", re.DOTALL)
+_STOPS = {"code": (_STOP,), "tags": (_END_OF_SEARCH,), "native": ()}
+
+Sampled = tuple[Request, Completion]
+
+
+@dataclass(frozen=True)
+class LiveEpisode(Episode):
+    sampled: tuple[Sampled, ...] = ()
+    """Each request to the policy with its completion, in order, for RL to train on. The trace may
+    lack the end of a completion: what follows a call is dropped."""
 
 
 async def run_episode(
     kit: Kit, problem: Problem, request: Request, turns: Sequence[Segment] | None = None
-) -> Episode:
+) -> LiveEpisode:
     """A whole response, from the request's prefix on. `turns` are those that it was cut from."""
     assert kit.policy is not None
     if kit.task.tools is None:
         done = await kit.policy.complete(request)
         text, cut_off = request.prefix + done.text, done.finish is Finish.LENGTH
-        return Episode(text, None, cut_off, done.prompt_tokens, done.completion_tokens)
+        tokens = done.prompt_tokens, done.completion_tokens
+        return LiveEpisode(text, None, cut_off, *tokens, sampled=((request, done),))
     start = resume_point(exchanges_of(turns), len(request.prefix)) if turns else None
     rollout = Rollout(kit, request, problem)
-    trace = await rollout.finish(*start or ((), request.prefix.rstrip(" ")))
-    made = as_turns(trace)
-    spent = rollout.truncated, rollout.prompt_tokens, rollout.generated_tokens
-    return Episode("".join(turn.text for turn in made), made if trace[1:] else None, *spent)
+    return rollout.episode(await rollout.finish(*start or ((), request.prefix.rstrip(" "))))
 
 
 class Rollout:
@@ -53,16 +71,35 @@ class Rollout:
         assert kit.policy is not None and kit.task.tools is not None
         self._policy, self._settings = kit.policy, kit.task.tools
         self._toolbox = kit.toolbox(problem)
-        self._runs_blocks = self._settings.style == "code"
+        self._style = self._settings.style
+        if self._style == "tags" and "search" not in self._toolbox.tools:
+            raise UserError(
+                "task.tools.style: `tags` calls only a tool named `search`, and this task has "
+                "none. Use `native`."
+            )
         self._request = replace(
             request,
-            sampling=replace(request.sampling, stop=(_STOP,) * self._runs_blocks),
+            sampling=replace(request.sampling, stop=_STOPS[self._style]),
             tools=declarations(kit.kind.tools(), self._settings),
         )
         self.truncated = False
-        self.prompt_tokens = 0
-        """Of the first request."""
-        self.generated_tokens = 0
+        self.sampled: list[Sampled] = []
+
+    @property
+    def generated_tokens(self) -> int:
+        return sum(max(done.completion_tokens, bool(done.stopped_at)) for _, done in self.sampled)
+
+    def episode(self, trace: Sequence[Exchange]) -> LiveEpisode:
+        """A finished trace as a kind judges it."""
+        turns = as_turns(trace)
+        return LiveEpisode(
+            "".join(turn.text for turn in turns),
+            turns if trace[1:] else None,
+            self.truncated,
+            self.sampled[0][1].prompt_tokens if self.sampled else 0,
+            self.generated_tokens,
+            sampled=tuple(self.sampled),
+        )
 
     async def finish(self, history: Sequence[Exchange] = (), opening: str = "") -> list[Exchange]:
         """The whole trace, going on from `history` and the start of a turn."""
@@ -85,7 +122,7 @@ class Rollout:
         for call in calls_in(said):
             spent = len(used) >= self._settings.max_calls
             output = NO_CALLS_LEFT if spent else await self._toolbox.run(call, used)
-            replies.append(reply(f"{output}\n", Role.TOOL) if native else inline_reply(output))
+            replies.append(reply(f"{output}\n", Role.TOOL) if native else _inline(call, output))
             used.append((call, replies[-1].text))
         return Exchange(said, tuple(replies))
 
@@ -93,22 +130,17 @@ class Rollout:
         """What the model writes up to the end of a call or of its turn, and which it was."""
         messages, prefix = _conversation(history)
         while (room := self._request.sampling.max_tokens - self.generated_tokens) > 0:
-            completion = await self._policy.complete(
-                replace(
-                    self._request,
-                    messages=(*self._request.messages, *messages),
-                    prefix=prefix + said,
-                    sampling=replace(self._request.sampling, max_tokens=room),
-                )
+            request = replace(
+                self._request,
+                messages=(*self._request.messages, *messages),
+                prefix=prefix + said,
+                sampling=replace(self._request.sampling, max_tokens=room),
             )
-            self.prompt_tokens = self.prompt_tokens or completion.prompt_tokens
-            self.generated_tokens += max(completion.completion_tokens, bool(completion.stopped_at))
+            completion = await self._policy.complete(request)
+            self.sampled.append((request, completion))
             said += completion.text
-            stopped = completion.finish is Finish.STOP and self._runs_blocks
-            # Not every server tells a stop string from the end of the turn. An open block does.
-            stopped = stopped and bool(completion.stopped_at or said.count(FENCE) % 2)
-            if stopped:
-                said = _closed(said, sure=completion.stopped_at is not None)
+            if stopped := completion.finish is Finish.STOP and self._stopped(said, completion):
+                said = self._closed(said, sure=completion.stopped_at is not None)
             if call := self._up_to_call(said):
                 return call, True
             if completion.finish is Finish.LENGTH:
@@ -118,22 +150,38 @@ class Rollout:
         self.truncated = True
         return said, False
 
+    def _stopped(self, said: str, completion: Completion) -> bool:
+        """Not every server tells a stop string from the end of the turn. An open call does."""
+        is_open = {"code": said.count(FENCE) % 2, "tags": _OPEN_SEARCH.search(said)}
+        return self._style in is_open and bool(completion.stopped_at or is_open[self._style])
+
+    def _closed(self, said: str, *, sure: bool) -> str:
+        # A server that parses thinking closes a thought in which generation stopped.
+        if (_OPEN_SEARCH if self._style == "tags" else _OPEN_BLOCK).search(said):
+            said = said.removesuffix(spans.USUAL.tags[1])
+        if self._style == "tags":
+            return said + _END_OF_SEARCH
+        return said + ("" if sure or said.rstrip(" ").endswith("\n") else "\n") + _STOP
+
     def _up_to_call(self, said: str) -> str | None:
         """What follows a call was written without its output, and so is dropped."""
-        blocks, natives = fenced_calls(said) if self._runs_blocks else [], native_calls(said)
-        if blocks and not (natives and natives[0].start < blocks[0].start):
-            return f"{said[: blocks[0].end]}\n"
+        inline, natives = fenced_calls(said) if self._style == "code" else [], native_calls(said)
+        if self._style == "tags":
+            inline = [call for call in calls_in(said) if call.text.endswith(_END_OF_SEARCH)]
+        if inline and not (natives and natives[0].start < inline[0].start):
+            return f"{said[: inline[0].end]}\n"
         if not natives:
             return None
         apart = (one for one, other in pairwise(natives) if said[one.end : other.start].strip())
         return said[: next(apart, natives[-1]).end]
 
 
-def _closed(said: str, *, sure: bool) -> str:
-    # A server that parses thinking closes a thought in which generation stopped.
-    if _OPEN_BLOCK.search(said):
-        said = said.removesuffix(spans.USUAL.tags[1])
-    return said + ("" if sure or said.rstrip(" ").endswith("\n") else "\n") + _STOP
+def _inline(call: Call, output: str) -> Segment:
+    if not call.text.endswith(_END_OF_SEARCH):
+        return inline_reply(output)
+    # A passage must not end its own block.
+    shown = output.replace("</information>", "</ information>")
+    return reply(f"<information>{shown}</information>\n", Role.ASSISTANT)
 
 
 def _conversation(history: Sequence[Exchange]) -> tuple[list[Message], str]:

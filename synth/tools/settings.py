@@ -8,11 +8,12 @@ from corrigo.storage.settings import Settings
 
 
 class ToolSettings(Settings):
-    """How the policy runs Python while it solves a problem."""
+    """How the policy calls tools while it solves a problem."""
 
-    style: Literal["code", "native"] = "code"
+    style: Literal["code", "native", "tags"] = "code"
     """`code`: a fenced Python block is run, and its output follows in the same turn. `native`: the
-    chat template's function calls, for a server that cannot continue a partial answer."""
+    chat template's function calls, for any tool and any server. `tags`: Search-R1's `<search>`,
+    answered by `<information>` in the same turn."""
     max_calls: int = Field(4, ge=1)
     """The most calls that are run for one attempt."""
     seconds: float = Field(10, gt=0, le=3600)

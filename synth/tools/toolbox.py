@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from corrigo.storage import spans
 from corrigo.storage.ids import digest
@@ -34,6 +34,15 @@ class Tool(Protocol):
 
     async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
         """The output. A failure is an output too, with a line such as `ValueError: ...`."""
+        ...
+
+
+@runtime_checkable
+class HasFingerprint(Protocol):
+    """A tool whose output hangs on more than the problem's id and the calls, such as on files."""
+
+    def fingerprint(self, problem: Problem) -> object:
+        """JSON that changes when an output might. It is asked at every call, so keep it cheap."""
         ...
 
 
@@ -97,6 +106,7 @@ class Toolbox:
             [(used.arguments, output) for used, output in earlier],
             [call.name, call.arguments],
             *[self.version, self.problem.id, [used.name for used, _ in earlier]] * sees_more,
+            *([tool.fingerprint(self.problem)] if isinstance(tool, HasFingerprint) else ()),
         )
         if not self.journal.get(key):
             output = await tool.run(call, earlier, self.problem)
