@@ -1,0 +1,1 @@
+"""Workspace tasks that are made and not read: from a seed, or by a teacher."""
