@@ -24,6 +24,7 @@ from corrigo.report.sections import (
     notes,
     overview,
     rounds,
+    traces,
     training,
 )
 from corrigo.report.typesetting import typeset
@@ -35,6 +36,7 @@ from corrigo.terminal.text import printable
 _SECTIONS = {
     "Funnel": funnel,
     "Corrections": corrections,
+    "Traces": traces,
     "Difficulty": difficulty,
     "Errors": errors,
     "Checkpoints": checkpoints,

@@ -6,7 +6,8 @@ from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.stages.diagnosing.coverage import trust_in
 from corrigo.pipelines.stages.verify import answers_in_thought
 from corrigo.storage import sql
-from corrigo.terminal.text import print_next_steps, printable, show_segments
+from corrigo.terminal.text import print_next_steps, printable
+from corrigo.terminal.turns import show_segments
 
 # A short correction of a surely located error shows best what one is.
 _EXAMPLE = """

@@ -7,7 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from corrigo.storage.sql.lineage import Lineage
-from corrigo.terminal.text import printable, show_segments
+from corrigo.terminal.text import printable
+from corrigo.terminal.turns import show_segments, turn_of_step
 
 _Row = dict[str, Any]
 
@@ -29,7 +30,8 @@ class _Story:
         self._say(f"Problem {problem['id']}{_origin(problem)}", "bold")
         self._say(problem["question"])
         imported = problem["imported_answer"]
-        self._say(f"Gold: {problem['answer']}" + (f" (imported as {imported})" if imported else ""))
+        if gold := problem["answer"]:
+            self._say(f"Gold: {gold}" + (f" (imported as {imported})" if imported else ""))
         if problem["reference"]:
             self._say(f"Reference: {problem['reference']}", "dim")
         self._fate(problem["id"])
@@ -54,14 +56,14 @@ class _Story:
         marks = {
             d["first_error_step"]: "guess" if d["trusted"] is False else "wrong" for d in diagnoses
         }
-        steps = Table.grid(padding=(0, 2))
-        steps.add_column(justify="right", no_wrap=True)
-        steps.add_column(overflow="fold")
-        for index, step in enumerate(attempt["steps"]):
-            label = f"{marks[index]} > {index}" if index in marks else f"{index:>9}"
-            style = "red" * (marks.get(index) == "wrong")
-            steps.add_row(Text(label), Text(printable(step).strip()), style=style)
-        self._out.print(steps)
+        turns, steps = attempt["turns"], attempt["steps"]
+        if turns:
+            marks = {turn_of_step(turns, steps, step): mark for step, mark in marks.items()}
+        self._out.print(show_segments(turns, marks) if turns else _numbered(steps, marks))
+        if attempt["score"] is not None:
+            self._say(f"Score: {attempt['score']:g}")
+        if attempt["feedback"]:
+            self._say(f"Feedback: {attempt['feedback']}")
         for found in diagnoses:
             self._say(
                 f"Diagnosis ({found['locator']}, {found['error_type']}, "
@@ -95,6 +97,17 @@ class _Story:
 
     def _say(self, text: str, style: str = "") -> None:
         self._out.print(printable(text), style=style)
+
+
+def _numbered(texts: list[str], marks: dict[int, str]) -> Table:
+    steps = Table.grid(padding=(0, 2))
+    steps.add_column(justify="right", no_wrap=True)
+    steps.add_column(overflow="fold")
+    for index, step in enumerate(texts):
+        label = f"{marks[index]} > {index}" if index in marks else f"{index:>9}"
+        style = "red" * (marks.get(index) == "wrong")
+        steps.add_row(Text(label), Text(printable(step).strip()), style=style)
+    return steps
 
 
 def _origin(row: _Row) -> str:

@@ -3,12 +3,9 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 10_000
@@ -35,17 +32,3 @@ def print_next_steps(out: Console, commands: Iterable[str], corpus: str) -> None
     out.print("\nNext", style="bold")
     for command in commands:
         out.print(printable(f"  corrigo {command}{where}"), soft_wrap=True)
-
-
-_STYLES = {"error": "red", "reflection": "yellow", "fix": "green", "tool_output": "dim"}
-
-
-def show_segments(segments: Iterable[Mapping[str, Any]]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for segment in segments:
-        label = f"  {segment['kind']} ({segment['origin']}{'' if segment['train'] else ', masked'})"
-        text = printable(segment["text"]).strip()
-        table.add_row(Text(label), Text(text, style=_STYLES.get(segment["kind"], "")))
-    return table

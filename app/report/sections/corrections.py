@@ -2,12 +2,12 @@
 
 from markupsafe import Markup
 
+from corrigo.report.trace_parts import typeset_parts
 from corrigo.report.typesetting import typeset
 from corrigo.report.version import Row, Version
 
 _MOST = 300
 _MOST_BYTES = 4_000_000
-_MOST_PARTS = 40
 _TELLING = {"error", "reflection", "fix"}
 
 # Ids are hashes, so their order is a fair draw that later versions mostly keep.
@@ -46,9 +46,7 @@ def gather(version: Version) -> Row | None:
         return None
     cards, room = [], _MOST_BYTES
     for row in _in_reading_order(version.rows(_SAMPLE, ids=ids)):
-        segments = _with_wrong_step(row)
-        row["parts"] = [_typeset(segment) for segment in segments[:_MOST_PARTS]]
-        row["more_parts"] = len(segments[_MOST_PARTS:])
+        row |= typeset_parts(_with_wrong_step(row))
         row["question"], row["answer"] = typeset(row["question"]), _gold(row["answer"])
         texts = [row["question"], row["answer"], *(part["html"] for part in row["parts"])]
         if (size := sum(len(text.encode()) + 200 for text in texts)) <= room:
@@ -86,9 +84,3 @@ def _with_wrong_step(row: Row) -> list[Row]:
         cut = {"text": row["replaced"], "kind": "error", "origin": None, "train": None}
         segments.insert(place, cut)
     return segments
-
-
-def _typeset(segment: Row) -> Row:
-    if segment["kind"] == "tool_output":
-        return {**segment, "html": typeset(segment["text"].strip("\n"), math=False)}
-    return {**segment, "html": typeset(segment["text"].strip())}
