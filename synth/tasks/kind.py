@@ -63,6 +63,8 @@ class TaskKind:
     """Whether `judge` only compares a final answer, so quickly that it needs no thread."""
     by_turn: ClassVar[bool] = False
     """Whether a step is a whole turn: what the model said, with its calls' outputs."""
+    partial_credit: ClassVar[bool] = False
+    """Whether RL is rewarded with a ruling's score, from 0 to 1, in place of its verdict."""
     error_types: ClassVar[Mapping[str, str]] = {str(name): text for name, text in MEANINGS.items()}
     locators: ClassVar[Sequence[Any]] = ()
     """Each a `Locator`. They run unless `diagnose.locate` names others."""
