@@ -32,9 +32,12 @@ _INSTRUCTIONS = {
     "free": "",
 }
 # Native calls need no words: the chat template declares the tools.
-_CODE_BLOCKS = (
-    "You can use Python. Write the code in a ```python block, and what it prints will follow."
-)
+_HOW_TO_CALL = {
+    "code": "You can use Python. Write the code in a ```python block, and what it prints will "
+    "follow.",
+    "tags": "To search, write <search>your query</search>. The results will follow in "
+    "<information> tags.",
+}
 
 
 class Task(Settings):
@@ -102,8 +105,8 @@ class Task(Settings):
         if instruction is None:
             instruction = self.kind and getattr(self.kind_class(), "instruction", None)
             instruction = _INSTRUCTIONS[self.answer_format] if instruction is None else instruction
-            if tools and self.tools and self.tools.style == "code":
-                instruction = f"{_CODE_BLOCKS} {instruction}".rstrip()
+            if tools and self.tools and self.tools.style in _HOW_TO_CALL:
+                instruction = f"{_HOW_TO_CALL[self.tools.style]} {instruction}".rstrip()
         return f"{question}\n\n{instruction}" if instruction else question
 
 
