@@ -81,6 +81,10 @@ class Embedder:
                 advance(len(batch))
         return self._gather([_key(text) for text in texts])
 
+    def uncached(self, texts: Sequence[str]) -> Vectors:
+        """For texts that come one at a time, such as queries: each would get a file of its own."""
+        return _unit(self._compute(list(texts)).astype("float32"))
+
     def _compute(self, texts: list[str]) -> Vectors:
         model = self._model
         with _quiet():

@@ -1,0 +1,1 @@
+"""The `search` kind: questions that are answered by searching passages."""

@@ -1,0 +1,41 @@
+"""The `search` kind: a short answer, to be found by searching passages."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.records.table import Json
+from corrigo.synth.tasks.kind import Ruling
+from corrigo.synth.tasks.qa import ShortAnswers
+from corrigo.synth.tasks.search.passages import CARRIED, SUPPORT
+from corrigo.synth.tasks.search.retrievers import Retriever, open_retriever
+from corrigo.synth.tasks.search.settings import PassageSettings
+from corrigo.synth.tasks.search.tool import SearchTool
+from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tools.toolbox import Tool
+
+
+class Search(ShortAnswers):
+    instruction = (
+        "Search for each fact that you need. Then give only the short answer, in <answer> tags."
+    )
+    optional = (*ShortAnswers.optional, *CARRIED, *SUPPORT, "question_decomposition")
+    by_turn = True
+
+    @cached_property
+    def retriever(self) -> Retriever:
+        return open_retriever(self.task.passages or PassageSettings(), self.journal)
+
+    def check(self) -> str | None:
+        return super().check() or self.retriever.check()
+
+    def tools(self) -> Sequence[Tool]:
+        assert self.task.tools is not None
+        return [SearchTool(self.retriever, self.task.tools.output_characters)]
+
+    def judge(self, problem: Problem, episode: Episode) -> Ruling:
+        spec = json.loads(problem.spec or "{}")
+        aliases = {k: v for k, v in spec.items() if k in ("alternatives", *ShortAnswers.optional)}
+        return super().judge(replace(problem, spec=Json(json.dumps(aliases))), episode)

@@ -1,0 +1,94 @@
+"""A user's plain Python function as a tool. It runs in the build's process, with no sandbox."""
+
+import asyncio
+import functools
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, get_type_hints
+
+import httpx
+from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
+
+from corrigo.storage.errors import CorrigoError, UserError
+from corrigo.storage.readers.mending import storable
+from corrigo.storage.records.problems import Problem
+from corrigo.storage.secrets import hide_keys
+from corrigo.synth.engines.protocol import RequestFailed
+from corrigo.synth.plugins import load_function
+from corrigo.synth.tools.calls import Call
+from corrigo.synth.tools.toolbox import Used
+
+
+class Function:
+    """Its docstring describes it to the model, and its type hints check the arguments."""
+
+    def __init__(self, name: str) -> None:
+        self._source, self._function = name, load_function(name)
+        self._arguments, schema = _signature(name, self._function)
+        described = {
+            "name": name.partition(":")[2],
+            "description": inspect.getdoc(self._function) or "",
+            "parameters": schema,
+        }
+        self.declaration = {"type": "function", "function": described}
+
+    async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
+        try:
+            given = self._arguments.model_validate(call.arguments)
+        except ValidationError as error:
+            faults = (f"`{'.'.join(map(str, e['loc']))}`: {e['msg']}." for e in error.errors())
+            return f"TypeError: {' '.join(faults)}"
+        fields = type(given).model_fields
+        arguments = {str(fields[name].alias): value for name, value in given}
+        try:
+            result = await called(self._function, **arguments)
+        except CorrigoError:
+            raise
+        except Exception as error:
+            fault = hide_keys(f"{type(error).__name__}: {error}")
+            # A network's trouble is no mistake of the model's, and must not be journaled as one.
+            is_outage = isinstance(error, OSError) and error.filename is None
+            if is_outage or isinstance(error, httpx.TransportError):
+                raise RequestFailed(f"The tool `{self._source}` raised {fault}") from error
+            return storable(f"Error: {fault}")
+        if not isinstance(result, str):
+            result = json.dumps(result, ensure_ascii=False, default=str)
+        return storable(result) if result.strip() else "The function returned nothing."
+
+
+async def called(function: Callable[..., Any], /, *arguments: object, **named: object) -> Any:
+    """A function that is not async runs in a thread, so that it holds no other rollout up."""
+    result = await asyncio.to_thread(function, *arguments, **named)
+    return await result if inspect.isawaitable(result) else result
+
+
+@functools.cache
+def _signature(name: str, function: Callable[..., Any]) -> tuple[type[BaseModel], dict[str, Any]]:
+    """A model of its arguments, and their JSON schema."""
+    try:
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for one in inspect.signature(function).parameters.values():
+            if one.kind not in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY):
+                raise TypeError(f"a call cannot give `{one}` by its name")
+            # The prefix lets a parameter be called `json` or `copy`, as a model's methods are.
+            default = ... if one.default is one.empty else one.default
+            fields[f"given_{one.name}"] = hints.get(one.name, Any), default
+        config = ConfigDict(
+            extra="forbid",
+            coerce_numbers_to_str=True,
+            alias_generator=lambda field: field.removeprefix("given_"),
+        )
+        model = create_model("Arguments", __config__=config, **fields)
+        schema = model.model_json_schema()
+    except (TypeError, ValueError, NameError, PydanticUserError) as error:
+        cause = str(error).split(". ")[0]
+        raise UserError(
+            f"task.functions: `{name}` cannot be a tool: {cause}. Give it named parameters of "
+            "types that JSON can hold."
+        ) from None
+    # Titles only repeat the names, and every prompt would pay for them.
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+    return model, schema
