@@ -7,11 +7,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, get_type_hints
 
-import httpx
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
 
 from corrigo.storage.errors import CorrigoError, UserError
-from corrigo.storage.readers.mending import storable
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.secrets import hide_keys
 from corrigo.synth.engines.protocol import RequestFailed
@@ -47,14 +45,19 @@ class Function:
             raise
         except Exception as error:
             fault = hide_keys(f"{type(error).__name__}: {error}")
-            # A network's trouble is no mistake of the model's, and must not be journaled as one.
-            is_outage = isinstance(error, OSError) and error.filename is None
-            if is_outage or isinstance(error, httpx.TransportError):
+            if _is_outage(error):
                 raise RequestFailed(f"The tool `{self._source}` raised {fault}") from error
-            return storable(f"Error: {fault}")
+            result = f"Error: {fault}"
         if not isinstance(result, str):
             result = json.dumps(result, ensure_ascii=False, default=str)
-        return storable(result) if result.strip() else "The function returned nothing."
+        return str(result.encode(errors="replace").decode().strip() or "It returned nothing.")
+
+
+def _is_outage(error: Exception) -> bool:
+    """A network's trouble is no mistake of the model's, and must not be journaled as one."""
+    from httpx import TransportError
+
+    return isinstance(error, OSError | TransportError) and not getattr(error, "filename", None)
 
 
 async def called(function: Callable[..., Any], /, *arguments: object, **named: object) -> Any:

@@ -3,16 +3,17 @@
 import functools
 import os
 import re
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from corrigo.storage.ids import digest
-from corrigo.storage.readers.locations import Part, find_parts
-from corrigo.storage.readers.splits import Wanted
 from corrigo.storage.settings import Settings, beside_recipe
 from corrigo.synth.embeddings import EmbeddingSettings
 from corrigo.synth.plugins import function_version
+
+if TYPE_CHECKING:
+    from corrigo.storage.readers.locations import Part
 
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 _SERVER = re.compile(r"https?://.+")
@@ -66,7 +67,11 @@ class PassageSettings(Settings):
     def function(self) -> str | None:
         return next(filter(_FUNCTION.fullmatch, self.source), None)
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list["Part"]:
+        # Every command loads the settings, and few of them need the readers.
+        from corrigo.storage.readers.locations import find_parts
+        from corrigo.storage.readers.splits import Wanted
+
         sources = () if self.server or self.function else self.source
         return [part for source in sources for part in find_parts(source, Wanted())]
 
@@ -85,6 +90,6 @@ class PassageSettings(Settings):
 
 
 @functools.cache
-def _hash(part: Part, stamps: object) -> str:
+def _hash(part: "Part", stamps: object) -> str:
     """Each rollout asks, so a file is read again only when its `stamps` change."""
     return part.sha256() or part.name
