@@ -1,1 +1,1 @@
-"""Run a model's Python where it can reach nothing of the machine."""
+"""Run a model's Python or shell commands where they can reach nothing of the machine."""

@@ -1,4 +1,7 @@
-"""Bubblewrap, set up so that Python sees its own libraries and nothing else of the machine."""
+"""Bubblewrap, set up so that Python sees its own libraries and nothing else of the machine.
+
+A shell also sees the system's programs.
+"""
 
 import functools
 import os
@@ -8,23 +11,27 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from corrigo.storage.errors import UserError
 from corrigo.synth.tools.sandbox import seccomp
 from corrigo.synth.tools.settings import ToolSettings
 
 DISK_BYTES = 64 << 20
+ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
+    *("--hostname", "sandbox", "--die-with-parent", "--new-session"),
+)
+AS_NOBODY: tuple[str, ...] = ("--uid", "65534", "--gid", "65534")
 
 # Not all of /usr: containers keep the user's project in /usr/src.
 _SYSTEM = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_ISOLATION = (
-    *("--unshare-all", "--unshare-user", "--uid", "65534", "--gid", "65534", "--cap-drop", "ALL"),
-    *("--hostname", "sandbox", "--die-with-parent", "--new-session"),
-)
+_PROGRAMS = ("/usr/bin", "/bin", "/usr/libexec", "/usr/share", "/etc/alternatives")
+_OWN_PROGRAMS = "/run/bin"
 _PROBE_SECONDS = 60
 
 
@@ -70,7 +77,7 @@ def launching(source: str, settings: ToolSettings) -> Iterator[Launch]:
             yield launch
     else:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            yield Launch(_python(source), _environment(folder), folder)
+            yield Launch(python(source), environment(folder), folder)
 
 
 @functools.cache
@@ -98,51 +105,101 @@ def _probe(bwrap: str) -> str | None:
 
 @contextmanager
 def _sandboxed(bwrap: str, source: str) -> Iterator[Launch]:
-    rules, writing = os.pipe()
+    # Where a folder's size cannot be bounded, no folder is writable.
+    tmp = _writable("/tmp") if _bounds_folders(bwrap) else ["--dir", "/tmp"]
+    mounts = [*tmp, *_libraries(), *_sealed("/tmp")]
+    with rules() as filtered:
+        command = [bwrap, *ISOLATION, *AS_NOBODY, *mounts, "--seccomp", str(filtered)]
+        yield Launch([*command, *python(source)], environment("/tmp"), "/", (filtered,))
+
+
+@contextmanager
+def rules(*, forks: bool = False) -> Iterator[int]:
+    """A descriptor from which bubblewrap reads the filter of system calls."""
+    reading, writing = os.pipe()
     try:
         with open(writing, "wb") as pipe:
-            pipe.write(seccomp.program(platform.machine()))
-        command = [bwrap, *_ISOLATION, *_mounts(bwrap), "--seccomp", str(rules), *_python(source)]
-        yield Launch(command, _environment("/tmp"), "/", (rules,))
+            pipe.write(seccomp.program(platform.machine(), forks=forks))
+        yield reading
     finally:
-        os.close(rules)
+        os.close(reading)
+
+
+def shell_mounts(writable: Sequence[str], shown: Mapping[str, Path], start: str) -> list[str]:
+    """`shown` gives folders of the host that can be read, by their places in the sandbox."""
+    mounts = [part for folder in writable for part in _writable(folder)]
+    mounts += [*_libraries(*_PROGRAMS), "--proc", "/proc"]
+    for name in ("python", "python3"):
+        mounts += ["--symlink", _interpreter(), f"{_OWN_PROGRAMS}/{name}"]
+    for place, folder in shown.items():
+        mounts += ["--ro-bind", str(folder), place]
+    return [*mounts, *_sealed(start)]
+
+
+def shell_environment() -> dict[str, str]:
+    # The system's programs must not load the libraries that come with this Python.
+    shared = environment("/tmp").items()
+    return {
+        **{name: value for name, value in shared if name not in ("PYTHONHOME", "LD_LIBRARY_PATH")},
+        "PATH": f"{_OWN_PROGRAMS}:/usr/bin:/bin",
+        "PYTHONPATH": os.pathsep.join(packages()),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+    }
+
+
+def without_host_paths(text: str) -> str:
+    for path in (*packages(), *[sys.base_prefix] * (sys.base_prefix.count(os.sep) > 2)):
+        text = text.replace(path, "...")
+    return text
+
+
+def bounds_folders() -> bool:
+    return _bounds_folders(str(shutil.which("bwrap")))
 
 
 @functools.cache
-def _mounts(bwrap: str) -> list[str]:
+def _bounds_folders(bwrap: str) -> bool:
+    """Bubblewrap can, from version 0.7."""
     usage = subprocess.run([bwrap, "--help"], capture_output=True, timeout=_PROBE_SECONDS).stdout
-    # Before 0.7, bubblewrap cannot bound a folder's size, and so no folder is writable.
-    bounded = b"--size" in usage
-    mounts = ["--size", str(DISK_BYTES), "--tmpfs", "/tmp"] if bounded else ["--dir", "/tmp"]
+    return b"--size" in usage
+
+
+def _writable(folder: str) -> list[str]:
+    return [*_above(folder), "--perms", "0777", "--size", str(DISK_BYTES), "--tmpfs", folder]
+
+
+def _above(path: str) -> list[str]:
+    """Left to itself, bubblewrap makes the folders above a mount for their owner alone."""
+    return [part for parent in Path(path).parents[-2::-1] for part in ("--dir", str(parent))]
+
+
+@functools.cache
+def _libraries(*more: str) -> list[str]:
     # Only these parts of a Python's prefix: it may be the home folder, or the project's.
-    libraries = [os.path.join(sys.base_prefix, name) for name in ("lib", sys.platlibdir)]
-    stdlib = sysconfig.get_path("stdlib")
-    for path in dict.fromkeys([*_SYSTEM, *libraries, stdlib, *packages(), _interpreter()]):
+    own = [os.path.join(sys.base_prefix, name) for name in ("lib", sys.platlibdir)]
+    stdlib, mounts = sysconfig.get_path("stdlib"), []
+    for path in dict.fromkeys([*_SYSTEM, *more, *own, stdlib, *packages(), _interpreter()]):
         if os.path.exists(path):
-            mounts += ["--ro-bind", os.path.realpath(path), path]
-    return [
-        *mounts,
-        "--dev",
-        "/dev",
-        "--remount-ro",
-        "/dev",
-        "--remount-ro",
-        "/",
-        "--chdir",
-        "/tmp",
-    ]
+            mounts += [*_above(path), "--ro-bind", os.path.realpath(path), path]
+    return mounts
+
+
+def _sealed(start: str) -> list[str]:
+    return ["--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", start]
 
 
 def _interpreter() -> str:
     return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
-def _python(source: str) -> list[str]:
+def python(source: str) -> list[str]:
     # With no `site`, no .pth file is run.
     return [_interpreter(), "-S", "-P", "-B", "-u", "-X", "utf8", "-c", source]
 
 
-def _environment(home: str) -> dict[str, str]:
+def environment(home: str) -> dict[str, str]:
     return {
         "HOME": home,
         "TMPDIR": home,

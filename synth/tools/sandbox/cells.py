@@ -17,7 +17,12 @@ import psutil
 
 from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.tasks.trace import STOPPED
-from corrigo.synth.tools.sandbox.bubblewrap import DISK_BYTES, launching, packages
+from corrigo.synth.tools.sandbox.bubblewrap import (
+    DISK_BYTES,
+    launching,
+    packages,
+    without_host_paths,
+)
 from corrigo.synth.tools.settings import ToolSettings
 
 MAX_THREADS = 64
@@ -25,7 +30,7 @@ MAX_OUTPUT_BYTES = 1 << 20
 
 _RUNNER = files(__package__).joinpath("cell_runner.py").read_text("utf-8")
 # The limit is on processor time, so that a busy machine changes no result.
-_WAITING = 3
+WAITING = 3
 _START_SECONDS, _WATCH_SECONDS = 60, 0.05
 _TOO_LONG = "TimeoutError: The code ran past its limit of {:g} seconds."
 _slots: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
@@ -53,22 +58,23 @@ async def run_cells(cells: Sequence[str], settings: ToolSettings) -> str:
                 start_new_session=True,
             )
             try:
-                patience = _START_SECONDS + 2 * _WAITING * settings.seconds * (len(cells) - 1)
+                patience = _START_SECONDS + 2 * WAITING * settings.seconds * (len(cells) - 1)
                 await _start(process, json.dumps(job).encode(), patience)
                 output, fault = await _follow(process, settings.seconds)
             finally:
                 await _end(process)
-    text = output.decode(errors="replace")
-    for path in (*packages(), sys.base_prefix if sys.base_prefix.count(os.sep) > 2 else "\0"):
-        text = text.replace(path, "...")
+    text = without_host_paths(output.decode(errors="replace"))
     return f"{text.rstrip()}\n{fault} {STOPPED}" if fault else text
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _slot() -> asyncio.Semaphore:
     for loop in [loop for loop in list(_slots) if loop.is_closed()]:
         _slots.pop(loop, None)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(cores))
+    return _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(cores()))
 
 
 async def _start(process: asyncio.subprocess.Process, job: bytes, seconds: float) -> None:
@@ -126,7 +132,7 @@ async def _watch(pid: int, seconds: float) -> str:
     """
     family: list[psutil.Process] = []
     idle = 0.0
-    while idle < _WAITING * seconds:
+    while idle < WAITING * seconds:
         await asyncio.sleep(_WATCH_SECONDS)
         busy = False
         with suppress(psutil.Error):

@@ -1,7 +1,8 @@
 """The system calls that sandboxed code may not make, as a BPF program for bubblewrap.
 
 Resource limits are not enough. Root ignores the one on processes, each new process would get the
-memory limit afresh, and memory files and System V segments do not count towards it.
+memory limit afresh, and memory files and System V segments do not count towards it. A shell
+must fork, so its sandbox gives up root and watches the memory of all its processes together.
 """
 
 import errno
@@ -10,9 +11,8 @@ import struct
 MACHINES = ("x86_64", "aarch64")
 _ARCHITECTURE = (0xC000003E, 0xC00000B7)
 _CLONE, _CLONE3 = (56, 220), 435
+_FORKS = {"fork": (57, None), "vfork": (58, None)}
 _DENIED = {
-    "fork": (57, None),
-    "vfork": (58, None),
     "unshare": (272, 97),
     "setns": (308, 268),
     # A network namespace does not hold every kind of socket: a virtual machine's reach its host.
@@ -37,10 +37,10 @@ _DENIED = {
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _FLAGS_AT = 0, 4, 16
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
-_X32_CALLS, _CLONE_THREAD = 0x40000000, 0x10000
+_X32_CALLS, _CLONE_THREAD, _NEW_NAMESPACES = 0x40000000, 0x10000, 0x7E020000
 
 
-def program(machine: str) -> bytes:
+def program(machine: str, *, forks: bool = False) -> bytes:
     """An instruction is an operation, how many to skip if true and if false, and an operand."""
     column = MACHINES.index(machine)
     deny = (_RETURN, 0, 0, _FAIL | errno.EPERM)
@@ -50,12 +50,13 @@ def program(machine: str) -> bytes:
         # A filter cannot see the flags of clone3. Told that it is absent, libc uses clone.
         *((_IF_EQUAL, 0, 1, _CLONE3), (_RETURN, 0, 0, _FAIL | errno.ENOSYS)),
     ]
-    for numbers in _DENIED.values():
+    for numbers in (_DENIED if forks else _FORKS | _DENIED).values():
         if (number := numbers[column]) is not None:
             instructions += [(_IF_EQUAL, 0, 1, number), deny]
+    allowed = (_IF_ANY_BIT, 0, 1, _NEW_NAMESPACES) if forks else (_IF_ANY_BIT, 1, 0, _CLONE_THREAD)
     instructions += [
         (_IF_EQUAL, 0, 3, _CLONE[column]),
-        *((_LOAD, 0, 0, _FLAGS_AT), (_IF_ANY_BIT, 1, 0, _CLONE_THREAD), deny),
+        *((_LOAD, 0, 0, _FLAGS_AT), allowed, deny),
         (_RETURN, 0, 0, _ALLOW),
     ]
     return b"".join(struct.pack("=HBBI", *instruction) for instruction in instructions)
