@@ -73,7 +73,8 @@ def sampling_key(policy: Identity, task: Task, sampling: Sampling) -> str:
 
 def _tools(task: Task) -> list[object]:
     """What tools add to a hash: nothing, for a task that has none."""
-    return [task.tools.identity(), *(task.kind_basis() if task.kind else ())] if task.tools else []
+    basis = task.kind_basis() if task.kind or task.functions else []
+    return [task.tools.identity(), *basis] if task.tools else []
 
 
 async def sample_attempt(

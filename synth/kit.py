@@ -34,7 +34,7 @@ class Kit:
     def toolbox(self, problem: Problem) -> Toolbox:
         assert self.task.tools is not None
         version = "".join(self.task.kind_basis())
-        return Toolbox(self.kind.tools(), version, problem, self.task.tools, self.journal)
+        return Toolbox(self.kind.offered(self), version, problem, self.task.tools, self.journal)
 
     def request(
         self, prompt: str, *, purpose: str, prefix: str = "", sample: int = 0, retry: int = 0

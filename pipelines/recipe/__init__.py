@@ -108,4 +108,8 @@ class Recipe(Settings):
             raise ValueError("there is nothing to build from. Add `problems:` or `attempts:`")
         if self.generate is not None and self.policy is None:
             raise ValueError("`generate` needs a model. Add `policy: {engine: ..., model: ...}`")
+        if self.task.passages and self.task.passages.condense and self.teacher is None:
+            raise ValueError(
+                "`task.passages.condense` needs a `teacher: {engine: ..., model: ...}`"
+            )
         return self

@@ -80,7 +80,7 @@ class Rollout:
         self._request = replace(
             request,
             sampling=replace(request.sampling, stop=_STOPS[self._style]),
-            tools=declarations(kit.kind.tools(), self._settings),
+            tools=declarations(kit.kind.offered(), self._settings),
         )
         self.truncated = False
         self.sampled: list[Sampled] = []

@@ -18,6 +18,8 @@ from corrigo.synth.tasks.boxes import last_box
 from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tools.calls import PYTHON
+from corrigo.synth.tools.functions import Function
 from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
 from corrigo.synth.tools.toolbox import Python, Tool
 
@@ -84,7 +86,7 @@ class TaskKind:
 
     def check(self) -> str | None:
         """Before a build: raise `UserError` if it could not run. It may give a warning."""
-        runs_python = any(isinstance(tool, Python) for tool in self.tools())
+        runs_python = any(isinstance(tool, Python) for tool in self.offered())
         return require_sandbox(self.task.tools) if runs_python and self.task.tools else None
 
     def read_gold(self, value: Any) -> tuple[str, dict[str, Any]] | None:
@@ -103,7 +105,13 @@ class TaskKind:
 
     def tools(self) -> Sequence[Tool]:
         """What the policy can call, if the recipe has `task.tools`."""
-        return [Python(self.task.tools)] if self.task.tools else []
+        runs_python = not self.task.functions or PYTHON in self.task.functions
+        return [Python(self.task.tools)] if self.task.tools and runs_python else []
+
+    def offered(self, kit: Any = None) -> Sequence[Tool]:
+        """Those, and the recipe's `task.functions`. To be run, they are given the `Kit`."""
+        tools = [*self.tools(), *(Function(n) for n in self.task.functions if n != PYTHON)]
+        return [*{tool.declaration["function"]["name"]: tool for tool in tools}.values()]
 
     def judge(self, problem: Problem, episode: Episode) -> Any:
         """A `Ruling`, a bool, or None if it cannot tell. It may be async."""

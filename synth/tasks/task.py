@@ -10,6 +10,7 @@ from corrigo.storage.records.segments import Role
 from corrigo.storage.settings import Settings
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.plugins import function_version, load_function
+from corrigo.synth.tasks.search.settings import PassageSettings
 from corrigo.synth.tools.settings import ToolSettings
 
 _KINDS = {
@@ -22,7 +23,7 @@ _KINDS = {
 }
 # These kinds cannot do without their tools. Ten searches is SimpleDeepSearcher's cap.
 _TOOLS = {
-    "search": {"style": "native", "max_calls": 10},
+    "search": {"style": "native", "max_calls": 10, "output_characters": 4000},
     "workspace": {"style": "native", "max_calls": 12},
 }
 _UNNAMED_KIND = "corrigo.synth.tasks.maths.kind:PerhapsMathematics"
@@ -58,6 +59,16 @@ class Task(Settings):
     """Your own `module:function` of the gold and the response, to judge in the kind's place."""
     tools: ToolSettings | None = None
     """Let the policy run Python, in a sandbox. `{}` takes the defaults."""
+    functions: tuple[str, ...] = Field((), exclude_if=lambda functions: not functions)
+    """Your own functions as tools, each as `module:function`. They join the kind's own tools, and
+    take the place of Python unless you also list `python`."""
+    passages: PassageSettings | None = Field(None, exclude_if=lambda passages: passages is None)
+    """For `search`: [what is searched](search.md), and how."""
+
+    @field_validator("functions", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return (names,) if isinstance(names, str) else names
 
     @field_validator("kind")
     @classmethod
@@ -71,11 +82,21 @@ class Task(Settings):
     @model_validator(mode="before")
     @classmethod
     def _has_its_kinds_tools(cls, fields: Any) -> Any:
-        match fields:
-            case {"kind": str(kind)} if kind in _TOOLS:
-                if isinstance(given := fields.get("tools") or {}, dict):
-                    return {**fields, "tools": _TOOLS[kind] | given}
-        return fields
+        if not isinstance(fields, dict) or not isinstance(given := fields.get("tools") or {}, dict):
+            return fields
+        usual = _TOOLS.get(str(fields.get("kind")), fields.get("functions") and {"style": "native"})
+        return {**fields, "tools": usual | given} if usual else fields
+
+    @model_validator(mode="after")
+    def _can_call_its_tools(self) -> Self:
+        if self.passages and self.kind != "search" and ":" not in (self.kind or ""):
+            raise ValueError("`passages` is for `kind: search`")
+        if self.tools and self.tools.style == "code" and (self.functions or self.kind == "search"):
+            raise ValueError("`tools.style: code` can only run Python. Use `native`")
+        names = [name.rpartition(":")[2] for name in self.functions]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two of `functions` are called `{twice[0]}`")
+        return self
 
     @classmethod
     def judged_by(cls, name: str) -> Self:
@@ -93,11 +114,13 @@ class Task(Settings):
 
     def kind_basis(self) -> list[str]:
         """What the kind adds to a hash of the work that it has a hand in: nothing, for `math`."""
+        tools = [function_version(name) if ":" in name else name for name in self.functions]
+        tools += [self.passages.identity()] if self.passages else []
         if self.kind is None:
-            return [] if self.verifier == "math" else ["unnamed"]
+            return tools if self.verifier == "math" else ["unnamed", *tools]
         if ":" in self.kind:
-            return [function_version(self.kind)]
-        return [] if self.kind == "math" else [self.kind]
+            return [function_version(self.kind), *tools]
+        return tools if self.kind == "math" else [self.kind, *tools]
 
     def prompt(self, question: str, *, tools: bool = True) -> str:
         """The user message for a question. Without `tools`, for a model whose code is not run."""

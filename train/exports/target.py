@@ -30,7 +30,7 @@ class Target:
     @property
     def asking(self) -> dict[str, Any]:
         """What a `ChatLayout` takes besides the tokenizer."""
-        tools = open_kind(self.task).tools() if self.task.tools else ()
+        tools = open_kind(self.task).offered() if self.task.tools else ()
         return {"thinking": self.task.thinking, "tools": declarations(tools, self.task.tools)}
 
     @cached_property
