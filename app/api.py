@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     import datasets
     import polars as pl
 
-    from corrigo.pipelines.build import Build
-    from corrigo.pipelines.stages.commit import Outcome
     from corrigo.synth.verifier import Verifier
 
 __all__ = ["Corpus", "CorrigoError", "UserError", "Verdict", "build", "open", "verify"]
@@ -69,6 +67,7 @@ def build(
     limit: int | None = None,
 ) -> Corpus:
     """Run a recipe (a file, a ready recipe's name or a mapping), and open the resulting version."""
+    from corrigo.flows.launch import launch_build
     from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.run import run_build
     from corrigo.terminal.progress import TerminalProgress
@@ -76,7 +75,7 @@ def build(
     loaded = load_recipe(recipe, problems=problems, limit=limit)
 
     def run() -> str:
-        return run_build(loaded, corpus, TerminalProgress(), as_flow).manifest.name
+        return run_build(loaded, corpus, TerminalProgress(), launch_build).manifest.name
 
     return Corpus(corpus, _outside_any_loop(run))
 
@@ -84,13 +83,6 @@ def build(
 def verify(gold: str | float, response: str) -> Verdict:
     """Judge a response as a build would. The verdict is a string: compare it with `"correct"`."""
     return _verifier().check(str(gold), response).verdict
-
-
-def as_flow(started: "Build") -> "Outcome":
-    """Prefect is slow to import, so that waits until the recipe has passed its checks."""
-    from corrigo.flows.build import run_as_flow
-
-    return run_as_flow(started)
 
 
 def _outside_any_loop(work: Callable[[], str]) -> str:

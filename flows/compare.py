@@ -1,9 +1,6 @@
 """A comparison as a Prefect flow, with a subflow for each build, training and evaluation."""
 
-from corrigo.flows.build import run_as_flow
-from corrigo.flows.connection import prefect_server
-from corrigo.flows.progress import FlowProgress
-from corrigo.flows.subflows import as_flow
+from corrigo.flows.launch import Step, launch, launch_build
 from corrigo.pipelines.comparison.contest import compare
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
@@ -13,12 +10,10 @@ from corrigo.storage.records.training import Run
 
 
 def compare_flow(recipe: Recipe, corpus: str, progress: Progress, *, testing: bool) -> list[Run]:
-    shown = FlowProgress(progress)
+    def work(shown: Progress, step: Step) -> list[Run]:
+        def build(now: Recipe) -> Outcome:
+            return run_build(now, corpus, shown, launch_build)
 
-    def build(now: Recipe) -> Outcome:
-        return run_build(now, corpus, shown, run_as_flow)
+        return compare(recipe, corpus, shown, build, step, testing=testing)
 
-    with prefect_server():
-        return as_flow(
-            "compare", lambda: compare(recipe, corpus, shown, build, as_flow, testing=testing)
-        )
+    return launch("compare", work, progress)

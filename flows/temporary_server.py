@@ -1,4 +1,4 @@
-"""A Prefect server that lasts for one command.
+"""A Prefect server that lasts for one command: for Ray's tasks, or for a schedule.
 
 Prefect can start one itself, but that one shares a SQLite file between concurrent runs, writes to
 our terminal, has no scheduler, and outlives a parent that is killed. This is the same application

@@ -1,8 +1,8 @@
 """Training as a Prefect flow, with a subflow for each stage and each evaluation."""
 
-from corrigo.flows.connection import prefect_server
-from corrigo.flows.progress import FlowProgress
-from corrigo.flows.subflows import as_flow
+from functools import partial
+
+from corrigo.flows.launch import launch
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.training.sequence import train
@@ -12,6 +12,4 @@ from corrigo.storage.records.training import Run
 def train_flow(
     recipe: Recipe, corpus: str, at: str = "latest", progress: Progress | None = None
 ) -> list[Run]:
-    shown = progress if isinstance(progress, FlowProgress) else FlowProgress(progress)
-    with prefect_server():
-        return as_flow("train", lambda: train(recipe, corpus, at, shown, as_flow))
+    return launch("train", partial(train, recipe, corpus, at), progress or Progress())

@@ -1,10 +1,28 @@
-"""Run an event loop that the error of a signal handler can stop, wherever it is raised."""
+"""Let a signal stop a build, wherever in it the signal's handler raises its error."""
 
 import asyncio
-from collections.abc import Coroutine
+import signal
+import sys
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """Exit by an error, so that the build still stops its servers and closes its accounts."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def run_stoppably(work: Coroutine[Any, Any, _T]) -> _T:

@@ -20,7 +20,7 @@ def build(
     corpus: CorpusOption = "corpus",
 ) -> None:
     """Run a recipe, and commit the result as a new version."""
-    from corrigo.api import as_flow
+    from corrigo.flows.launch import launch_build
     from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.pipelines.run import checked_build, estimate_build, run_build
     from corrigo.terminal.build_summary import print_summary
@@ -34,5 +34,5 @@ def build(
             with checked_build(loaded, corpus, progress, dry=True) as started:
                 print(printable(estimate_build(started)))
             return
-        outcome = run_build(loaded, corpus, progress, as_flow)
+        outcome = run_build(loaded, corpus, progress, launch_build)
     print_summary(console(), outcome, corpus)

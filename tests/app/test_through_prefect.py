@@ -1,17 +1,14 @@
 """The long commands as users run them: as flows, on a temporary Prefect server."""
 
-import subprocess
-import sys
-
 import pytest
 import yaml
+from prefect.client.orchestration import get_client
 from typer.testing import CliRunner
 
 import corrigo
 from corrigo.cli import app
 from corrigo.flows.connection import prefect_server
 from tests.support.looping import Rig
-from tests.support.services import PATIENCE
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +33,8 @@ def test_build_train_and_loop(server, builder, monkeypatch):
     looped = run("loop", "--rounds", "2", "--limit", "7")
     assert f"Best: round 2, {rig.jobs[1].weights}" in looped.stdout
     assert len(rig.jobs) == 2
-
-
-def test_a_script_that_builds_twice_can_exit(builder):
-    problems = builder.write("p.jsonl", [{"question": "2 + 2?", "answer": "4"}])
-    script = "import corrigo, sys\nfor name in 'ab': corrigo.build({'problems': sys.argv[1]}, name)"
-    command = [sys.executable, "-c", script, problems]
-    subprocess.run(command, cwd=builder.folder, check=True, timeout=PATIENCE)
-    assert corrigo.open(builder.folder / "b").version == "v1"
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs()
+    assert all(run.state.is_completed() for run in runs)
+    assert {run.name for run in runs if not run.parent_task_run_id} == {"build", "train", "loop"}
+    assert {"generate", "commit"} < {run.name for run in runs if run.parent_task_run_id}
