@@ -28,7 +28,7 @@ from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.ids import digest
 
 # Raise this when the same bytes would be read differently, so that corpora read them again.
-_READING = 3
+_READING = 4
 _IMPORTED = "FROM ledger WHERE stage = 'import'"
 _OF_UNREAD = f"SELECT problem_id {_IMPORTED} AND list_contains($unread::TEXT[], basis)"
 _UNDISTURBED = f"""

@@ -1,5 +1,6 @@
 """Chat messages, in the spellings of OpenAI, Anthropic, ShareGPT and their kin."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,12 @@ _ROLES = {
     "gpt": "assistant",
     "model": "assistant",
     "bot": "assistant",
+    "ai": "assistant",
+    "agent": "assistant",
+    "customer": "user",
 }
+_CALLERS = ("function_call", "tool_call")
+"""ShareGPT's speakers whose text is a call as JSON."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,12 @@ class ChatMessage:
     """Tool calls, each with its `name` and `arguments`."""
     closed: bool = True
     """False for the turn that a rendered prompt leaves to the model. Its text is a prefill."""
+    ids: tuple[Any, ...] = ()
+    """Of its calls, or of the call that it answers."""
+    masked: bool = False
+    """Whether it is marked as not to be trained on."""
+    failed: bool = False
+    """Whether a tool's output is marked as an error."""
 
 
 def as_chat(value: Any) -> list[ChatMessage] | None:
@@ -85,17 +97,49 @@ def _messages(item: Fields) -> Iterator[ChatMessage]:
     if (role := _role(item)) is None:
         yield from _of_item(item)
         return
-    content = item.get("content", item.get("value"))
-    chunks, calls = _chunks(content), item.get("tool_calls")
-    if any(chunk.get("type") == "tool_result" for chunk in chunks):
-        role = "tool"
+    content = item.get("content") if item.get("value") is None else item["value"]
+    chunks = _chunks(content)
+    if results := [chunk for chunk in chunks if chunk.get("type") == "tool_result"]:
+        yield from (_result(chunk, chunk.get("content"), "tool_use_id") for chunk in results)
+        if words := text_of([chunk for chunk in chunks if chunk not in results]):
+            yield ChatMessage(role, words)
+        return
+    if role == "tool":
+        yield _result(item, content, "tool_call_id")
+        return
+    given = [*map(structured, _listed(structured(item.get("tool_calls"))))]
+    given += filter(None, [structured(item.get("function_call"))])
+    if role in _CALLERS and isinstance(spelt := structured(content), dict | list):
+        content, given = None, spelt if isinstance(spelt, list) else [spelt]
+    uses = [chunk for chunk in chunks if chunk.get("type") == "tool_use"]
     calls = [
-        *(c.get("function", c) if isinstance(c, dict) else c for c in _listed(calls)),
-        *(_call(chunk, "input") for chunk in chunks if chunk.get("type") == "tool_use"),
+        *(c.get("function") or c if isinstance(c, dict) else c for c in given),
+        *(_call(chunk, "input") for chunk in uses),
     ]
     thinking = next((item[name] for name in _THINKING if _is_text(item.get(name))), None)
     thinking = thinking or "\n".join(_thought(chunk) for chunk in chunks if _is_thought(chunk))
-    yield ChatMessage(role, text_of(content), thinking, tuple(calls))
+    yield ChatMessage(
+        "assistant" if role in _CALLERS else role,
+        text_of(content),
+        thinking,
+        tuple(calls),
+        ids=tuple(call.get("id") for call in _chunks([*given, *uses])),
+        masked=item.get("weight") == 0,
+    )
+
+
+def _result(item: Fields, content: Any, id_key: str) -> ChatMessage:
+    """A function may return data, and not every log has turned that into text."""
+    parts = content if isinstance(content, list) else [content]
+    if isinstance(content, dict | list) and not all(map(_is_chunk, parts)):
+        content = json.dumps(content, ensure_ascii=False, default=str)
+    failed = bool(item.get("is_error") or item.get("error")) or item.get("status") == "error"
+    return ChatMessage("tool", text_of(content), ids=(item.get(id_key),), failed=failed)
+
+
+def _is_chunk(part: Any) -> bool:
+    kinds = ("text", "image", "image_url", "audio", "file", "document")
+    return isinstance(part, dict) and str(part.get("type")).endswith(kinds)
 
 
 def _of_item(item: Fields) -> Iterator[ChatMessage]:
@@ -107,11 +151,12 @@ def _of_item(item: Fields) -> Iterator[ChatMessage]:
     elif kind == "message":
         yield ChatMessage("assistant", text_of(item.get("content")))
     elif kind.endswith("_output"):
-        yield ChatMessage("tool", text_of(item.get("output")))
+        yield _result(item, item.get("output"), "call_id")
     else:
         key = next((key for key in ("arguments", "input", "action") if key in item), None)
         call = _call(item, key) if key else {"arguments": {"code": item.get("code")}}
-        yield ChatMessage("assistant", "", calls=({**call, "name": item.get("name") or kind},))
+        call = {**call, "name": item.get("name") or kind}
+        yield ChatMessage("assistant", "", calls=(call,), ids=(item.get("call_id"),))
         # A tool that the server runs itself has its output inside the call.
         if output := item.get("output") or item.get("outputs") or item.get("results"):
             logs = [chunk.get("logs") or chunk for chunk in _chunks(output)]

@@ -6,7 +6,7 @@ import re
 QUESTION_NAMES = (
     ("question", "problem", "question_text", "problem_text", "problem_statement"),
     ("query", "input", "prompt", "instruction"),
-    ("messages", "conversations", "conversation", "chat"),
+    ("messages", "conversations", "conversation", "chat", "traj", "trajectory"),
 )
 """In ranks. Beside a `question`, a `prompt` is as a rule that question inside a template."""
 PROMPT_NAMES = (

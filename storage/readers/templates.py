@@ -29,6 +29,10 @@ _GLUED_HEADER = re.compile(r"^(system|user|assistant)(?![a-z ])", re.MULTILINE)
 _PROSE_HEADER = re.compile(
     r"(?<!\S)(User|USER|Human|Assistant|ASSISTANT):|^### (Instruction|Response):", re.M
 )
+# An agent's log may hold its whole prompt: Alpaca's, or ReAct's with its worked examples.
+_ALPACA = re.compile(r"(?:Below is an instruction[^\n]*\s+)?### Instruction:")
+_REACT_QUESTION = re.compile(r"^Question: ?(?!.*^Question:)", re.MULTILINE | re.DOTALL)
+_REACT_STEP = re.compile(r"^(?:Thought|Action)(?: ?1)?:", re.MULTILINE)
 _ROLES = {
     **dict.fromkeys(("system_prompt", "developer"), "system"),
     **dict.fromkeys(("inst", "human", "instruction"), "user"),
@@ -45,12 +49,16 @@ _PREAMBLE = re.compile(
     re.VERBOSE,
 )
 _LLAMA_2_SYSTEM = re.compile(r"<<SYS>>(.*?)<</SYS>>", re.DOTALL)
-_TOOL_TURN = re.compile(
+# verl decodes a turn that its loop has added with no line break before the header.
+_ADDED_TURN = re.compile(
     r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n"
     r"(<tool_response>(?:(?!(?:user|tool)\n<tool_response>).)*?</tool_response>)"
+    r"(?:<\|im_end\|>)?(?:\n(?:<\|im_start\|>)?assistant(?:\n|\Z)|\s*\Z)"
+    r"|(?:<\|im_end\|>\n?<\|im_start\|>|\n|(?<=[.?!>}]))user\n((?:(?!\nuser\n).)*?)"
     r"(?:<\|im_end\|>)?\n(?:<\|im_start\|>)?assistant\n",
     re.DOTALL,
 )
+_TOOL_RESPONSE = re.compile(r"<tool_response>\n?(.*?)\n?</tool_response>", re.DOTALL)
 
 
 class Turn(NamedTuple):
@@ -65,7 +73,7 @@ def read_template(text: str) -> list[Turn] | None:
     opening = _OPENING.match(text)
     text = text[opening.end() :] if opening else text
     if not (headers := _headers(text)):
-        return None
+        return _react_log(text)
     turns = [Turn("system", text[: headers[0].start()].strip())]
     for header, following in zip(headers, [*headers[1:], None], strict=True):
         role = header[header.lastindex or 0].lower()
@@ -90,7 +98,9 @@ def is_whole_chat(text: str) -> bool:
     """Whether a text starts as a rendered chat does. A reply that runs on into one does not."""
     text = text.lstrip()
     opening = _OPENING.match(text)
-    return bool(opening and opening.end()) or any(h.start() == 0 for h in _headers(text)[:1])
+    if (opening and opening.end()) or _ALPACA.match(text) or _react_log(text):
+        return True
+    return any(header.start() == 0 for header in _headers(text)[:1])
 
 
 def without_header(reply: str) -> str:
@@ -102,9 +112,30 @@ def without_header(reply: str) -> str:
 
 def read_tool_turns(response: str) -> list[Turn] | None:
     """The turns of an agent's response that was decoded whole, with the headers between them."""
-    if "<tool_response>" not in response or len(parts := _TOOL_TURN.split(response)) == 1:
+    if "user\n" not in response and "<tool_response>" not in response:
         return None
-    return [Turn("tool" if index % 2 else "assistant", part) for index, part in enumerate(parts)]
+    first, *rest = _ADDED_TURN.split(response)
+    turns = [Turn("assistant", first)]
+    for outputs, user, said in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        turns += [Turn("tool", outputs) if outputs else Turn("user", user), Turn("assistant", said)]
+    return turns if rest else None
+
+
+def tool_responses(text: str) -> list[str]:
+    """The outputs in a message that is nothing else, without the tags that a template adds."""
+    return [] if _TOOL_RESPONSE.sub("", text).strip() else _TOOL_RESPONSE.findall(text)
+
+
+def _react_log(text: str) -> list[Turn] | None:
+    if "\nAction" not in text or _REACT_STEP.match(text):
+        return None
+    question = _REACT_QUESTION.search(text)
+    step = question and _REACT_STEP.search(text, question.end())
+    if not question or not step or "\nAction" not in text[step.start() - 1 :]:
+        return None
+    parts = text[: question.start()], text[question.end() : step.start()], text[step.start() :]
+    turns = map(Turn, ("system", "user", "assistant"), map(str.strip, parts))
+    return [turn for turn in turns if turn.text]
 
 
 def _headers(text: str) -> list[re.Match[str]]:
@@ -116,6 +147,8 @@ def _headers(text: str) -> list[re.Match[str]]:
         return max((list(h.finditer(text)) for h in (_BARE_HEADER, _RUN_ON_HEADER)), key=len)
     if _GLUED_HEADER.match(text) and text.endswith("\nassistant"):
         return list(_GLUED_HEADER.finditer(text))
+    if _ALPACA.match(text):
+        return [header for header in _PROSE_HEADER.finditer(text) if header[2]]
     # A dialogue in prose is a prompt only if it stops where the assistant is to speak.
     if text[-40:].rstrip().endswith((":", ">")):
         headers = list(_PROSE_HEADER.finditer(text))

@@ -13,6 +13,7 @@ from corrigo.synth.numerals import numbers
 from corrigo.synth.tasks.kind import Ruling, TaskKind
 from corrigo.synth.tasks.options import options_in
 from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tools.react import FINISH
 
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
@@ -24,7 +25,7 @@ _ALIKE = 0.8
 
 
 class ShortAnswers(TaskKind):
-    version = "qa@1"
+    version = "qa@2"
     short_answers = True
     optional = ("aliases", "answer_aliases")
     error_types = {
@@ -47,62 +48,69 @@ class ShortAnswers(TaskKind):
         return gold, {"alternatives": aliases} if aliases else {}
 
     def judge(self, problem: Problem, episode: Episode) -> Ruling:
-        answer = self.final_answer(episode.said) or episode.said.strip()
-        if not _words(answer):
+        marked = self.final_answer(episode.said)
+        answer = episode.said.strip() if marked is None else marked
+        if not words(answer):
             return Ruling(Verdict.NO_ANSWER)
-        same = _matches(_accepted(problem), answer)
+        same = _matches(accepted(problem), answer)
         if not same and (chosen := _chosen(problem.question, answer)):
             same = chosen == problem.answer
         # An answer that nothing marks may be anywhere in the prose, in other words.
-        if same is False and not self.final_answer(episode.said) and len(_words(answer)) > 8:
+        if same is False and not marked and len(words(answer)) > 8:
             same = None
         verdicts = {True: Verdict.CORRECT, False: Verdict.WRONG, None: Verdict.UNDECIDED}
         return Ruling(verdicts[same], answer[-500:], "exact")
+
+    def final_answer(self, said: str) -> str | None:
+        """ReAct's harness stops at the first `finish[...]`."""
+        finish = FINISH.search(said)
+        return finish["answer"].strip() if finish else super().final_answer(said)
 
     def equal(self, gold: str, answer: str) -> bool | None:
         return _matches([gold], answer)
 
 
-def _accepted(problem: Problem) -> list[str]:
+def accepted(problem: Problem) -> list[str]:
     """An override's gold stands alone: the aliases were those of the gold that it replaced."""
     spec = json.loads(problem.spec) if problem.spec and not problem.imported_answer else {}
     options = options_in(problem.question)
-    aliases = (given if isinstance(given, list) else [given] for given in spec.values())
+    given = (spec[name] for name in ("alternatives", *ShortAnswers.optional) if name in spec)
+    aliases = (one if isinstance(one, list) else [one] for one in given)
     return [options.get(problem.answer, problem.answer), *map(str, chain(*aliases))]
 
 
 def _chosen(question: str, answer: str) -> str | None:
     """The option that an answer names by its letter, its text or both."""
     for letter, text in options_in(question).items():
-        if _words(answer) in map(_words, (letter, text, f"{letter} {text}", f"option {letter}")):
+        if words(answer) in map(words, (letter, text, f"{letter} {text}", f"option {letter}")):
             return letter
     return None
 
 
 def _matches(golds: list[str], answer: str) -> bool | None:
     """None for a near miss: exact match alone rejects many answers that people accept."""
-    given, wanted = _words(answer), [_words(gold) for gold in golds]
+    given, wanted = words(answer), [words(gold) for gold in golds]
     if given in wanted:
         return True
     return None if any(_is_near(gold, given) for gold in wanted if gold and given) else False
 
 
 def _is_near(gold: list[str], given: list[str]) -> bool:
-    stems = [{word.removesuffix("s") for word in {*words} - _FILLERS} for words in (gold, given)]
+    stems = [{word.removesuffix("s") for word in {*side} - _FILLERS} for side in (gold, given)]
     if stems[0] & stems[1]:
         return True
-    values = [[number.value for number in numbers(" ".join(words))] for words in (gold, given)]
+    values = [[number.value for number in numbers(" ".join(side))] for side in (gold, given)]
     if any(values):  # One may spell the number out.
         return values[0] == values[1] and gold[0].startswith("-") == given[0].startswith("-")
-    initials = ["".join(w[0] for w in words if w not in _FILLERS) for words in (gold, given)]
+    initials = ["".join(w[0] for w in side if w not in _FILLERS) for side in (gold, given)]
     one, other = "".join(gold), "".join(given)
     if one == initials[1] or other == initials[0] or (one and one in other and len(one) > 3):
         return True
     return SequenceMatcher(None, one, other[:200]).ratio() >= _ALIKE
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     """Without case, accents, punctuation, LaTeX commands or a leading article."""
     text = _ACCENT.sub("", unicodedata.normalize("NFKD", _COMMAND.sub(" ", text)))
-    words = _WORD.findall(_JOINER.sub("", unicodedata.normalize("NFC", text).casefold()))
-    return words[1:] if words[1:] and words[0] in _ARTICLES else words
+    found = _WORD.findall(_JOINER.sub("", unicodedata.normalize("NFC", text).casefold()))
+    return found[1:] if found[1:] and found[0] in _ARTICLES else found

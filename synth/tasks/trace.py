@@ -1,47 +1,51 @@
 """A trace: what the model said and what its tools replied, in turn."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
-from corrigo.synth.tools.calls import FENCE, Call, calls_in, without_calls
+from corrigo.synth.tools import react
+from corrigo.synth.tools.calls import FENCE, PYTHON, Call, calls_in, without_calls
+from corrigo.synth.tools.failures import COLOURS as COLOURS
+from corrigo.synth.tools.failures import is_failure as is_failure
 
 HAS_FAILED_CALL = "list_contains([s.kind FOR s IN attempt.turns], 'error')"
 """SQL over a row of `attempts`. `as_turns` gives a failed call that kind."""
 STOPPED = "It was stopped, and what it defined is lost."
-COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-"""IPython's tracebacks are full of them."""
 
-# `Error: 0.003` is a result, and so is a name such as `StandardError` before a number.
-_FAILURE = re.compile(
-    r"""Traceback\ \(most\ recent\ call\ last\)
-    | (?:^|<\w{1,20}>|^Observation:)[ \t]*(?:[\w.]*\.)?
-      (?: (?:[A-Z]\w*)?(?:Error|Exception)(?::\ (?![-+]?[\d.]+(?:e[-+]?\d+)?%?\s*$)|(?<=\w{6})$)
-        | KeyboardInterrupt | (?i:(?:code\ )?(?:execution\ )?timed\ out|execution\ failed) )
-    | "error":\ ?(?:"[^"]|\{\s*"|true)
-    | (?i:\b(?:exit|return)(?:ed\ with)?[\ _]?(?:code|status))"?\ ?[:=]?\ ?-?[1-9]
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
 _REFUSAL = re.compile(
-    r"\byour answer is (?:wrong|incorrect|not correct)|\bI don't understand your input", re.I
+    r"\byour answer is (?:wrong|incorrect|not correct)|\bI don't understand your input"
+    r"|\bMy previous action is invalid",
+    re.I,
 )
 _OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result|information|documents"
+# Search-R1 cuts long results, closing tag and all, and answers a turn with no call in fixed words.
 _INLINE_OUTPUT = re.compile(
-    rf"(?:```|</[\w-]+>)\s*?\n?"
-    rf"(?P<output>[ \t]*(?:```output\b.*?```|<({_OUTPUT_TAGS})>.*?</\2>)\n?)",
-    re.DOTALL,
+    rf"""(?:```|</[\w-]+>|<\|end_\w+\|>)\s*?\n?(?P<output>[ \t]*(?:
+        ```output\b.*?```
+      | <(?P<tag>{_OUTPUT_TAGS})>(?:(?!</search>\s*<information>).)*?</(?P=tag)>
+      | <\|begin_(?P<name>search_result|of_documents)\|>.*?(?:<\|end_(?P=name)\|>|\Z)
+      | <(?:information|tool_response)>.*?(?={spans.OPENS}|<search>|<answer>|\Z)
+    )\n?)
+    | (?P<notice>My\ previous\ action\ is\ invalid\.\ .{{0,300}}?Let\ me\ try\ again\.\n?)
+    | (?P<late><(?P<found>information|tool_response)>(?:(?!<(?P=found)>).)*?</(?P=found)>\n?)""",
+    re.DOTALL | re.VERBOSE,
 )
-_MARKED_ANSWER = re.compile(r"\\boxed|<(?:answer|solution)>|^(?:####|Answer:)", re.MULTILINE)
+_MARKED_ANSWER = re.compile(
+    rf"\\boxed|<(?:answer|solution)>|^(?:####|(?:Final )?Answer:)|{react.FINISH.pattern}",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
 class Exchange:
     said: str
     replies: tuple[Segment, ...] = ()
+    masked: bool = False
+    """Whether its log says that it is only context, as `weight: 0` does."""
 
     @cached_property
     def calls(self) -> list[Call]:
@@ -66,17 +70,14 @@ class Exchange:
     @property
     def refused(self) -> bool:
         """Whether a harness turned down what was said, as MINT's does a wrong answer."""
-        return _REFUSAL.search(self.output) is not None
+        # What a tool returns may quote anything.
+        is_tools = self.calls and self.calls[0].name != PYTHON
+        return not is_tools and _REFUSAL.search(self.output) is not None
 
     def segments(self, kind: Kind = Kind.CONTINUATION) -> tuple[Segment, ...]:
-        train = kind != Kind.ERROR and not self.refused
+        train = kind != Kind.ERROR and not (self.masked or self.refused)
         said = Segment(text=self.said, kind=kind, origin=Origin.POLICY, train=train)
         return (said, *self.replies) if self.said else self.replies
-
-
-def is_failure(output: str) -> bool:
-    """Whether a tool's output reports an execution error. Imported traces have only the text."""
-    return _FAILURE.search(COLOURS.sub("", output)) is not None
 
 
 def reply(text: str, role: Role) -> Segment:
@@ -94,10 +95,10 @@ def exchanges_of(turns: Iterable[Segment]) -> list[Exchange]:
         if turn.kind is Kind.TOOL_OUTPUT:
             last = found.pop() if found else Exchange("")
             found.append(replace(last, replies=(*last.replies, turn)))
-        elif found and not found[-1].replies:
-            found[-1] = Exchange(found[-1].said + turn.text)
-        else:
-            found.append(Exchange(turn.text))
+            continue
+        before = found.pop() if found and not found[-1].replies else Exchange("")
+        masked = before.masked or (turn.kind is Kind.CONTINUATION and not turn.train)
+        found.append(Exchange(before.said + turn.text, masked=masked))
     return found
 
 
@@ -111,14 +112,26 @@ def as_turns(exchanges: Iterable[Exchange]) -> tuple[Segment, ...]:
 
 
 def split_inline(text: str) -> list[Exchange]:
-    """A single turn that holds its tools' outputs, as ToRA's and ReTool's traces do."""
+    """A single turn that holds its tools' outputs, as ToRA's, Search-R1's and ReAct's logs do."""
     found, start = [], 0
-    for match in _INLINE_OUTPUT.finditer(text):
-        said = text[start : match.start("output")]
-        if (calls := calls_in(said)) and not said[calls[-1].end :].strip():
-            found.append(Exchange(said, (reply(match["output"], Role.ASSISTANT),)))
-            start = match.end()
+    for begin, end in [*_tagged_outputs(text)] or react.observations(text):
+        found.append(Exchange(text[start:begin], (reply(text[begin:end], Role.ASSISTANT),)))
+        start = end
     return [*found, Exchange(text[start:])] if text[start:] or not found else found
+
+
+def _tagged_outputs(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for match in _INLINE_OUTPUT.finditer(text):
+        begin = match.start(match.lastgroup or 0)
+        said = text[start:begin]
+        calls = calls_in(said)
+        # Results are known by their tags, even where words or other results stand before them.
+        is_result = match["late"] or (match["tag"] or "") in ("information", "tool_response")
+        follows = calls and (is_result or not said[calls[-1].end :].strip())
+        if follows or match["notice"] or (start and is_result):
+            yield begin, match.end()
+            start = match.end()
 
 
 def cut(turns: Iterable[Segment], length: int) -> tuple[Segment, ...]:
@@ -146,6 +159,13 @@ def resume_point(exchanges: list[Exchange], length: int) -> tuple[list[Exchange]
     return history, ""
 
 
+def _ends_on_call(said: str) -> bool:
+    """A block of code at the very end may be the answer itself."""
+    last = next(reversed(calls_in(said)), None)
+    is_call = last and (last.name != PYTHON or last.native or last.text.startswith("<execute>"))
+    return bool(last and is_call and not said[last.end :].strip())
+
+
 @dataclass(frozen=True)
 class Episode:
     """All that followed the prompt, as a kind's `judge` sees it."""
@@ -170,7 +190,7 @@ class Episode:
         words = [without_calls(exchange.said) for exchange in self.exchanges]
         text, last = "\n".join(words), self.exchanges[-1]
         # What leads up to a call is a plan, and its last number is no answer.
-        on_call = last.calls or not words[-1].strip() or last.said.rstrip().endswith("</execute>")
+        on_call = last.calls or not words[-1].strip() or _ends_on_call(last.said)
         return "" if on_call and not _MARKED_ANSWER.search(text) else text
 
     @cached_property

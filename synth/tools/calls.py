@@ -6,7 +6,10 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from corrigo.synth.tools.react import ACTION
+
 PYTHON = "python"
+SEARCH = "search"
 FENCE = "```"
 OPENING_FENCE = r"(?<!`)```(?i:python3?|py)[ \t]*\r?\n"
 
@@ -16,6 +19,15 @@ _TAGGED = re.compile(
     r"<(?P<tag>tool_call|execute|llm-code|code|python|search)>(?P<body>(?:(?!<(?P=tag)>).)*?)</(?P=tag)>",
     re.DOTALL,
 )
+# SimpleDeepSearcher's and R1-Searcher's.
+_QUERY = re.compile(
+    r"<\|begin_(?P<tag>search_query|of_query)\|>(?P<body>(?:(?!<\|).)*)<\|end_(?P=tag)\|>",
+    re.DOTALL,
+)
+# Qwen's coding models write this inside their tags.
+_FUNCTION = re.compile(r"\s*<function=(?P<name>[^>\n]+)>")
+_PARAMETER = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _CODE_KEYS = ("code", "script", "source", "command", "input")
 
 
@@ -49,6 +61,8 @@ class Call:
             call = {"name": self.name, "arguments": {**self.arguments, key: code}}
             code = json.dumps(call, ensure_ascii=False)
         before, _, after = self.text.rpartition(self.body)
+        if before.startswith("Action") or (self.name == SEARCH and "\n" not in self.text):
+            return f"{before}{code}{after}"
         if before.endswith("\n"):
             return f"{before}{code}\n{after}"
         return f"{before}\n{code}\n{after}"
@@ -72,36 +86,85 @@ def calls_in(text: str) -> list[Call]:
         return calls
     tagged = [_program(match) for match in _TAGGED.finditer(text)]
     executed = [call for call in tagged if call.text.startswith("<execute>")]
-    return executed or fenced_calls(text)[-1:] or tagged[-1:]
+    return (
+        executed
+        or fenced_calls(text)[-1:]
+        or tagged[-1:]
+        or [_program(match) for match in _QUERY.finditer(text)][-1:]
+        or [_action(match) for match in ACTION.finditer(text)][-1:]
+    )
 
 
 def without_calls(text: str) -> str:
-    return _TAGGED.sub("\n", _FENCED.sub("\n", text))
+    for pattern in (_FENCED, _TAGGED, _QUERY):
+        text = pattern.sub("\n", text)
+    # `Action:` and plain words may as well be a line of an essay.
+    return ACTION.sub(lambda action: action[0] if action["command"] else "\n", text)
+
+
+def spelt_call(function: Any) -> str:
+    """A call that a server gave as data, as text. Arguments that came as JSON text are decoded."""
+    name, arguments = _function(function)
+    call = function if name is None else {"name": name, "arguments": arguments}
+    # An argument must not close the tag around it. JSON reads `<\/` as `</`.
+    body = json.dumps(call, ensure_ascii=False, default=str)
+    body = body.replace("</tool_call>", r"<\/tool_call>").replace(
+        "<tool_call>", r"\u003ctool_call>"
+    )
+    return f"<tool_call>\n{body}\n</tool_call>"
 
 
 def _program(match: re.Match[str]) -> Call:
-    if match.groupdict().get("tag") == "search":
-        return Call(match[0], match.start(), "search", {"query": match["body"]}, match["body"])
+    if match.groupdict().get("tag") in (SEARCH, "search_query", "of_query"):
+        return Call(match[0], match.start(), SEARCH, {"query": match["body"]}, match["body"])
     return Call(match[0], match.start(), PYTHON, {"code": match["body"]}, match["body"])
+
+
+def _action(match: re.Match[str]) -> Call:
+    text, body = match[0].rstrip(), match[match.lastgroup or 0].strip()
+    if match["object"]:
+        given = _decoded(body)
+        if isinstance(given, dict) and "action" in given:  # LangChain's names.
+            given = {"name": given["action"], "arguments": given.get("action_input")}
+        return Call(text, match.start(), *_function(given), body)
+    name = (match["name"] or match["tool"] or "act").strip()
+    name = SEARCH if name.lower() == SEARCH else name
+    arguments = _decoded(body) if match["input"] else None
+    if not isinstance(arguments, dict):
+        arguments = {"query" if name == SEARCH else "input": body}
+    return Call(text, match.start(), name, arguments, body)
 
 
 def _native(match: re.Match[str]) -> list[Call]:
     body = match["body"]
+    if function := _FUNCTION.match(body):
+        arguments = dict(_PARAMETER.findall(body))
+        return [Call(match[0], match.start(), function["name"], arguments, body, native=True)]
     if body.strip() and not body.lstrip().startswith(("{", "[")):
         return [_program(match)]
-    try:
-        parsed = json.loads(body, strict=False)
-    except (ValueError, RecursionError):
-        parsed = None
+    parsed = _decoded(body)
     functions = parsed if isinstance(parsed, list) and parsed else [parsed]
     return [Call(match[0], match.start(), *_function(f), body, native=True) for f in functions]
 
 
 def _function(given: Any) -> tuple[str | None, dict[str, Any]]:
-    try:
-        arguments = given.get("arguments", given.get("parameters", {}))
-        if isinstance(arguments, str):
-            arguments = json.loads(arguments, strict=False)
-        return str(given["name"]), dict(arguments)
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+    if not isinstance(given, dict) or not isinstance(given.get("name"), str):
         return None, {}
+    arguments = next((given[key] for key in _ARGUMENT_KEYS if key in given), None)
+    # Some logs have encoded them twice already.
+    while isinstance(arguments, str) and arguments.strip():
+        if (decoded := _decoded(arguments)) is None:
+            # A tool that takes free text has no JSON. One that is broken starts like some.
+            is_broken = arguments.lstrip().startswith(("{", "["))
+            return (None, {}) if is_broken else (given["name"], {"input": arguments})
+        arguments = decoded
+    if not arguments or isinstance(arguments, str):
+        return given["name"], {}
+    return (given["name"], arguments) if isinstance(arguments, dict) else (None, {})
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None

@@ -45,7 +45,8 @@ _LIKE_A_RESPONSE = re.compile(
     r"(?:^|_)(?:response|completion|generation|output|reply)s?(?:_text)?$"
 )
 _WRONG = re.compile(r"(?:(?:incorrect|wrong)_(?:answer|option|choice)|distractor)s?_?\d?")
-_CHATS = ("messages", "conversations", "conversation", "chat", "prompt")
+_LOGS = ("traj", "trajectory", "trace", "transcript", "scratchpad")
+_CHATS = (*QUESTION_NAMES[2], "prompt")
 
 
 def choose_layout(
@@ -216,7 +217,8 @@ class _Chooser:
                 )
             return tuple(self.sample.named("resps.0"))
         replies = [c for c in self._outer("choices", "result") if self._holds_replies(c)]
-        chats = [c for c in self._outer(*_CHATS, "text") if self._chats(c) and self.texts(c)]
+        chats = [c for c in self._outer(*_CHATS, "text") if self._is_answered(c)]
+        chats += [c for c in self._outer(*_LOGS) if self._has_text(c, "response", taken)]
         alike = [
             (name,)
             for name in self.sample.names
@@ -242,6 +244,11 @@ class _Chooser:
 
     def _chats(self, column: Column) -> bool:
         return any(map(as_chat, self.sample.values(column)))
+
+    def _is_answered(self, column: Column) -> bool:
+        """An agent's conversation may end on a tool's or a user's message."""
+        messages = (m for value in self.sample.values(column) for m in as_chat(value) or ())
+        return any(m.role == "assistant" and (m.text or m.calls) for m in messages)
 
     def _holds_replies(self, column: Column) -> bool:
         """Whether it has a completion's choices, or the results of Anthropic's batch."""

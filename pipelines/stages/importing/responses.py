@@ -8,7 +8,7 @@ from corrigo.pipelines.stages.importing.api_replies import failed, opened
 from corrigo.pipelines.stages.importing.checkpoints import revision_of
 from corrigo.pipelines.stages.importing.golds import Unusable
 from corrigo.pipelines.stages.importing.layout import Layout
-from corrigo.pipelines.stages.importing.turns import inline_turns, to_segments
+from corrigo.pipelines.stages.importing.turns import as_given, to_segments
 from corrigo.storage import spans
 from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is_item
 from corrigo.storage.readers.columns import Column, dotted, first_value, structured, value_at
@@ -92,12 +92,13 @@ def _replies(
     steps = structured(first_value(fields, layout.steps)) if layout.steps else None
     if value is None and steps is None and isinstance(first_value(fields, layout.thinking), str):
         value = ""  # The length limit came before the end of the thought.
+    asks = column in layout.question.columns
     if isinstance(value, list) and not _is_one_conversation(value):
         count = len(value)
     elif value is None and isinstance(steps, list) and steps and isinstance(steps[0], list):
         count, value = len(steps), [None] * len(steps)
     else:
-        yield None, _with_steps(_reply(value), steps)
+        yield None, _with_steps(_reply(value, asks=asks), steps)
         return
     for index, item in enumerate(value):
         yield (
@@ -120,19 +121,20 @@ def _is_one_conversation(items: list[Any]) -> bool:
     )
 
 
-def _reply(value: Any) -> Reply | None:
+def _reply(value: Any, *, asks: bool = False) -> Reply | None:
+    """`asks` says that the value holds the question too."""
     if isinstance(value, str):
         text = mend(value)
         bare = without_header(without_end_tokens(text))
-        if turns := read_tool_turns(bare):
-            reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
-        elif is_whole_chat(bare) and (chat := as_chat(bare)) and chat[0].role != "assistant":
+        if is_whole_chat(bare) and (chat := as_chat(bare)) and chat[0].role != "assistant":
             reply = _of_chat(chat)
+        elif turns := read_tool_turns(bare):
+            reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
         else:
-            reply = Reply(bare, turns=inline_turns(bare))
+            reply = _of_messages([ChatMessage("assistant", bare)])
         return reply and reply._replace(given=text, thoughtless=None)
     if (chat := as_chat([value] if isinstance(value, dict) else value)) is not None:
-        return _of_chat(chat)
+        return _of_chat(chat, asks=asks)
     if isinstance(value, dict):
         key = next((key for key in _TEXT_KEYS if value.get(key) is not None), None)
         reply = _with_steps(_reply(value[key]) if key else None, value.get("steps"))
@@ -143,19 +145,24 @@ def _reply(value: Any) -> Reply | None:
     return Reply(str(value)) if isinstance(value, int | float) else None
 
 
-def _of_chat(chat: list[ChatMessage]) -> Reply | None:
-    asked = asking_index(chat, answered=True)
+def _of_chat(chat: list[ChatMessage], *, asks: bool = False) -> Reply | None:
+    # Where the prompt is elsewhere, a user who speaks after the model is answering it.
+    asked = None if chat[0].role == "assistant" and not asks else asking_index(chat, answered=True)
     start = 0 if asked is None else asked + 1
     if start == len(chat) or not (chat[start].closed or chat[start].text):
         return None
-    turns = to_segments([replace(m, text=without_end_tokens(m.text)) for m in chat[start:]])
-    text = "".join(turn.text for turn in turns)
-    reply = Reply(text, turns=turns if len(turns) > 1 else inline_turns(text))
-    given, thoughtless = (
-        "".join(turn.text for turn in to_segments(messages))
-        for messages in (chat[start:], [replace(m, thinking="") for m in chat[start:]])
+    reply = _of_messages([replace(m, text=without_end_tokens(m.text)) for m in chat[start:]])
+    return reply._replace(
+        opening=tuple(chat[:start]),
+        given=as_given(chat[start:]),
+        thoughtless=as_given([replace(m, thinking="") for m in chat[start:]]),
     )
-    return reply._replace(opening=tuple(chat[:start]), given=given, thoughtless=thoughtless)
+
+
+def _of_messages(messages: list[ChatMessage]) -> Reply:
+    turns = to_segments(messages)
+    is_plain = len(turns) < 2 and all(turn.train for turn in turns)
+    return Reply("".join(turn.text for turn in turns), turns=None if is_plain else turns)
 
 
 def _with_steps(reply: Reply | None, given: Any) -> Reply | None:
@@ -244,8 +251,8 @@ def _without_echo(reply: Reply, prompt: str, column: Column | None) -> Reply:
     is_question = not prompt.rstrip().endswith(":") and as_chat(prompt) is None
     if is_question and "generated_text" not in (column or ()):
         return reply
-    text = reply.text.removeprefix(prompt).lstrip()
-    return reply._replace(text=text, turns=inline_turns(text))
+    rest = _of_messages([ChatMessage("assistant", reply.text.removeprefix(prompt).lstrip())])
+    return reply._replace(text=rest.text, turns=rest.turns)
 
 
 def _dealt(value: Any, place: Place) -> Any:

@@ -1,47 +1,97 @@
 """What follows the prompt in a conversation, as segments."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
 
 from corrigo.storage import spans
 from corrigo.storage.readers.chats import ChatMessage
 from corrigo.storage.readers.mending import mend
+from corrigo.storage.readers.templates import tool_responses
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
-from corrigo.synth.tasks.trace import as_turns, exchanges_of, split_inline
-from corrigo.synth.tools.calls import FENCE
+from corrigo.synth.tasks.trace import as_turns, exchanges_of, reply, split_inline
+from corrigo.synth.tools.calls import FENCE, calls_in, spelt_call
+from corrigo.synth.tools.failures import is_failure
+from corrigo.synth.tools.react import without_reward
 
-_TOOL_ROLES = frozenset({"tool", "function", "ipython", "observation", "execution"})
+# MathCoder gives the model two more names. A speaker that is not known is never trained on.
+_MODEL = frozenset({"assistant", "text", "code"})
 
 
 def to_segments(messages: Sequence[ChatMessage]) -> tuple[Segment, ...]:
     """The model's turns and the replies. Joined as they are, they make the attempt's response."""
-    written = [(message.role, text) for message in messages if (text := _written(message))]
+    messages = [*_in_order([one for message in messages for one in _unwrapped(message)])]
+    if messages and messages[-1].role != "tool":
+        messages[-1] = replace(messages[-1], text=without_reward(messages[-1].text))
+    # A tool that returns nothing has still answered its call.
+    written = [(m, text) for m in messages if (text := _written(m)) or m.role == "tool"]
+    texts = _as_lines([text for _, text in written])
     segments = (
-        _segment(role, text if index == len(written) or text.endswith("\n") else f"{text}\n")
-        for index, (role, text) in enumerate(written, 1)
+        segment
+        for (message, _), text in zip(written, texts, strict=True)
+        for segment in _segments(message, text or "\n")
     )
     return as_turns(exchanges_of(segments))
 
 
-def inline_turns(response: str) -> tuple[Segment, ...] | None:
-    """The turns of a single text, if it holds calls with their outputs after them."""
-    exchanges = split_inline(response)
-    return as_turns(exchanges) if exchanges[0].replies else None
+def as_given(messages: Sequence[ChatMessage]) -> str:
+    """The text that an attempt's id is made from. However it is read, this must not change."""
+
+    def spelt(call: Any) -> str:
+        return f"<tool_call>\n{json.dumps(call, ensure_ascii=False, default=str)}\n</tool_call>"
+
+    return "".join(_as_lines([text for m in messages if (text := _written(m, spelt))]))
 
 
-def _segment(role: str, text: str) -> Segment:
-    if role in _TOOL_ROLES:
-        return Segment(
-            text=text, role=Role.TOOL, kind=Kind.TOOL_OUTPUT, origin=Origin.TOOL, train=False
+def _as_lines(texts: list[str]) -> list[str]:
+    return [text if text.endswith("\n") else f"{text}\n" for text in texts[:-1]] + texts[-1:]
+
+
+def _unwrapped(message: ChatMessage) -> list[ChatMessage]:
+    """Without the tags that a template puts around outputs, or it would put them there twice."""
+    if message.role in _MODEL:
+        spelt = (
+            [(call.name, call.arguments) for call in calls_in(message.text)]
+            if message.calls
+            else []
         )
-    if role in (Role.USER, Role.SYSTEM):
-        return Segment(
-            text=text, role=Role(role), kind=Kind.TOOL_OUTPUT, origin=Origin.TEMPLATE, train=False
-        )
-    return Segment(text=text, kind=Kind.CONTINUATION, origin=Origin.POLICY, train=True)
+        given = [
+            (c.name, c.arguments) for call in message.calls for c in calls_in(spelt_call(call))
+        ]
+        # Some logs give a call both in the text and as data.
+        return [replace(message, calls=()) if spelt == given else message]
+    if outputs := tool_responses(message.text):
+        return [replace(message, role="tool", text=output) for output in outputs]
+    if message.failed and not is_failure(message.text):
+        return [replace(message, text=f"Error: {message.text}")]
+    return [message]
 
 
-def _written(message: ChatMessage) -> str:
+def _in_order(messages: list[ChatMessage]) -> Iterator[ChatMessage]:
+    """Outputs in the order of their calls. Those of parallel calls are logged as they finish."""
+    asked: list[Any] = []
+    for is_output, run in groupby(messages, lambda message: message.role == "tool"):
+        group = list(run)
+        if not is_output:
+            asked = [key for message in group for key in message.ids]
+        elif all(message.ids and message.ids[0] in asked for message in group):
+            group.sort(key=lambda message: asked.index(message.ids[0]))
+        yield from group
+
+
+def _segments(message: ChatMessage, text: str) -> Iterator[Segment]:
+    if message.role in (Role.USER, Role.SYSTEM):
+        yield replace(reply(text, Role(message.role)), origin=Origin.TEMPLATE)
+    elif message.role not in _MODEL:
+        yield reply(text, Role.TOOL)
+    else:
+        for exchange in split_inline(text):
+            yield from replace(exchange, masked=message.masked).segments(Kind.CONTINUATION)
+
+
+def _written(message: ChatMessage, spelt: Callable[[Any], str] = spelt_call) -> str:
     """A message's text, with the thinking and the tool calls that servers give apart from it."""
     parts = [message.text] if message.text else []
     # MathCoder and other notebook-like traces give a cell as a message of its own.
@@ -49,7 +99,4 @@ def _written(message: ChatMessage) -> str:
         parts = [f"{FENCE}python\n{message.text.strip(chr(10))}\n{FENCE}"]
     if message.thinking:
         parts.insert(0, spans.with_thought(message.thinking, ""))
-    for call in message.calls:
-        spelt = json.dumps(call, ensure_ascii=False, default=str)
-        parts.append(f"<tool_call>\n{spelt}\n</tool_call>")
-    return mend("\n".join(parts))
+    return mend("\n".join([*parts, *map(spelt, message.calls)]))

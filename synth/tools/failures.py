@@ -1,0 +1,62 @@
+"""Whether a tool's output reports that the call failed. An imported trace has only the text."""
+
+import json
+import re
+from typing import Any
+
+COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+"""IPython's tracebacks are full of them."""
+
+_FRAME = re.compile(r"\A\s*(?:Observation(?: ?\d+)?:|API output:|<tool_response>)?\s*")
+_PASSAGES = re.compile(r"(?:<information>\s*)?Doc 1 ?\(|<\|begin_(?:search_result|of_documents)")
+# `Error: 0.003` is a result, and so is a name such as `StandardError` before a number.
+_FAILURE = re.compile(
+    r"""Traceback\ \(most\ recent\ call\ last\)
+    | (?:^|<\w{1,20}>)[ \t]*(?:[\w.]*\.)?
+      (?: (?:[A-Z]\w*)?(?:Error|Exception)(?::\ (?![-+]?[\d.]+(?:e[-+]?\d+)?%?\s*$)|(?<=\w{6})$)
+        | KeyboardInterrupt | (?i:(?:code\ )?(?:execution\ )?timed\ out|execution\ failed) )
+    | \A(?i:error(?::\ [^\d\s]|\ (?:executing|calling|when\ executing|in\ call\ to)\b)
+        | invalid\ action | <tool_use_error> | \(.*\)\ generated\ an\ exception
+        | \S+\ is\ not\ a\ valid\ tool | could\ not\ find\ .{1,200}\.\ similar: )
+    | \A\{\s*["']error["']:\ ?(?:["'][^"']|\{\s*["']|[Tt]rue)
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+# A harness gives it a line of its own, or puts it last. A manual may mention one anywhere.
+_CODE = r"(?:exit|return)(?:ed\ with)?[\ _]?(?:code|status)[\"']?\ ?[:=>]?\ ?-?[1-9]\d*"
+_EXIT_CODE = re.compile(
+    rf"""^[\s\[(<]*(?:[\w'\ ]{{0,30}}\ (?:with\ )?)??{_CODE}(?:</\w+>|[\s\]).]*$)
+    | \b{_CODE}[\s\]).}}]*\Z | \A\{{.*["']{_CODE}""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
+)
+_CODE_KEYS = ("exit_code", "exitcode", "exit_status", "returncode", "return_code")
+_TEXT_KEYS = ("output", "result", "stdout", "stderr", "metadata")
+_FAILED = ("error", "failed", "failure", "timeout")
+
+
+def is_failure(output: str) -> bool:
+    text = _FRAME.sub("", COLOURS.sub("", output)).strip().removesuffix("</tool_response>")
+    if _PASSAGES.match(text):
+        return False
+    if text.startswith(("{", "[")):
+        try:
+            return _reports_failure(json.loads(text, strict=False))
+        except (ValueError, RecursionError):
+            pass
+    return bool(_FAILURE.search(text) or _EXIT_CODE.search(text))
+
+
+def _reports_failure(value: Any) -> bool:
+    """Only the reply's own keys count. An error deeper in it is data, such as a line of a log."""
+    if not isinstance(value, dict):
+        return isinstance(value, str) and is_failure(value)
+    fields = {key.lower(): item for key, item in value.items()}
+    errors = (fields.get(key) for key in ("error", "errors", "is_error", "iserror"))
+    return (
+        any(error is True or (error and isinstance(error, str | dict | list)) for error in errors)
+        or any(str(fields.get(key) or 0) != "0" for key in _CODE_KEYS)
+        or any(fields.get(key) is False for key in ("success", "ok"))
+        # A record may have a status of its own, as a payment that failed has.
+        or (fields.get("status") in _FAILED and not any(key.endswith("id") for key in fields))
+        or any(_reports_failure(fields.get(key)) for key in _TEXT_KEYS)
+    )
