@@ -4,6 +4,7 @@ They read only what is trained on. A masked wrong step may be as bad as it likes
 """
 
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -11,6 +12,9 @@ from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
 from corrigo.storage import spans
 from corrigo.storage.batches import runs
 from corrigo.storage.draft import Draft
+from corrigo.storage.records.segments import Kind, Role, Segment
+from corrigo.synth.tasks.curation import Curation
+from corrigo.synth.tasks.trace import exchanges_of
 
 _HESITATION = (
     r"(?i)\b(?:wait[,.!]|but wait\b|hmm+\b|alternatively\b|hold on[,.!]|on second thought"
@@ -44,6 +48,7 @@ SELECT
     (length(concat(system, prompt)) + list_sum([length(s.text) FOR s IN segments]))::BIGINT
         AS characters,
     coalesce(list_sum([len(w) FOR w IN split_up]), 0)::BIGINT AS words,
+    len([s FOR s IN segments IF s.kind = 'tool_output' AND s.role <> 'user']) AS calls,
     list_max([len(w) FOR w IN split_up]) AS longest,
     list_sum([len(regexp_extract_all(s.text, $hesitation))
         FOR s IN trained IF s.kind <> 'reflection'])::BIGINT AS hesitations,
@@ -62,6 +67,10 @@ SELECT
     list_has_all(['policy'], [s.origin FOR s IN trained]) AS by_policy,
     list_contains([s.kind = 'prefix' AND NOT s.train FOR s IN segments], true) AS masks
 FROM parts
+"""
+_TRACES = """
+SELECT id, segments FROM sft SEMI JOIN examples USING (id)
+WHERE NOT list_contains([s.kind FOR s IN segments], 'reflection')
 """
 _WITH_ORIGINS = """
 SELECT
@@ -148,6 +157,22 @@ def repetitive(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame
     share = pl.col("repetition")
     found = examples.filter(share > settings.max_repetition)
     return drops(found, "repetition", "A segment keeps repeating itself.", score=share)
+
+
+def wasteful(corpus: Draft, curation: Curation, examples: pl.DataFrame) -> pl.DataFrame:
+    """A reflection shows the wasted call on purpose."""
+    faults = [
+        (row["id"], fault)
+        for batch in corpus.batches(32, _TRACES, examples=examples.select("id"))
+        for row in batch.to_pylist()
+        if (fault := curation.waste(exchanges_of(map(_segment, row["segments"]))))
+    ]
+    found = pl.DataFrame(faults, {"id": pl.String, "fault": pl.String}, orient="row")
+    return drops(examples.join(found, on="id"), "wasted_call", pl.col("fault"))
+
+
+def _segment(row: dict[str, Any]) -> Segment:
+    return Segment(**row | {"kind": Kind(row["kind"]), "role": Role(row["role"])})
 
 
 RULES = (malformed, too_long, hesitant, repetitive)

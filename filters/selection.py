@@ -15,6 +15,7 @@ from corrigo.filters.settings import DEFAULT_BAND, SelectSettings
 from corrigo.filters.splits import split_problems
 from corrigo.storage.draft import Draft
 from corrigo.synth.embeddings import Encode
+from corrigo.synth.tasks.kind import TaskKind
 
 Rule = Callable[[pl.DataFrame], pl.DataFrame]
 """From the examples still in the running to the decisions that drop some."""
@@ -36,6 +37,7 @@ def select(
     samplers: pl.DataFrame,
     placed: pl.DataFrame,
     encode: Encode,
+    kind: TaskKind,
     named: Collection[str] = (),
     surprise: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
 ) -> Selection:
@@ -53,8 +55,10 @@ def select(
     )
 
     candidates = examples = quality.measure_examples(corpus, samplers)
+    if not kind.by_turn:  # In mathematics the fewest calls would be none.
+        examples = examples.with_columns(calls=0)
     decisions = []
-    for rule in _rules(corpus, routed, settings, encode, named, surprise):
+    for rule in _rules(corpus, routed, settings, encode, kind, named, surprise):
         decisions.append(rule(examples))
         examples = examples.join(decisions[-1], left_on="id", right_on="subject_id", how="anti")
     dropped = pl.concat(decisions)
@@ -111,6 +115,7 @@ def _rules(
     routed: pl.DataFrame,
     settings: SelectSettings,
     encode: Encode,
+    kind: TaskKind,
     named: Collection[str],
     surprise: Callable[[pl.DataFrame], pl.DataFrame] | None,
 ) -> list[Rule]:
@@ -136,17 +141,18 @@ def _rules(
         found = plain.filter(pl.col("problem_id").is_in(surplus.implode()))
         return drops(found, "always_solved", "Its problem is always solved.", score=pl.lit(1))
 
-    condition = conditions(settings)[0]
+    condition, curation = conditions(settings)[0], kind.curation
     return [
         *([functools.partial(own, condition)] if condition else []),
         saved_for_rl,
         lambda examples: variety.borrowed(examples, settings, named),
         lambda examples: variety.unproven(examples, settings, named),
         *(functools.partial(rule, settings=settings) for rule in quality.RULES),
+        *([functools.partial(quality.wasteful, corpus, curation)] if curation else []),
         *([unlikely] if settings.max_surprise else []),
         *(functools.partial(rule, settings=settings) for rule in variety.RULES),
         too_easy,
-        lambda examples: over_budget(corpus, examples, routed, settings, encode),
+        lambda examples: over_budget(corpus, examples, routed, settings, encode, curation),
     ]
 
 

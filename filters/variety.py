@@ -63,17 +63,18 @@ def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
 
 def unworked(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
     """A bare answer may be a lucky guess. It stays only where no example shows any working."""
-    bare = pl.col("words") < SHORTEST_SOLUTION
+    bare = (pl.col("words") < SHORTEST_SOLUTION) & (pl.col("calls") == 0)
     found = examples.filter(_PLAIN & bare & (~bare).any().over("problem_id"))
     return drops(found, "bare_answer", "It gives the answer with no working.")
 
 
 def beyond_the_cap(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
-    """Each way of working has a turn before any has a second. Length plays no part."""
+    """Each way of working has a turn before any has a second. Length plays no part, but an agent's
+    traces with the fewest calls go first, as in SimpleDeepSearcher."""
     ranked = (
         examples.filter(_PLAIN)
         .sort(~pl.col("own"), "id")
-        .sort(~pl.col("own"), _PLACE.over("problem_id", "working"), "id")
+        .sort(~pl.col("own"), "calls", _PLACE.over("problem_id", "working"), "id")
     )
     return drops(
         ranked.filter(_PLACE.over("problem_id") >= settings.per_problem),

@@ -50,6 +50,7 @@ def run(build: Build) -> None:
         _samplers(build, corpus, settings),
         draft.frame("SELECT problem_id, family_id FROM placements"),
         with_progress(Embedder(recipe.embeddings, draft.store), build.progress, "select"),
+        build.verifier.kind,
         recipe.correct.methods if recipe.correct else (),
         partial(surprise, build, corpus),
     )

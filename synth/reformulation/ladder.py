@@ -23,6 +23,7 @@ from corrigo.synth.reformulation.hints import hints_for
 from corrigo.synth.reformulation.perturbation import may_be_negative
 from corrigo.synth.reformulation.settings import ReformulateSettings
 from corrigo.synth.reformulation.teacher import audit_gold, teacher_distractors
+from corrigo.synth.reformulation.worded_choices import make_worded_choices
 from corrigo.synth.tasks.options import options_in
 
 _OPTIONS = {"choice4": 4, "choice10": 10}
@@ -49,6 +50,8 @@ async def reformulate(kit: Kit, hard: HardProblem, settings: ReformulateSettings
     """The problem's variants, the attempts that measured them, and any decisions about it."""
     problem = hard.problem
     decide = partial(Decision, subject_id=problem.id, problem_id=problem.id, stage="reformulate")
+    if not problem.answer:
+        return [decide(filter="gold", kept=True, reason="it has no gold to make a form from")]
     decisions = []
     if kit.teacher and settings.audit and not hard.successes:
         audit = await audit_gold(kit, problem)
@@ -114,16 +117,18 @@ async def _rung(
 async def _choice(
     kit: Kit, problem: Problem, name: str, offered: dict[str, Origin]
 ) -> Variant | str:
-    if options_in(problem.question):
+    if options_in(problem.question) or problem.answer.casefold() in ("yes", "no"):
         return "the question has options of its own"
-    choices = await make_choices(
-        kit.verifier,
-        problem.answer,
-        offered,
-        _OPTIONS[name],
-        problem.id,
-        signed=may_be_negative(problem.question),
-    )
+    count, signed = _OPTIONS[name], may_be_negative(problem.question)
+    if (rivals := await kit.kind.rivals(problem)) is None:
+        choices = await make_choices(
+            kit.verifier, problem.answer, offered, count, problem.id, signed=signed
+        )
+    elif problem.answer.casefold() in problem.question.casefold():
+        return "the question names the gold, which would then stand out"
+    else:
+        offered = dict.fromkeys(rivals, Origin.TEMPLATE) | offered
+        choices = await make_worded_choices(kit.verifier, problem, offered, count)
     if choices is None:
         return "too few distractors could be proved wrong"
     if fault := await choice_fault(kit.verifier, problem.answer, choices.options):
@@ -150,8 +155,10 @@ def _cloze(kit: Kit, problem: Problem) -> Variant | str:
 
 async def _hint_rung(kit: Kit, problem: Problem, samples: int) -> _Rung | str:
     rung: _Rung | str = "it has no reference with a step that stops short of the answer"
-    for hint in hints_for(problem):
-        question = kit.prompts.render("reformulate_hint", question=problem.question, hint=hint)
+    facts = kit.kind.known_facts(problem)
+    template = "reformulate_fact" if facts else "reformulate_hint"
+    for hint in facts or hints_for(problem):
+        question = kit.prompts.render(template, question=problem.question, hint=hint)
         rung = await _measured(
             kit, problem, _variant(kit, problem, "hint", question, hint=hint), samples
         )

@@ -15,6 +15,7 @@ from corrigo.storage.records.problems import Problem
 from corrigo.synth.diagnosis.error_types import MEANINGS
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.boxes import last_box
+from corrigo.synth.tasks.curation import Curation
 from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.tasks.trace import Episode
@@ -78,6 +79,7 @@ class TaskKind:
         "lucky_answer": doubt_choice
     }
     """By name: a doubt about a correct attempt, given its problem's successes and samples."""
+    curation: ClassVar[Curation | None] = None
     case: ClassVar[Any] = None
     """A subclass of `Case`, for a kind whose working can be checked by rule."""
 
@@ -156,6 +158,14 @@ class TaskKind:
 
     def slip_in(self, question: str, steps: Sequence[str]) -> Any:
         """The `Finding` of a step that is false on its face, if there is one."""
+
+    async def rivals(self, problem: Problem) -> Sequence[str] | None:
+        """Wrong options for a gold in words, beside a model's. None makes them from its numbers."""
+        return None
+
+    def known_facts(self, problem: Problem) -> Sequence[str]:
+        """Ever fuller hints that stop short of the gold. Without any, the reference is cut."""
+        return ()
 
     def lesson(self, error_type: str, heading: str, cases: Sequence[Any]) -> dict[str, Any]:
         """The `subject`, `trigger` and `action` of a note on a mistake, where it has words."""

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import chain
 from typing import Any
@@ -65,6 +66,9 @@ class ShortAnswers(TaskKind):
         """ReAct's harness stops at the first `finish[...]`."""
         finish = FINISH.search(said)
         return finish["answer"].strip() if finish else super().final_answer(said)
+
+    async def rivals(self, problem: Problem) -> Sequence[str] | None:
+        return None if any(map(str.isdigit, problem.answer)) else ()
 
     def equal(self, gold: str, answer: str) -> bool | None:
         return _matches([gold], answer)

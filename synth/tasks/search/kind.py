@@ -9,7 +9,9 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import Json
 from corrigo.synth.tasks.kind import Ruling
 from corrigo.synth.tasks.qa import ShortAnswers
-from corrigo.synth.tasks.search.passages import CARRIED, SUPPORT
+from corrigo.synth.tasks.search.curation import CURATION
+from corrigo.synth.tasks.search.easier import first_hops, rivals_in
+from corrigo.synth.tasks.search.passages import CARRIED, SUPPORT, supporting
 from corrigo.synth.tasks.search.retrievers import Retriever, open_retriever
 from corrigo.synth.tasks.search.settings import PassageSettings
 from corrigo.synth.tasks.search.tool import SearchTool
@@ -23,6 +25,7 @@ class Search(ShortAnswers):
     )
     optional = (*ShortAnswers.optional, *CARRIED, *SUPPORT, "question_decomposition")
     by_turn = True
+    curation = CURATION
 
     @cached_property
     def retriever(self) -> Retriever:
@@ -34,6 +37,15 @@ class Search(ShortAnswers):
     def tools(self) -> Sequence[Tool]:
         assert self.task.tools is not None
         return [SearchTool(self.retriever, self.task.tools.output_characters)]
+
+    async def rivals(self, problem: Problem) -> Sequence[str] | None:
+        if await super().rivals(problem) is None:
+            return None
+        found = await self.retriever.search(problem.question, problem)
+        return rivals_in(problem, [*supporting(problem), *found])
+
+    def known_facts(self, problem: Problem) -> Sequence[str]:
+        return first_hops(problem)
 
     def judge(self, problem: Problem, episode: Episode) -> Ruling:
         spec = json.loads(problem.spec or "{}")
