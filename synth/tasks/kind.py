@@ -62,6 +62,8 @@ class TaskKind:
     optional: ClassVar[tuple[str, ...]] = ()
     """More of them, which a file may lack."""
     needs_gold: ClassVar[bool] = True
+    rewarded: ClassVar[bool] = False
+    """Whether imported attempts bring their verdict as `reward` in `meta`, and have no gold."""
     short_answers: ClassVar[bool] = False
     """Whether `judge` only compares a final answer, so quickly that it needs no thread."""
     by_turn: ClassVar[bool] = False

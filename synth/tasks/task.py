@@ -146,6 +146,8 @@ class VerifySettings(Settings):
     """Whether the teacher rules on `undecided` attempts, recorded as `ruled_by = 'teacher'`."""
     answer_in_thought: bool = Field(False, exclude_if=lambda accepted: not accepted)
     """Whether an answer marked inside the thought counts, where the reply gives none after it."""
+    full_reward: float = Field(1.0, exclude_if=lambda reward: reward == 1)
+    """For the kind `recorded`: the least reward of an attempt that is `correct`."""
 
     @property
     def size(self) -> int:
