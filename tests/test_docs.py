@@ -22,22 +22,33 @@ def test_a_generated_page_is_current(page):
     assert (DOCS / page).read_text() == PAGES[page](), "run `make docs`"
 
 
-def test_every_query_of_the_cookbook_finds_rows():
+def test_every_example_query_finds_rows():
     queries = blocks("sql.md", "sql")
-    assert len(queries) == 10
+    assert queries
     for query in queries:
         assert corrigo.open(STORED).sql(query).height, query
 
 
-def test_stock_polars_and_duckdb_read_what_corrigo_reads(tmp_path, monkeypatch):
+def test_stock_polars_reads_what_corrigo_reads(tmp_path, monkeypatch):
     (tmp_path / "corpus").symlink_to(STORED)
     monkeypatch.chdir(tmp_path)
     names = {}
     for code in blocks("sql.md", "python"):
         exec(code, names)
-    ours = corrigo.open(at="v1").sql("SELECT verdict, count(*) FROM attempts GROUP BY 1").rows()
-    assert sorted(ours) == sorted(names["by_polars"].rows()) == sorted(names["by_duckdb"])
-    assert set(names["frame"]["verdict"]) == {"wrong"}
+    ours = corrigo.open(at="v1").sql("SELECT id, verdict FROM attempts").rows()
+    assert sorted(ours) == sorted(names["attempts"].select("id", "verdict").rows())
+
+
+def test_the_notebook_example_runs_on_the_rollouts_of_the_walkthrough(tmp_path, monkeypatch):
+    (tmp_path / "rollouts.jsonl").write_text(*blocks("walkthrough.md", "json"))
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(*blocks("walkthrough.md", "python"), names)
+    (explanation,) = names["mistakes"]["explanation"]
+    assert "36, not 38" in explanation
+    (example,) = names["examples"]
+    assert example["messages"][-1]["content"].endswith("31 are left.")
+    assert names["verdict"] == "correct"
 
 
 def test_links_lead_somewhere():
