@@ -63,7 +63,8 @@ SELECT
     finished AND thinks AND NOT regexp_matches(whole, '{spans.CLOSES}') AS open_thought,
     regexp_matches(whole, '<\|(im_start|im_end|endoftext|eot_id|start_header_id)\|>')
         AS leaks_tokens,
-    list_has_any([s.origin FOR s IN segments], ['reference', 'template']) AS borrows,
+    list_has_any([s.origin FOR s IN segments IF s.kind <> 'tool_output'], ['reference', 'template'])
+        AS borrows,
     list_has_all(['policy'], [s.origin FOR s IN trained]) AS by_policy,
     list_contains([s.kind = 'prefix' AND NOT s.train FOR s IN segments], true) AS masks
 FROM parts
