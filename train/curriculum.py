@@ -21,6 +21,8 @@ class Ladder:
     rungs: tuple[Rung, ...]
     """From the easiest to the open form."""
     start: int
+    history: str | None = None
+    """Of a recovery prompt, as JSON: the segments up to a failed call's error."""
 
 
 class Curriculum:

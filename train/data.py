@@ -1,7 +1,9 @@
 """The rows that each stage of training reads, written to one file."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -50,12 +52,11 @@ def write_data(
     left_out: dict[str, int] = {}
     if isinstance(settings, RlSettings):
         stage, view = "rl", "rl"
-        options = Options(where=settings.where)
-        with open_source(store, manifest, view, options, rungs=False, judged=True) as rows:
-            ladders = (
-                _ladders(rows.rows("train"), task, settings) if rows.counts.get("train") else []
-            )
-            written = write_split(iter(ladders), _LADDERS, path, "train", None)
+        ladders = list(_ladders(_judged(store, manifest, view, settings.where), task, settings))
+        schema = _LADDERS.append(pa.field("history", pa.string())) if task.tools else _LADDERS
+        if task.tools:
+            ladders += _recoveries(store, manifest, ladders, settings.recovery)
+        written = write_split(map(asdict, ladders), schema, path, "train", None)
     else:
         stage = "sft" if isinstance(settings, SftSettings) else "dpo"
         options = Options(
@@ -92,19 +93,38 @@ def trained_tokens(path: Path) -> int:
 
 def read_ladders(rows: pa.Table) -> list[Ladder]:
     return [
-        Ladder(row["problem_id"], tuple(Rung(**rung) for rung in row["rungs"]), row["start"])
+        Ladder(**row | {"rungs": tuple(Rung(**rung) for rung in row["rungs"])})
         for row in rows.to_pylist()
     ]
 
 
-def _ladders(rows: Iterator[Row], task: Task, settings: RlSettings) -> Iterator[Row]:
+def _judged(store: Store, manifest: Manifest, view: str, where: str | None = None) -> Iterator[Row]:
+    with open_source(store, manifest, view, Options(where=where), rungs=False, judged=True) as rows:
+        yield from rows.rows("train") if rows.counts.get("train") else ()
+
+
+def _ladders(rows: Iterator[Row], task: Task, settings: RlSettings) -> Iterator[Ladder]:
     for row in rows:
         rungs = [Rung(rung["format"], rung["prompt"], rung["answer"]) for rung in row["ladder"]]
         start = row["start_rung"]
         if not rungs or not settings.curriculum:
-            rungs, start = (
-                [Rung("open", task.prompt(row["question"], tools=False), row["answer"])],
-                0,
-            )
+            rungs, start = [Rung("open", task.prompt(row["question"]), row["answer"])], 0
         rungs[-1] = replace(rungs[-1], problem_json=row["problem_json"])
-        yield asdict(Ladder(row["problem_id"], tuple(rungs), start))
+        yield Ladder(row["problem_id"], tuple(rungs), start)
+
+
+def _recoveries(
+    store: Store, manifest: Manifest, ladders: list[Ladder], share: float
+) -> list[Ladder]:
+    """Fission-GRPO's prompts, from the problems that are trained on."""
+    trained = {ladder.problem_id for ladder in ladders}
+    rows = (r for r in _judged(store, manifest, "recovery_prompts") if r["problem_id"] in trained)
+    return [
+        Ladder(
+            row["id"],
+            (Rung("recovery", row["prompt"], row["answer"], row["problem_json"]),),
+            0,
+            json.dumps(row["segments"]),
+        )
+        for row in islice(rows, round(len(ladders) * share / (1 - share)))
+    ]

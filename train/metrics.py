@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
+from typing import Self
 
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.training import Score
 from corrigo.synth.pass_rates import Estimate, mean_rate, paired_gain, pass_at_k
+from corrigo.synth.tasks.trace import Exchange, exchanges_of
 from corrigo.synth.verifier import Verifier
 
 Samples = Sequence[Attempt]
+TOOL_RATES = ("calls", "called", "failed_calls", "stumbled", "recovered")
 _TAKES_BACK = re.compile(
     r"""(?:^|[.!?]\s+)(?:but\ |oh,?\ |no,\ )?(?:wait|hold\ on|hang\ on|oops|hmm|actually)\s*[,.:!]
     | \b(?:that|this|it|step|which)(?:\ is|\ was|'s|\ can't\ be|\ cannot\ be)
@@ -25,6 +29,39 @@ _TAKES_BACK = re.compile(
 def takes_back(response: str) -> bool:
     """Whether its words, in English, question or withdraw something that it wrote."""
     return bool(_TAKES_BACK.search(response))
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    """What one episode did with its tools."""
+
+    calls: int
+    failed: int
+    stumbled: bool
+    """Whether a call failed, in it or in the history that it was given."""
+    correct: bool
+
+    @classmethod
+    def of(cls, exchanges: Sequence[Exchange], correct: bool, given: int = 0) -> Self:
+        own = exchanges[given:]
+        return cls(
+            calls=sum(len(exchange.calls) for exchange in own),
+            failed=sum(len(exchange.calls) for exchange in own if exchange.failed),
+            stumbled=any(exchange.failed for exchange in exchanges),
+            correct=correct,
+        )
+
+
+def tool_rates(uses: Sequence[ToolUse]) -> dict[str, float]:
+    """A rate of nothing is left out: with no failed call, there is nothing to recover from."""
+    calls, stumbled = sum(use.calls for use in uses), [use for use in uses if use.stumbled]
+    rates = {"calls": calls / len(uses), "called": fmean(use.calls > 0 for use in uses)}
+    rates |= {"stumbled": len(stumbled) / len(uses)}
+    if calls:
+        rates["failed_calls"] = sum(use.failed for use in uses) / calls
+    if stumbled:
+        rates["recovered"] = fmean(use.correct for use in stumbled)
+    return rates
 
 
 def score(samples: Samples) -> Score:
@@ -51,6 +88,9 @@ def measure(problems: Sequence[Samples], verifier: Verifier) -> dict[str, float]
     for verdict in (Verdict.TRUNCATED, Verdict.UNDECIDED, Verdict.NO_ANSWER):
         metrics[verdict.value] = fmean(sample.verdict is verdict for sample in everything)
     metrics["mean_tokens"] = fmean(sample.completion_tokens or 0 for sample in everything)
+    if verifier.kind.task.tools:
+        traces = ((exchanges_of(s.turns or ()), s.verdict is Verdict.CORRECT) for s in everything)
+        metrics |= tool_rates([ToolUse.of(*trace) for trace in traces])
     return metrics
 
 

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corrigo.storage.history.manifest import Manifest
+from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.tasks.kind import Ruling, TaskKind
 from corrigo.synth.tasks.task import Task, VerifySettings
 from corrigo.synth.verifier import Verifier
 
@@ -46,16 +48,28 @@ class Correctness:
 
         `problem_json` is an RL export's column: the question with its options, and the spec.
         """
-        known = json.loads(problem_json) if problem_json else {"question": ""}
-        ruling = self._verifier.check(Problem(id="", source="", answer=gold, **known), response)
-        # A choice rung asks for the value. If a letter went unscored, it would be a safe reply.
-        if ruling.verdict is Verdict.UNDECIDED and not _LETTER.fullmatch(ruling.answer or ""):
-            return None
-        return float(ruling.verdict is Verdict.CORRECT)
+        ruling = self._verifier.check(problem_of(gold, problem_json), response)
+        return reward(ruling, self._verifier.kind)
 
     def close(self) -> None:
         """Stop the verifier's worker processes."""
         self._verifier.close()
+
+
+def problem_of(gold: str, problem_json: str | None) -> Problem:
+    """All that tools and a judge need of a problem."""
+    known = json.loads(problem_json) if problem_json else {"question": ""}
+    return Problem(id=digest(gold, known), source="", answer=gold, **known)
+
+
+def reward(ruling: Ruling, kind: TaskKind) -> float | None:
+    """As in CIR, only the outcome counts: no call is paid for or penalised."""
+    # A choice rung asks for the value. If a letter went unscored, it would be a safe reply.
+    if ruling.verdict is Verdict.UNDECIDED and not _LETTER.fullmatch(ruling.answer or ""):
+        return None
+    if kind.partial_credit and ruling.score is not None:
+        return ruling.score
+    return float(ruling.verdict is Verdict.CORRECT)
 
 
 def _last_reply(completion: Completion) -> str:

@@ -1,10 +1,20 @@
 """Settings of training and evaluation."""
 
+import math
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from corrigo.storage.settings import Location, ModelName, Settings, beside_recipe
+
+_RECOVERY = 0.2
 
 
 class LoraSettings(Settings):
@@ -67,6 +77,18 @@ class RlSettings(StageSettings):
     """Give no loss to the start that a right and a wrong rollout have in common, as R³L does."""
     amplify: bool = False
     """R³L's positive amplification: a correct rollout has advantage 1, whatever its group did."""
+    call_caps: tuple[PositiveInt, ...] | None = Field(
+        None, min_length=1, exclude_if=lambda caps: caps is None
+    )
+    """With tools, the most calls for an episode in each equal stage of the run. By default a half,
+    three quarters and all of `task.tools.max_calls`."""
+    recovery: float = Field(_RECOVERY, ge=0, lt=1, exclude_if=lambda share: share == _RECOVERY)
+    """With tools, the largest share of the prompts that end on a failed call and its error."""
+
+    def call_cap(self, most: int, progress: float) -> int:
+        """CIR's rising cap, when a share `progress` of the run is done."""
+        caps = self.call_caps or [math.ceil(most * quarters / 4) for quarters in (2, 3, 4)]
+        return caps[min(int(progress * len(caps)), len(caps) - 1)]
 
 
 class TrainSettings(Settings):

@@ -48,11 +48,6 @@ def check_training(recipe: Recipe, store: Store) -> TrainSettings:
     if (settings := recipe.train) is None or not settings.stages():
         raise UserError("The recipe has nothing to train. Add `train: {sft: {}, rl: {}}`.")
     output_folder(recipe, store)
-    if settings.rl and recipe.task.tools:
-        raise UserError(
-            "`train.rl` runs no tools, and the task has some. Set `train.rl: null`, and give "
-            "`corrigo export verl-rl` to a trainer that does."
-        )
     if settings.accelerate_file and not Path(settings.accelerate_file).is_file():
         raise UserError(f"`train.accelerate`: there is no file {settings.accelerate}.")
     import torch

@@ -4,3 +4,5 @@ import os
 
 # TRL would otherwise report each trainer that is made to the Hub.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Its minor version is pinned, so `rollout_func` cannot change under us.
+os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")

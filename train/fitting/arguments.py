@@ -11,6 +11,7 @@ import trl
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.synth.engines.local.kernels import fast_dtype
 from corrigo.train.fitting.job import Job
+from corrigo.train.fitting.lengths import episode_length, model_context
 from corrigo.train.settings import StageSettings
 
 _CONFIGS = {"sft": "SFTConfig", "dpo": "DPOConfig", "rl": "GRPOConfig"}
@@ -26,6 +27,7 @@ _OURS = {
 }
 _LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 5e-5), "rl": (1e-6, 2e-5)}
 """For all weights, and for an adapter."""
+_CIR = {"epsilon": 0.2, "epsilon_high": 0.28, "beta": 0.0, "temperature": 1.0}
 _PACKED_TOKENS = 4096
 _FEWEST_STEPS_TO_WARM_UP = 20
 # Newer versions of transformers have both names, and warn of the second.
@@ -72,7 +74,7 @@ def configure(job: Job, rows: int, longest_row: int) -> Any:
         # It trades a third more work for memory, which a CPU is not short of.
         fields[min(_CHECKPOINTING & _defaults(job.stage).keys())] = on_gpu
     if job.stage == "rl":
-        fields |= _rollouts(job, given, on_gpu)
+        fields |= _rollouts(job, given, on_gpu, longest_row)
     else:
         fields |= {"max_length": None, "warmup_steps": 0.05, "lr_scheduler_type": "cosine"}
     if job.stage == "dpo" and not given.keys() & {"loss_type", "loss_weights"}:
@@ -98,17 +100,23 @@ def has_flash_attention() -> bool:
     return importlib.util.find_spec("flash_attn") is not None
 
 
-def _rollouts(job: Job, given: Mapping[str, Any], on_gpu: bool) -> dict[str, Any]:
+def _rollouts(job: Job, given: Mapping[str, Any], on_gpu: bool, prompt: int) -> dict[str, Any]:
     """Eight problems a step on each GPU, and two on a CPU."""
     group = given.get("num_generations", 8)
-    return {
+    written = given.get("max_completion_length") or job.generate.max_tokens
+    fields = {
         "max_completion_length": job.generate.max_tokens,
         "temperature": job.generate.temperature or 1.0,
         "per_device_train_batch_size": 4 if on_gpu else 2,
         "gradient_accumulation_steps": 2 * group if on_gpu else group,
         "lr_scheduler_type": "constant",
         "use_vllm": on_gpu and importlib.util.find_spec("vllm") is not None,
+        # vLLM would ask for room for the model's whole context, and not start without it.
+        "vllm_max_model_length": min(prompt + episode_length(job, written), model_context(job)),
+        # TRL's default multiplies the tokens' ratios, which leaves a long rollout no weight.
+        "vllm_importance_sampling_mode": "token_truncate",
     }
+    return fields | (_CIR if job.task.tools else {})
 
 
 def _defaults(stage: str) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import datasets
 import peft
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 import transformers
@@ -24,10 +23,12 @@ from corrigo.train.fitting.arguments import configure, has_flash_attention
 from corrigo.train.fitting.checkpoints import Keeper, write_json
 from corrigo.train.fitting.cpu import suited_to_cpu
 from corrigo.train.fitting.job import Job
+from corrigo.train.fitting.lengths import longest_row
 from corrigo.train.masks import Masker
+from corrigo.train.metrics import TOOL_RATES
 
 _COLUMNS = {"sft": ["input_ids", "labels"], "dpo": ["prompt_ids", "chosen_ids", "rejected_ids"]}
-_SUMMARISED = ("loss", "reward", "no_signal", "rewards/accuracies")
+_SUMMARISED = ("loss", "reward", "no_signal", "rewards/accuracies", *TOOL_RATES)
 
 
 class _PairTrainer(trl.DPOTrainer):  # type: ignore[misc]
@@ -58,8 +59,7 @@ def make_trainer(job: Job) -> Any:
         tokenizer.eos_token = layout.end_of_turn
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     rows = pq.read_table(job.data, columns=_COLUMNS.get(job.stage), memory_map=True)
-    longest = pc.max(pc.list_value_length(rows["input_ids"])).as_py() if job.stage == "sft" else 0
-    args = configure(job, rows.num_rows, longest)
+    args = configure(job, rows.num_rows, longest_row(job, rows, tokenizer))
     # TRL makes the adapter before it seeds anything.
     transformers.set_seed(args.seed)
     # Weights that are trained stay in float32: in bfloat16, small updates would round away.
@@ -78,9 +78,11 @@ def make_trainer(job: Job) -> Any:
     try:
         if job.stage == "rl":
             from corrigo.train.fitting.grpo import LadderTrainer
+            from corrigo.train.fitting.grpo_with_tools import ToolTrainer
 
             tokenizer.padding_side = "left"
-            return LadderTrainer(job, read_ladders(rows), Masker(layout), **common)
+            grpo = ToolTrainer if job.task.tools else LadderTrainer
+            return grpo(job, read_ladders(rows), Masker(layout), **common)
         if job.stage == "dpo" and not job.lora:
             common["ref_model"] = copy.deepcopy(network)
         kind = trl.SFTTrainer if job.stage == "sft" else _PairTrainer
@@ -115,8 +117,8 @@ def _finish(job: Job, trainer: Any) -> None:
         merged.save_pretrained(saved)
         trainer.processing_class.save_pretrained(saved)
     saved.rename(job.weights)
-    for checkpoint in job.steps.glob("checkpoint-*"):
-        shutil.rmtree(checkpoint, ignore_errors=True)
+    for folder in [*job.steps.glob("checkpoint-*"), job.steps / "journal"]:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _result(trainer: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def pages_for(tokens: int) -> int:
     return -(-tokens // PAGE)
 
 
-def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
     if first == second:
         return len(first)
     for length, (a, b) in enumerate(zip(first, second, strict=False)):

@@ -1,6 +1,7 @@
 """One request as tokens: where it starts, what it may write next, and when it has ended."""
 
 import random
+from collections.abc import Sequence
 
 from corrigo.synth.engines.chat_template import open_turn
 from corrigo.synth.engines.local.constraints import Constraint, Healing, schema_grammar
@@ -13,14 +14,19 @@ _LOOKBACK = 4
 
 
 class Row:
-    def __init__(self, request: Request, vocabulary: Vocabulary, context: int) -> None:
+    def __init__(
+        self, request: Request, vocabulary: Vocabulary, context: int, *, tokens: Sequence[int] = ()
+    ) -> None:
+        """Any `tokens` stand for the request's messages and prefix, and stay as they are."""
         self.sampling = request.sampling
         self.outcome: Completion | RequestFailed | None = None
         self.constraint: Constraint | None = None
         self._vocabulary, self._context, self._seed = vocabulary, context, request.seed()
         self._stops = [stop for stop in self.sampling.stop if stop]
-        text, self._opening = open_turn(vocabulary.tokenizer, request)
-        self.tokens = vocabulary.encode(text)
+        text, self._opening = ("", "") if tokens else open_turn(vocabulary.tokenizer, request)
+        self.tokens = list(tokens) or vocabulary.encode(text)
+        self.sampled: list[int] = []
+        """With the one that ended the turn."""
         self._prompt_length = len(self.tokens)
         if not 0 < self._prompt_length < context:
             raise RequestFailed(
@@ -31,7 +37,7 @@ class Row:
         self._given = len(vocabulary.decode(self.tokens[self._decode_from :]))
         if request.schema is not None and not (request.thinking or self._opening):
             self.constraint = schema_grammar(vocabulary, request.schema, request.prefix)
-        elif request.prefix and self._prompt_length > 1:
+        elif request.prefix and not tokens and self._prompt_length > 1:
             healing = Healing(vocabulary, self.tokens[-1])
             if self.tokens[-1] in healing.allowed() and len(healing.allowed()) > 1:
                 self.constraint = healing
@@ -55,6 +61,7 @@ class Row:
     def append(self, token: int) -> None:
         healing = isinstance(self.constraint, Healing)
         self.written += 1
+        self.sampled.append(token)
         if token in self._vocabulary.ends:
             return self._end(self._text(), Finish.STOP)
         self.tokens.append(token)

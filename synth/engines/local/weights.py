@@ -79,26 +79,31 @@ def _load(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> M
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(f"Cannot load the model `{checkpoint.name}`: {cause}") from None
+    # Before any rounding to integers, which would hide a fault from the comparison.
+    model = as_model(network, tokenizer, checkpoint.name)
+    # A checkpoint's own penalties and limits would change what the recipe asks for.
+    network.generation_config = GenerationConfig()
+    if dtype == torch.int8:
+        integers.quantize(network)
+    else:
+        speed_up(network)
+    return model
+
+
+def as_model(network: Any, tokenizer: Any, name: str) -> Model:
+    """A network that is loaded already. It is left with paged attention, if that suits it."""
     config = network.config.get_text_config()
     ends: set[int] = set()
     for source in (network.generation_config, config):
         declared = getattr(source, "eos_token_id", None)
         ends.update([declared] if isinstance(declared, int) else declared or ())
-    # A checkpoint's own penalties and limits would change what the recipe asks for.
-    network.generation_config = GenerationConfig()
     windows = _windows(config)
-    # Before any rounding to integers, which would hide a fault from the comparison.
-    page_bytes = _adopt_pages(network, windows, checkpoint.name)
-    if dtype == torch.int8:
-        integers.quantize(network)
-    else:
-        speed_up(network)
     return Model(
         network=network,
         vocabulary=Vocabulary(tokenizer, ends),
-        context=_context(config),
+        context=context_of(config),
         windows=windows or [],
-        page_bytes=page_bytes,
+        page_bytes=_adopt_pages(network, windows, name),
     )
 
 
@@ -121,7 +126,7 @@ def read_network(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtyp
     return network
 
 
-def _context(config: Any) -> int:
+def context_of(config: Any) -> int:
     rope = getattr(config, "rope_parameters", None) or {}
     # Past its original length LongRoPE changes its frequencies, for all rows of the batch.
     if rope.get("rope_type") == "longrope" and rope.get("original_max_position_embeddings"):
