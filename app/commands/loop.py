@@ -29,7 +29,7 @@ def loop(
     """Build, train and evaluate in rounds. With no `train` section, improve only the notes."""
     from corrigo.pipelines.recipe.files import load_recipe
     from corrigo.terminal.progress import TerminalProgress
-    from corrigo.terminal.run_summary import gain, rate
+    from corrigo.terminal.run_summary import gain, print_tool_use, rate
     from corrigo.terminal.tables import print_table
     from corrigo.terminal.text import console, print_next_steps, printable
 
@@ -51,6 +51,7 @@ def loop(
     if rows:
         out.print()
         print_table(["round", "version", "pass@1 (95%)", "change", "gained", "lost"], rows)
+        print_tool_use("round", [(run.round, json.loads(run.metrics)) for run in looped.rounds])
     if looped.stopped:
         out.print(f"Stopped early: {looped.stopped}", style="yellow")
     if best := looped.best:

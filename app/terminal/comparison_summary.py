@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from corrigo.pipelines.comparison.results import detectable_gain
 from corrigo.pipelines.comparison.settings import BASE, PLAIN
 from corrigo.storage.records.training import Run
-from corrigo.terminal.run_summary import gain
+from corrigo.terminal.run_summary import gain, print_tool_use
 from corrigo.terminal.tables import print_table
 from corrigo.terminal.text import console, printable
 
@@ -53,6 +53,7 @@ def print_comparison(runs: Sequence[Run]) -> None:
             ["arm", "reply tokens", "cut off", "no answer", "generated", "trained", "cost"],
             [_costs(arm, result) for arm, result in results.items()],
         )
+        print_tool_use("arm", list(results.items()))
         for run in each:
             if run.settings != "{}":
                 out.print(printable(f"{run.arm}: {run.settings}"))

@@ -9,6 +9,12 @@ from corrigo.terminal.tables import print_table
 from corrigo.terminal.text import console, printable
 
 _SHOWN_IDS = 5
+_TOOL_USE = {
+    "called": "replies that call",
+    "failed_calls": "calls that fail",
+    "stumbled": "replies with a failure",
+    "recovered": "of those, correct",
+}
 
 
 def print_evaluations(runs: Sequence[Run], names: Sequence[str]) -> None:
@@ -31,12 +37,24 @@ def print_evaluations(runs: Sequence[Run], names: Sequence[str]) -> None:
             values = (f"{m[key]:.1f}" if key in m else "" for m in measured)
             rows.append([key.replace("_", " "), *values])
     print_table(["", *names], rows)
+    print_tool_use("", list(zip(names, measured, strict=True)))
     for name, m in zip(names, measured, strict=True):
         if "gain" in m:
             out.print(printable(f"{name} against {names[0]}: {gain(m)}"))
             for key in ("gained", "lost"):
                 more = f" and {len(m[key]) - _SHOWN_IDS:,} more" * (len(m[key]) > _SHOWN_IDS)
                 out.print(f"  {len(m[key]):,} {key} {' '.join(m[key][:_SHOWN_IDS])}{more}".rstrip())
+
+
+def print_tool_use(heading: str, measured: Sequence[tuple[object, Mapping[str, Any]]]) -> None:
+    """A row for each model that had tools."""
+    rows = [
+        [name, f"{m['calls']:.2f}", *(f"{m[key]:.1%}" if key in m else "" for key in _TOOL_USE)]
+        for name, m in measured
+        if "calls" in m
+    ]
+    if rows:
+        print_table([heading, "calls a reply", *_TOOL_USE.values()], rows)
 
 
 def print_training(runs: Sequence[Run]) -> None:
@@ -52,6 +70,7 @@ def print_training(runs: Sequence[Run]) -> None:
             facts.append(f"loss {m['loss']:.3f}")
         out.print(f"\n{run.stage} on {run.version}: {', '.join(facts)}", style="bold")
         out.print(f"  {printable(run.checkpoint or '')}", soft_wrap=True)
+        print_tool_use("", [("last steps", m)])
 
 
 def rate(metrics: Mapping[str, Any], key: str) -> str:

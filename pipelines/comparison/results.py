@@ -40,6 +40,7 @@ def result_of(arm: str, evaluations: Mapping[str, Sequence[Run]]) -> dict[str, A
     result |= {"pass@1": rate.value, "pass@1_low": rate.low, "pass@1_high": rate.high}
     for key in ("mean_tokens", "truncated", "no_answer"):
         result[key] = fmean([json.loads(run.metrics)[key] for run in runs], sizes)
+    result |= _tool_use([json.loads(run.metrics) for run in runs], sizes)
     if arm != BASE:
         result["over_base"] = _paired(evaluations[BASE], runs)
     if arm != PLAIN:
@@ -48,6 +49,17 @@ def result_of(arm: str, evaluations: Mapping[str, Sequence[Run]]) -> dict[str, A
         hard = [score for score in scores if score.problem_id in unsolved]
         result["over_plain_on_unsolved"] = metrics.compare(pooled(evaluations[PLAIN]), hard)
     return result
+
+
+def _tool_use(measured: Sequence[Mapping[str, Any]], sizes: Sequence[int]) -> dict[str, float]:
+    """Each rate over all seeds, weighted by what it is a rate of."""
+    bases = {"failed_calls": "calls", "recovered": "stumbled"}
+    rates = {}
+    for key in metrics.TOOL_RATES:
+        if held := [(m, size) for m, size in zip(measured, sizes, strict=True) if key in m]:
+            weights = [size * (m[bases[key]] if key in bases else 1) for m, size in held]
+            rates[key] = fmean([m[key] for m, _ in held], weights)
+    return rates
 
 
 def _paired(before: Sequence[Run], after: Sequence[Run]) -> dict[str, Any]:

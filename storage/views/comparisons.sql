@@ -27,6 +27,9 @@
 -- changes: Its changes to the recipe, with the tuned settings that it took
 -- checkpoint: The weights of its first seed
 -- finished: When it was measured, in UTC
+-- called: With tools, the share of replies that made a call
+-- stumbled: The share in which a call failed
+-- recovered: The share of those that still ended correct
 SELECT
     comparison, split, arm, version,
     (metrics ->> 'problems')::BIGINT AS problems,
@@ -49,7 +52,10 @@ SELECT
     (metrics ->> 'generated_tokens')::BIGINT AS generated_tokens,
     (metrics ->> 'trained_tokens')::BIGINT AS trained_tokens,
     (metrics ->> 'cost')::DOUBLE AS cost,
-    settings AS changes, checkpoint, finished
+    settings AS changes, checkpoint, finished,
+    (metrics ->> 'called')::DOUBLE AS called,
+    (metrics ->> 'stumbled')::DOUBLE AS stumbled,
+    (metrics ->> 'recovered')::DOUBLE AS recovered
 FROM runs
 WHERE stage = 'compare'
 ORDER BY max(finished) OVER (PARTITION BY comparison), comparison, split DESC,
