@@ -1,13 +1,9 @@
 """The `search` kind: a short answer, to be found by searching passages."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.records.table import Json
-from corrigo.synth.tasks.kind import Ruling
 from corrigo.synth.tasks.qa import ShortAnswers
 from corrigo.synth.tasks.search.curation import CURATION
 from corrigo.synth.tasks.search.easier import first_hops, rivals_in
@@ -15,7 +11,6 @@ from corrigo.synth.tasks.search.passages import CARRIED, SUPPORT, supporting
 from corrigo.synth.tasks.search.retrievers import Retriever, open_retriever
 from corrigo.synth.tasks.search.settings import PassageSettings
 from corrigo.synth.tasks.search.tool import SearchTool
-from corrigo.synth.tasks.trace import Episode
 from corrigo.synth.tools.toolbox import Tool
 
 
@@ -46,8 +41,3 @@ class Search(ShortAnswers):
 
     def known_facts(self, problem: Problem) -> Sequence[str]:
         return first_hops(problem)
-
-    def judge(self, problem: Problem, episode: Episode) -> Ruling:
-        spec = json.loads(problem.spec or "{}")
-        aliases = {k: v for k, v in spec.items() if k in ("alternatives", *ShortAnswers.optional)}
-        return super().judge(replace(problem, spec=Json(json.dumps(aliases))), episode)
