@@ -17,17 +17,20 @@ _GENERATED_PROBLEMS = 100
 class Generated:
     """Stands where a `Part` would, for problems that are made and not read."""
 
+    generator: str
     count: int
     seed: int
 
     @property
     def name(self) -> str:
-        return f"word_problems(seed={self.seed})"
+        return f"{self.generator}(seed={self.seed})"
 
     def rows(self) -> Iterator[Row | BadRow]:
         from corrigo.synth.tasks.maths.word_problems import word_problems
+        from corrigo.synth.tasks.search.multihop import multihop
 
-        return (Row(*row) for row in enumerate(word_problems(self.count, self.seed), 1))
+        make = {"word_problems": word_problems, "multihop": multihop}[self.generator]
+        return (Row(*row) for row in enumerate(make(self.count, self.seed), 1))
 
     def sha256(self) -> None:
         """There are no bytes to hash, so the problems are made again in each build."""
@@ -74,5 +77,7 @@ def mixes_train_and_test(source: Source, inputs: list[NamedInput]) -> bool:
 
 def _parts(source: Source) -> list[Part] | list[Generated]:
     if source.source is None:
-        return [Generated(source.count or _GENERATED_PROBLEMS, source.seed or 0)]
+        return [
+            Generated(str(source.generator), source.count or _GENERATED_PROBLEMS, source.seed or 0)
+        ]
     return find_parts(source.source, Wanted(source.split))
