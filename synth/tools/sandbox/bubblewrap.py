@@ -107,7 +107,7 @@ def _probe(bwrap: str) -> str | None:
 def _sandboxed(bwrap: str, source: str) -> Iterator[Launch]:
     # Where a folder's size cannot be bounded, no folder is writable.
     tmp = _writable("/tmp") if _bounds_folders(bwrap) else ["--dir", "/tmp"]
-    mounts = [*tmp, *_libraries(), *_sealed("/tmp")]
+    mounts = [*tmp, *_libraries(*packages()), *_sealed("/tmp")]
     with rules() as filtered:
         command = [bwrap, *ISOLATION, *AS_NOBODY, *mounts, "--seccomp", str(filtered)]
         yield Launch([*command, *python(source)], environment("/tmp"), "/", (filtered,))
@@ -129,10 +129,12 @@ def shell_mounts(writable: Sequence[str], shown: Mapping[str, Path], start: str)
     """`shown` gives folders of the host that can be read, by their places in the sandbox."""
     mounts = [part for folder in writable for part in _writable(folder)]
     mounts += [*_libraries(*_PROGRAMS), "--proc", "/proc"]
+    shown = {**_moved_packages(), **shown}
+    mounts += _above(f"{_OWN_PROGRAMS}/python")
     for name in ("python", "python3"):
         mounts += ["--symlink", _interpreter(), f"{_OWN_PROGRAMS}/{name}"]
     for place, folder in shown.items():
-        mounts += ["--ro-bind", str(folder), place]
+        mounts += [*_above(place), "--ro-bind", str(folder.resolve()), place]
     return [*mounts, *_sealed(start)]
 
 
@@ -142,11 +144,16 @@ def shell_environment() -> dict[str, str]:
     return {
         **{name: value for name, value in shared if name not in ("PYTHONHOME", "LD_LIBRARY_PATH")},
         "PATH": f"{_OWN_PROGRAMS}:/usr/bin:/bin",
-        "PYTHONPATH": os.pathsep.join(packages()),
+        "PYTHONPATH": os.pathsep.join(_moved_packages()),
         "PYTHONDONTWRITEBYTECODE": "1",
         "LANG": "C.UTF-8",
         "TZ": "UTC",
     }
+
+
+def _moved_packages() -> dict[str, Path]:
+    """Not at their own paths: a project often lies where a task wants its folder, as in /app."""
+    return {f"/run/packages/{number}": Path(path) for number, path in enumerate(packages())}
 
 
 def without_host_paths(text: str) -> str:
@@ -180,7 +187,7 @@ def _libraries(*more: str) -> list[str]:
     # Only these parts of a Python's prefix: it may be the home folder, or the project's.
     own = [os.path.join(sys.base_prefix, name) for name in ("lib", sys.platlibdir)]
     stdlib, mounts = sysconfig.get_path("stdlib"), []
-    for path in dict.fromkeys([*_SYSTEM, *more, *own, stdlib, *packages(), _interpreter()]):
+    for path in dict.fromkeys([*_SYSTEM, *more, *own, stdlib, _interpreter()]):
         if os.path.exists(path):
             mounts += [*_above(path), "--ro-bind", os.path.realpath(path), path]
     return mounts

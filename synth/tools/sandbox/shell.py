@@ -21,17 +21,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from corrigo.storage.errors import UserError
+from corrigo.storage.folders import MAX_BYTES, MAX_ENTRIES, Contents, File, Files, as_files, save
 from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.tools.sandbox import bubblewrap
 from corrigo.synth.tools.sandbox.cells import MAX_OUTPUT_BYTES, WAITING, cores
-from corrigo.synth.tools.sandbox.files import Contents, File, Files, as_files, save
 from corrigo.synth.tools.sandbox.shell_runner import NOBODY
 from corrigo.synth.tools.settings import ToolSettings
 
 ROOT = "/workspace"
 MAX_PROCESSES = 64
 """Threads count as processes."""
-MAX_KEPT_BYTES, MAX_ENTRIES = 16 << 20, 4096
 
 _RUNNER = resources(__package__).joinpath("shell_runner.py").read_text("utf-8")
 _STOPPED = {
@@ -39,7 +38,7 @@ _STOPPED = {
     "memory": "MemoryError: The command took more than {0.memory_mb} MB.",
     "processes": f"RuntimeError: The command reached its limit of {MAX_PROCESSES} processes.",
     "output": "RuntimeError: The command printed too much.",
-    "disk": f"OSError: The command left over {MAX_KEPT_BYTES >> 20} MB or {MAX_ENTRIES} files.",
+    "disk": f"OSError: The command left over {MAX_BYTES >> 20} MB or {MAX_ENTRIES} files.",
 }
 _START_SECONDS = 60
 _T = TypeVar("_T")
@@ -91,7 +90,7 @@ def run_shell(
         "memory": settings.memory_mb << 20,
         "processes": MAX_PROCESSES,
         "disk": bubblewrap.DISK_BYTES,
-        "kept": MAX_KEPT_BYTES,
+        "kept": MAX_BYTES,
         "entries": MAX_ENTRIES,
         "output": MAX_OUTPUT_BYTES,
     }

@@ -37,10 +37,11 @@ def main() -> None:
     prctl(_SET_DUMPABLE, 0, 0, 0, 0)  # Or the command could write our result, through /proc.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.umask(0o022)
+    mounted = set(os.listdir())  # Python itself may be installed below the folder's path.
     _lay_out(job["files"])
     result = _run(job)
     if job["keep"] and not result["limit"]:
-        result["files"] = _gather(job)
+        result["files"] = _gather(job, mounted)
         result["limit"] = "disk" if result["files"] is None else None
     json.dump(result, sys.stdout)
 
@@ -164,7 +165,7 @@ def _end_all() -> None:
         pass
 
 
-def _gather(job: dict[str, Any]) -> dict[str, tuple[int, str]] | None:
+def _gather(job: dict[str, Any], mounted: set[str]) -> dict[str, tuple[int, str]] | None:
     """The folder as it was left, or None if it is too large. No link is followed."""
     files: dict[str, tuple[int, str]] = {}
     folders, room = [""], job["kept"]
@@ -172,7 +173,7 @@ def _gather(job: dict[str, Any]) -> dict[str, tuple[int, str]] | None:
         os.chmod(job["root"], 0o700)
     while folders:
         folder = folders.pop()
-        for name in (folder + name for name in os.listdir(folder or ".")):
+        for name in {folder + name for name in os.listdir(folder or ".")} - mounted:
             found = os.lstat(name)
             mode, data = found.st_mode & ~0o7000, b""
             room -= 0 if stat.S_ISDIR(mode) else found.st_size

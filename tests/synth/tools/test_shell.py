@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from corrigo.storage.errors import UserError
+from corrigo.storage.folders import LINK, PROGRAM, File, as_files, from_json, to_json
 from corrigo.synth.tools.sandbox import shell
-from corrigo.synth.tools.sandbox.files import LINK, PROGRAM, File, as_files, from_json, to_json
 from corrigo.synth.tools.settings import ToolSettings
 from tests.support.tooling import needs_sandbox
 

@@ -1,6 +1,8 @@
 """A folder's contents as a value. Nothing that a model made is ever unpacked on the host."""
 
 import base64
+import errno
+import posixpath
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +11,9 @@ from typing import Any
 
 PLAIN, PROGRAM = stat.S_IFREG | 0o644, stat.S_IFREG | 0o755
 FOLDER, LINK = stat.S_IFDIR | 0o755, stat.S_IFLNK | 0o777
+MAX_BYTES, MAX_ENTRIES = 16 << 20, 4096
+"""Of one folder. It is stored with its problem, and laid out afresh for each command."""
+_LINKS_FOLLOWED = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,39 @@ def as_files(contents: Contents) -> dict[str, File]:
             if not files.setdefault(str(parent), File(mode=FOLDER)).is_folder:
                 raise ValueError(f"the path {name!r} runs through a file or a link")
     return dict(sorted(files.items()))
+
+
+def size(files: Files) -> int:
+    return sum(len(file.data) for file in files.values())
+
+
+def resolve(files: Files, path: str, root: str) -> str:
+    """The entry that a path names once links are followed, for files that lie at `root`.
+
+    It is "" for the folder itself. Raises OSError for a path that goes outside, even for a while.
+    """
+    outside = PermissionError(errno.EACCES, f"{path} is outside the workspace")
+    place: list[str] = []
+    pending: list[str] = []
+    target: str | None = path
+    for _ in range(_LINKS_FOLLOWED):
+        if target is None:
+            return "/".join(place)
+        if posixpath.isabs(target):
+            if not f"{target}/".startswith(f"{root}/"):
+                raise outside
+            place, target = [], target.removeprefix(root)
+        pending[:0], target = [part for part in target.split("/") if part not in ("", ".")], None
+        while pending and target is None:
+            if (part := pending.pop(0)) == "..":
+                if not place:
+                    raise outside
+                place.pop()
+            elif (file := files.get("/".join([*place, part]))) and file.is_link:
+                target = file.data.decode(errors="surrogateescape")
+            else:
+                place.append(part)
+    raise OSError(errno.ELOOP, f"{path} leads through too many links")
 
 
 def to_json(files: Files) -> dict[str, Any]:

@@ -1,0 +1,156 @@
+"""The workspace's tools, and the files as any calls leave them.
+
+No folder is kept between calls. A command is run once on any one set of files, and its output is
+journaled together with its changes. So the files after any turn can be had again, as they were,
+even if the command would now do something else.
+"""
+
+import hashlib
+import json
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from corrigo.storage.folders import Files, from_json, to_json
+from corrigo.storage.ids import digest
+from corrigo.storage.journal import Journal
+from corrigo.storage.records.problems import Problem
+from corrigo.synth.tasks.episode import NO_CALLS_LEFT
+from corrigo.synth.tasks.workspace import file_tools
+from corrigo.synth.tasks.workspace.checker import Marks, check
+from corrigo.synth.tasks.workspace.record import WorkspaceTask, task_of
+from corrigo.synth.tools.calls import Call
+from corrigo.synth.tools.sandbox.shell import off_loop, run_shell
+from corrigo.synth.tools.settings import ToolSettings
+from corrigo.synth.tools.toolbox import Used, shown
+
+SHELL = "shell"
+# Each tool's description, and its arguments. Small models pay for every token of these.
+TOOLS = {
+    SHELL: ("Run a bash command in the workspace.", ("command",)),
+    "list_files": ("List the files.", ()),
+    "read_file": ("Read a file.", ("path",)),
+    "write_file": ("Create a file, or replace all of it.", ("path", "content")),
+    "edit_file": ("Replace the old text in a file with the new.", ("path", "old", "new")),
+}
+_REMEMBERED = 1024
+
+
+class Effect(NamedTuple):
+    """What came of one call."""
+
+    output: str
+    files: Files
+    failed: bool = False
+
+
+class Workspaces:
+    """Safe to share between threads. Its methods block: see `off_loop`."""
+
+    def __init__(self, settings: ToolSettings, journal: Journal | None) -> None:
+        self.settings, self._journal = settings, journal
+        self._recent: OrderedDict[str, str] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def replay(self, task: WorkspaceTask, calls: Sequence[Used]) -> Iterator[Effect]:
+        files = task.files
+        for call, recorded in calls:
+            was_run = call.name in TOOLS and not recorded.startswith(NO_CALLS_LEFT)
+            effect = self.apply(task, files, call) if was_run else Effect("", files, failed=True)
+            files = effect.files
+            yield effect
+
+    def files_after(self, task: WorkspaceTask, calls: Sequence[Used]) -> Files:
+        return [task.files, *(effect.files for effect in self.replay(task, calls))][-1]
+
+    def agrees(self, effect: Effect, recorded: str) -> bool:
+        """Whether a call gave, when it was replayed, what the trace says that it gave."""
+        replayed = shown(effect.output, self.settings.output_characters)
+        return recorded.strip().startswith(replayed.strip())
+
+    def apply(self, task: WorkspaceTask, files: Files, call: Call) -> Effect:
+        try:
+            arguments = _arguments(call)
+            if call.name != SHELL:
+                return Effect(
+                    *getattr(file_tools, str(call.name))(files, task.workdir, **arguments)
+                )
+        except (OSError, TypeError, ValueError) as error:
+            message = getattr(error, "strerror", None) or error
+            return Effect(f"{type(error).__name__}: {message}", files, failed=True)
+        return self._run(arguments["command"], files, task.workdir)
+
+    def marks(self, task: WorkspaceTask, files: Files) -> Marks:
+        key = ("check", _digest(task.checker), task.workdir, _digest(files))
+        return Marks(**self.once(key, lambda: vars(check(task, files, self.settings))))
+
+    def once(self, what: Sequence[object], work: Callable[[], Any]) -> Any:
+        """The result of the first time that this was done."""
+        key = digest("workspace", self.settings.seconds, self.settings.memory_mb, *what)
+        if (found := self._first(key)) is None:
+            # As text, since a file's name need not be Unicode.
+            result = json.dumps(work())
+            with self._lock:
+                if self._journal:
+                    self._journal.put(key, result)
+                elif len(self._recent) >= _REMEMBERED:
+                    self._recent.popitem(last=False)
+                found = self._first(key) or self._recent.setdefault(key, result)
+        return json.loads(found)
+
+    def _first(self, key: str) -> str | None:
+        return next(iter(self._journal.get(key)), None) if self._journal else self._recent.get(key)
+
+    def _run(self, command: str, files: Files, root: str) -> Effect:
+        def run() -> dict[str, Any]:
+            done = run_shell(command, files, self.settings, root=root, merge=True)
+            ending = done.fault and f"{done.fault} It was stopped, and no file has changed."
+            ending = ending or (f"Exit status {done.status}." if done.status else "")
+            return {
+                "output": f"{done.output.rstrip()}\n{ending}".strip("\n"),
+                "failed": bool(ending),
+                "changed": to_json({n: f for n, f in done.files.items() if files.get(n) != f}),
+                "removed": sorted(files.keys() - done.files.keys()),
+            }
+
+        done = self.once((SHELL, command, root, _digest(files)), run)
+        left = {name: files[name] for name in files.keys() - set(done["removed"])}
+        left = dict(sorted((left | from_json(done["changed"])).items()))
+        return Effect(done["output"] or "Done, with no output.", left, done["failed"])
+
+
+@dataclass(frozen=True)
+class WorkspaceTool:
+    name: str
+    workspaces: Workspaces
+
+    @property
+    def declaration(self) -> dict[str, Any]:
+        description, names = TOOLS[self.name]
+        properties = {name: {"type": "string"} for name in names}
+        parameters = {"type": "object", "properties": properties, "required": list(names)}
+        function = {"name": self.name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
+        effects = self.workspaces.replay(task_of(problem), [*earlier, (call, "")])
+        last: Effect = (await off_loop(list, effects))[-1]
+        return last.output.encode(errors="replace").decode()
+
+
+def _arguments(call: Call) -> dict[str, str]:
+    names = TOOLS[str(call.name)][1]
+    given = {name: value for name, value in call.arguments.items() if value is not None}
+    if call.name == "list_files":
+        return {"path": str(given.get("path") or ".")}
+    if given.keys() != set(names) or not all(isinstance(given[name], str) for name in names):
+        raise TypeError(f"{call.name} takes these arguments, as strings: {', '.join(names)}.")
+    return given
+
+
+def _digest(files: Files) -> str:
+    return digest(
+        [(ascii(n), f.mode, hashlib.sha256(f.data).hexdigest()) for n, f in files.items()]
+    )
