@@ -1,4 +1,4 @@
-"""Adjudicate: let the teacher rule, once, on each attempt that the verifier left undecided."""
+"""Adjudicate: let the teacher rule, once, on each attempt that the verifier left unsettled."""
 
 from dataclasses import replace
 
@@ -9,14 +9,17 @@ from corrigo.pipelines.stages.verify import ATTEMPTS_WITH_GOLDS
 from corrigo.storage.draft import Row
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.attempts import Attempt
+from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.kind import IN_PART
 from corrigo.synth.verifier.teacher import teacher_verdict
 
 # An unusable gold leaves `ruled_by` null, and no teacher may turn that into credit.
-_UNDECIDED = f"""
-FROM ({ATTEMPTS_WITH_GOLDS})
-WHERE verdict = 'undecided' AND ruled_by NOT IN ('teacher', 'override')
+_UNSETTLED = f"""
+SELECT attempt.*, problem
+FROM ({ATTEMPTS_WITH_GOLDS}) AS attempt JOIN problems AS problem ON problem.id = problem_id
+WHERE (verdict = 'undecided' AND ruled_by NOT IN ('teacher', 'override') OR ruled_by = '{IN_PART}')
   AND problem_id IN (SELECT id FROM scope)
 """
 
@@ -30,11 +33,14 @@ def check(recipe: Recipe) -> None:
 
 
 def run(build: Build) -> None:
-    derive(build, Derivation(stage="adjudicate", subjects=_UNDECIDED, work=_rule))
+    derive(build, Derivation(stage="adjudicate", subjects=_UNSETTLED, work=_rule))
 
 
 async def _rule(kit: Kit, recipe: Recipe, row: Row) -> list[Attempt]:
     attempt = load(Attempt, row)
+    if attempt.ruled_by == IN_PART:
+        reviewed = await kit.kind.review(kit, load(Problem, row["problem"]), attempt)
+        return [replace(reviewed, ruled_by="teacher")]
     verdict = await teacher_verdict(
         kit,
         question=row["question"],

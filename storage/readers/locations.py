@@ -16,6 +16,7 @@ from corrigo.storage.readers.files import read_file
 from corrigo.storage.readers.hub import parse_address, read_hub
 from corrigo.storage.readers.rows import BadRow, Row
 from corrigo.storage.readers.splits import Wanted
+from corrigo.storage.readers.task_folders import is_task_folder, read_task_folders
 
 _DATA_FILE = re.compile(
     r".*\.(jsonl?|ndjson|[ct]sv|parquet|arrow|feather|xls[xm])(\.(gz|zstd?|bz2|xz))?", re.I
@@ -52,6 +53,19 @@ class Part:
         return total.hexdigest() if self.files else None
 
 
+class TaskFolders(Part):
+    """Workspace tasks. Each of its `files` is a folder, and gives one row."""
+
+    def rows(self) -> Iterator[Row | BadRow]:
+        return read_task_folders(self.files)
+
+    def sha256(self) -> str:
+        total = hashlib.sha256()
+        for row in self.rows():
+            total.update(ascii(row).encode())
+        return total.hexdigest()
+
+
 def find_parts(location: str, wanted: Wanted) -> list[Part]:
     """What a location holds, in the order of its names. Nothing is downloaded."""
     if location.startswith("hf://"):
@@ -71,7 +85,10 @@ def find_parts(location: str, wanted: Wanted) -> list[Part]:
     parts = list({part.name: part for part in parts}.values())
     if not parts:
         raise UserError(f"{location} holds no JSONL, JSON, CSV, TSV, Parquet or xlsx file.")
-    return parts if wanted.split is None else _of_split(parts, wanted.split, location)
+    parts = parts if wanted.split is None else _of_split(parts, wanted.split, location)
+    # Files beside the tasks are their index or their makers' notes.
+    tasks = tuple(part.files[0] for part in parts if isinstance(part, TaskFolders))
+    return [TaskFolders(location, tasks, wanted)] if tasks else parts
 
 
 def in_split(part: Part, split: str, location: str) -> bool:
@@ -107,6 +124,8 @@ def _parts_in(path: Path, wanted: Wanted) -> Iterator[Part]:
     if path.is_file():
         # Among many files, `split` chooses files, and not sheets or keys inside each.
         yield Part(str(path), (path,), Wanted(usual=wanted.split or wanted.usual))
+    elif is_task_folder(path):
+        yield TaskFolders(str(path), (path,), wanted)
     elif splits := _listed_in(path / "dataset_dict.json", "splits"):
         yield from _parts_in(path / wanted.among(splits, str(path)), wanted)
     elif shards := _listed_in(path / "state.json", "_data_files"):

@@ -55,7 +55,9 @@ class Attempt:
     feedback: Annotated[str | None, "What the judge found wrong, where it says"] = added()
     verifier: Annotated[str | None, "The verifier in force, with its version"] = None
     ruled_by: Annotated[
-        str | None, "What settled the verdict: exact, symbolic, custom, teacher or override"
+        str | None,
+        "What settled the verdict: exact, symbolic, checker, in_part (a checker, without its "
+        "rubric), custom, teacher or override",
     ] = None
     finish_reason: Annotated[str | None, "Why generation ended: stop or length"] = None
     sampling: Annotated[

@@ -30,6 +30,8 @@ _MARKED = re.compile(
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
 )
 _LETTER = re.compile(r"(?i:option )?\(?[A-Z](?:\Z|[).:](?:\s|\Z))")
+IN_PART = "in_part"
+"""The `by` of a ruling that a teacher may add to, through the kind's `review`."""
 MAY_WAIT = ContextVar("may_wait", default=True)
 """False while a kind with `short_answers` judges in the event loop."""
 
@@ -103,6 +105,9 @@ class TaskKind:
         """Why a gold cannot be judged against."""
         return "the gold is empty" if self.needs_gold and not gold.strip() else None
 
+    def prove(self, problem: Problem) -> Any:
+        """At import: why the problem cannot be judged, which sets it aside. It may be async."""
+
     def pose(self, question: str, spec: Mapping[str, Any]) -> str:
         """The question as it is stored and asked, with whatever the model must see of the spec."""
         return question
@@ -120,6 +125,10 @@ class TaskKind:
     def judge(self, problem: Problem, episode: Episode) -> Any:
         """A `Ruling`, a bool, or None if it cannot tell. It may be async."""
         raise NotImplementedError("a task kind needs a method `judge(problem, episode)`")
+
+    async def review(self, kit: Any, problem: Problem, attempt: Attempt) -> Attempt:
+        """With `verify.teacher`: the teacher's word on an attempt that was ruled by `IN_PART`."""
+        return attempt
 
     def steps(self, episode: Episode) -> tuple[str, ...]:
         """The parts of which a diagnosis names one. They join back to the response."""

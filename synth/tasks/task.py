@@ -143,11 +143,12 @@ class VerifySettings(Settings):
     workers: int | None = Field(None, ge=1)
     """The most worker processes. They start only when needed. By default one a core, up to 8."""
     teacher: bool = False
-    """Whether the teacher rules on `undecided` attempts, recorded as `ruled_by = 'teacher'`."""
+    """Whether the teacher rules on `undecided` attempts, recorded as `ruled_by = 'teacher'`, and
+    marks the work on a [workspace task](workspace.md#rubrics) that has a rubric."""
     answer_in_thought: bool = Field(False, exclude_if=lambda accepted: not accepted)
     """Whether an answer marked inside the thought counts, where the reply gives none after it."""
     full_reward: float = Field(1.0, exclude_if=lambda reward: reward == 1)
-    """For the kind `recorded`: the least reward of an attempt that is `correct`."""
+    """For `recorded` and `workspace`: the least reward or score of a `correct` attempt."""
 
     @property
     def size(self) -> int:

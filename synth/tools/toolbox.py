@@ -110,7 +110,7 @@ class Toolbox:
         )
         if not self.journal.get(key):
             output = await tool.run(call, earlier, self.problem)
-            self.journal.put(key, _shown(output, self.settings.output_characters))
+            self.journal.put(key, shown(output, self.settings.output_characters))
         # Of two rollouts that made the same call at once, both take the first output.
         return str(self.journal.get(key)[0])
 
@@ -123,7 +123,8 @@ def used_in(history: Sequence[Exchange]) -> list[Used]:
     ]
 
 
-def _shown(output: str, limit: int) -> str:
+def shown(output: str, limit: int) -> str:
+    """An output as the model gets it."""
     text = _CONTROL_TOKEN.sub(r"\1 ", _UNPRINTABLE.sub("", output)).strip("\n").rstrip()
     if len(text) <= limit:
         return text

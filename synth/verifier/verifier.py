@@ -69,7 +69,8 @@ class Verifier:
         self._is_async = inspect.iscoroutinefunction(self._function or self.kind.judge)
         self.name = plugins.function_version(self._source) if self._is_own else self.kind.version
         self.name += "+thought" * self.kind.limits.answer_in_thought
-        self.name += f">={self.kind.limits.full_reward:g}" * self.kind.rewarded
+        scored = self.kind.rewarded or self.kind.partial_credit
+        self.name += f">={self.kind.limits.full_reward:g}" * scored
         self._threads: dict[int, ThreadPoolExecutor] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,6 +1,8 @@
 """Stream inputs into staged records, which `merging` then sets against the corpus."""
 
+import asyncio
 import functools
+import inspect
 import unicodedata
 from collections.abc import Iterable, Iterator
 
@@ -145,12 +147,10 @@ class Intake:
                 "the response names an option by its letter, but the file does not say in which "
                 "order the options were shown. Give them in that order, as `options`"
             )
-        tally.problems[key] += 1
         has_reference = self._taken.get(key)
         if has_reference is None or (entry.reference and not has_reference):
-            self._taken[key] = entry.reference is not None
             if entry.answer is not None:
-                yield Problem(
+                problem = Problem(
                     id=key,
                     question=entry.question,
                     answer=entry.answer,
@@ -160,6 +160,12 @@ class Intake:
                     line=row.line,
                     meta=as_json(_about_the_problem(meta, responses)),
                 )
+                fault = layout.kind.prove(problem)
+                if fault := asyncio.run(fault) if inspect.iscoroutine(fault) else fault:
+                    raise NoSample(fault)
+                yield problem
+            self._taken[key] = entry.reference is not None
+        tally.problems[key] += 1
         for response in responses:
             tally.attempts += 1
             attempt_id = self._ids.of_attempt(key, response, layout.name)

@@ -26,7 +26,8 @@ _DOUBTS = {
 
 
 class NoSample(Unusable):
-    """A row that belongs in its file and holds nothing to import: a total, or a failed request."""
+    """A row that belongs in its file and holds nothing to import: a total, a failed request, or a
+    problem that fails its kind's proof."""
 
 
 @dataclass
