@@ -40,7 +40,7 @@ def module(tmp_path, monkeypatch):
         ("Barack Obama", "Answer: Obama", "undecided"),
         ("Paris", "Answer: not Paris", "undecided"),
         ("United Kingdom", "Answer: UK", "undecided"),
-        ("3", "Answer: three", "undecided"),
+        ("3", "Answer: three", "correct"),
         ("Paris", "<think>Paris", "no_answer"),
     ],
 )
