@@ -30,7 +30,7 @@ _RESULTS: dict[Any, Verdict] = {
     None: Verdict.UNDECIDED,
 }
 _RESULTS |= {verdict.value: verdict for verdict in Verdict}
-_COMMITS = re.compile(r"\\boxed|<solution>|####|\banswer\b", re.IGNORECASE)
+_COMMITS = re.compile(r"\\boxed|<solution>|####|\banswer\b|\bfinish\[", re.IGNORECASE)
 _FRAMING = re.compile(r"```\w*|</?[\w-]+>")
 _T = TypeVar("_T")
 
