@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import cycle, islice
 from pprint import pformat
 
+from corrigo.storage.readers.rows import Fields
 from corrigo.synth.tasks.workspace.synthesis.file_task import FileTask
 
 _CHECKER = files(__package__).joinpath("exact_checker.py").read_text("utf-8")
@@ -246,6 +247,11 @@ _TEMPLATES: tuple[tuple[str, Callable[[random.Random], _Chore]], ...] = (
     ("code", _fix_name), ("renaming", _move_file), ("json", _read_key), ("logs", _last_lines),
     ("tables", _filter_rows), ("code", _fix_boundary), ("renaming", _change_endings),
 )  # fmt: skip
+
+
+def file_task_rows(count: int, seed: int = 0) -> Iterator[Fields]:
+    for number, task in enumerate(file_tasks(count, seed), 1):
+        yield task.row(f"{task.meta['template']}_{number}")
 
 
 def file_tasks(count: int, seed: int = 0) -> Iterator[FileTask]:

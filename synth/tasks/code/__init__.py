@@ -1,0 +1,1 @@
+"""The `code` kind: a Python program, judged by running its tests."""
