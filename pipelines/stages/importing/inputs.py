@@ -26,10 +26,17 @@ class Generated:
         return f"{self.generator}(seed={self.seed})"
 
     def rows(self) -> Iterator[Row | BadRow]:
+        from corrigo.synth.tasks.code.functions import functions
         from corrigo.synth.tasks.maths.word_problems import word_problems
         from corrigo.synth.tasks.search.multihop import multihop
+        from corrigo.synth.tasks.workspace.synthesis.file_tasks import file_task_rows
 
-        make = {"word_problems": word_problems, "multihop": multihop}[self.generator]
+        make = {
+            "word_problems": word_problems,
+            "multihop": multihop,
+            "functions": functions,
+            "file_tasks": file_task_rows,
+        }[self.generator]
         return (Row(*row) for row in enumerate(make(self.count, self.seed), 1))
 
     def sha256(self) -> None:

@@ -30,8 +30,9 @@ class Source(Settings):
     word in their names. Of a dataset's several splits, `train` is read unless this says another."""
     model: str | None = None
     """For attempts: the model that wrote them."""
-    generator: Literal["word_problems", "multihop"] | None = None
-    """Make problems in place of reading them. `multihop` is for `task.kind: search`."""
+    generator: Literal["word_problems", "multihop", "functions", "file_tasks"] | None = None
+    """Make problems in place of reading them. `multihop` is for `task.kind: search`, `functions`
+    for `code`, and `file_tasks` for `workspace`."""
     count: int | None = Field(None, ge=1)
     """How many problems the generator makes. The default is 100."""
     seed: int | None = None
