@@ -1,6 +1,7 @@
 """An engine that never pays for the same completion or score twice."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from types import TracebackType
@@ -51,11 +52,21 @@ class JournaledEngine:
         self._journal, self._meter = journal, meter
         self._take_overhead = engine.take_overhead if isinstance(engine, HasOverhead) else None
         self._in_flight: dict[object, asyncio.Task[Any]] = {}
-        self._closed = False
+        self._closed = asyncio.Event()
 
     @property
     def model(self) -> str:
         return self._engine.model
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._in_flight)
+
+    def counted_by(self, meter: Meter) -> Self:
+        """The same engine, with the same calls in flight, for a caller with a meter of its own."""
+        twin = copy.copy(self)
+        twin._meter = meter
+        return twin
 
     async def complete(self, request: Request) -> Completion:
         completion = await self._replay_or_ask(request)
@@ -85,7 +96,7 @@ class JournaledEngine:
     async def __aexit__(
         self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
     ) -> None:
-        self._closed = True
+        self._closed.set()
         calls = list(self._in_flight.values())
         if kind is not None:
             for call in calls:
@@ -103,7 +114,7 @@ class JournaledEngine:
                 if self._take_overhead:
                     self._meter.paid(*self._take_overhead())
 
-        if self._closed:
+        if self._closed.is_set():
             raise asyncio.CancelledError
         if slot not in self._in_flight:
             self._in_flight[slot] = asyncio.create_task(run())
