@@ -8,7 +8,7 @@
 -- system: The system message
 -- prompt: The user message
 -- segments: What follows the prompt, as it is stored
--- path: The same without the wrong step and the reflection, or the prefix that a restart drops
+-- path: The same without the wrong step, its tool output and the reflection, or the prefix that a restart drops
 -- finished: Whether the turn ends here
 -- replaced: The wrong step, if a trusted finding names it
 -- restart: Whether it solves the problem again from the start
@@ -16,13 +16,18 @@ WITH marked AS (
     SELECT
         *,
         (evidence ->> 'restart') IS NOT NULL AS restart,
+        [s.kind FOR s IN segments] AS kinds,
         CASE
             -- A failed call that is still in a trace has its output after it, so it stays.
-            WHEN list_contains([s.kind FOR s IN segments], 'tool_output') THEN []
+            WHEN 'tool_output' IN kinds AND 'reflection' NOT IN kinds THEN []
             WHEN restart THEN ['prefix', 'error', 'reflection']
             ELSE ['error', 'reflection']
         END AS left_out,
-        [s FOR s IN segments IF s.kind NOT IN left_out] AS kept,
+        -- What a wrong turn's calls returned goes with it.
+        range(list_position(kinds, 'error'), list_position(kinds, 'reflection')) AS detour,
+        [s FOR s, place IN segments
+            IF s.kind NOT IN left_out AND NOT (s.kind = 'tool_output' AND coalesce(place IN detour, false))
+        ] AS kept,
         -- A thinking tag that only the text left out holds passes to the first new segment.
         coalesce(array_to_string([
             tag FOR tag IN flatten([
@@ -32,7 +37,7 @@ WITH marked AS (
                 FOR s IN kept
             ])
         ], ''), '') AS tags,
-        list_position([s.kind <> 'prefix' FOR s IN kept], true) AS first_new
+        list_position([s.kind NOT IN ('prefix', 'tool_output') FOR s IN kept], true) AS first_new
     FROM corrections
 )
 SELECT

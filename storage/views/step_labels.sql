@@ -1,5 +1,6 @@
 -- Steps labelled right or wrong, for process reward models: wrong attempts up to a trusted first
--- error, correct attempts, and corrections without their error.
+-- error, correct attempts, and corrections without their error. A trace with tools is here only if
+-- its steps are its turns, each with its output, and none that is labelled right failed or was wasted.
 -- id: The attempt or correction
 -- problem_id: Its problem
 -- system: The system message
@@ -8,21 +9,31 @@
 -- labels: For each step, whether it is right
 -- split: train or validation
 -- confidence: For a wrong attempt, the chance that the step labelled wrong is its first error
-WITH labelled AS (
+WITH stepped AS NOT MATERIALIZED (
+    SELECT *, [s.kind FOR s IN turns IF s.kind <> 'tool_output'] AS turn_kinds FROM attempts
+    WHERE turns IS NULL OR (
+        source IS NULL AND len(steps) = len(turn_kinds) AND starts_with(steps[1], turns[1].text || turns[2].text)
+    )
+),
+labelled AS (
     SELECT
-        id, attempts.problem_id, id AS attempt_id, system, prompt, steps[:first_error_step + 1] AS steps,
+        id, stepped.problem_id, id AS attempt_id, system, prompt, steps[:first_error_step + 1] AS steps,
         [step < first_error_step FOR step IN range(first_error_step + 1)] AS labels, confidence
-    FROM attempts JOIN diagnoses ON attempt_id = id
-    WHERE verdict = 'wrong' AND purpose IN ('plain', 'injected') AND turns IS NULL
-      AND trusted IS NOT false
+    FROM stepped JOIN diagnoses ON attempt_id = id
+    WHERE verdict IN ('wrong', 'no_answer') AND purpose IN ('plain', 'injected') AND trusted IS NOT false
+      AND (turns IS NULL OR 'error' NOT IN turn_kinds[:first_error_step])
     UNION ALL
     SELECT id, problem_id, id, system, prompt, steps, [true FOR step IN steps], NULL
-    FROM attempts
-    WHERE verdict = 'correct' AND purpose = 'plain' AND turns IS NULL
+    FROM stepped
+    WHERE verdict = 'correct' AND purpose = 'plain' AND (turns IS NULL OR 'error' NOT IN turn_kinds)
+      AND id NOT IN (
+          SELECT attempt_id FROM corrections WHERE method = 'drop_calls'
+          UNION ALL SELECT attempt_id FROM rejections WHERE method = 'drop_calls'
+      )
     UNION ALL
     SELECT id, problem_id, attempt_id, system, prompt, steps, [true FOR step IN steps], NULL
     FROM corrections
-    WHERE NOT list_contains([s.kind FOR s IN segments], 'tool_output')
+    WHERE NOT list_contains([s.kind FOR s IN segments], 'tool_output') OR (evidence ->> 'turn') IS NOT NULL
 )
 SELECT
     id, problem_id, system, prompt, steps, labels,

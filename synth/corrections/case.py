@@ -1,10 +1,11 @@
 """A case: one attempt to correct, with all that is known about it."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import accumulate, count
 from typing import Any
 
 from corrigo.storage import spans
@@ -21,6 +22,7 @@ from corrigo.synth.diagnosis.calibration import TRUSTED
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.boxes import last_box
 from corrigo.synth.tasks.kind import TaskKind
+from corrigo.synth.tasks.trace import Exchange, exchanges_of
 
 Gate = Callable[[Kit, "Case", Proposal], Awaitable[str | None]]
 """Gives the reason why a proposal fails, if it does."""
@@ -79,6 +81,22 @@ class Case:
         step = self.attempt.before(last + 1)[len(self.prefix) :]
         thought = spans.before_closing(step)
         return thought if thought.strip() else step
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        """The attempt's turns, each with its outputs. One that ran no call is a single turn."""
+        return exchanges_of(self.attempt.turns or ()) or [Exchange(self.attempt.response)]
+
+    @cached_property
+    def turn(self) -> int | None:
+        """The index of the turn that holds the wrong step."""
+        return self.turn_at(len(self.prefix))[0] if self.diagnosis else None
+
+    def turn_at(self, position: int) -> tuple[int, int]:
+        """The turn in which a character of the response stands, and its position there."""
+        starts = [0, *accumulate(len(e.said + e.output) for e in self.exchanges[:-1])]
+        index = bisect_right(starts, position) - 1
+        return index, position - starts[index]
 
     @cached_property
     def routes(self) -> tuple[Route, ...]:

@@ -21,6 +21,7 @@ from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.steps import split_steps
 from corrigo.synth.tasks.doubts import count_options
+from corrigo.synth.tasks.trace import exchanges_of
 
 Record = Correction | Rejection | Decision | RequestFailed | BudgetSpent
 """A lost request costs only its own entry, so it is handed back beside the others' rows."""
@@ -64,7 +65,8 @@ def without_duplicates(records: Iterable[Record]) -> Iterator[Record]:
 async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> list[Record]:
     records: list[Record] = []
     for method in methods:
-        if case.is_guess and method.family is Family.REFLECTION:
+        # A method for traces may still reflect on a failed call, which is no guess.
+        if case.is_guess and method.family is Family.REFLECTION and method.needs != "tools":
             continue
         for retry in range(case.settings.tries):
             try:
@@ -125,6 +127,11 @@ async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Co
         evidence["restart"] = True
     # A solution written from scratch has no cut, and so no step that it replaces.
     is_cut = case.diagnosis is not None and proposal.prefix == case.prefix
+    replaced, steps = case.wrong_step, _steps(proposal)
+    if gates.is_of_a_trace(case, proposal):
+        turn, place = case.turn_at(len(proposal.start))
+        is_cut, replaced = turn == case.turn, case.exchanges[turn].said[place:]
+        evidence["turn"], steps = turn, _turns(proposal) if kit.kind.by_turn else ()
     row = Correction(
         id=digest("correction", case.attempt.id, method.name, _plain(proposal.segments)),
         attempt_id=case.attempt.id,
@@ -136,8 +143,8 @@ async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Co
         segments=proposal.segments,
         finished=proposal.finished,
         error_step=case.cut if is_cut else None,
-        replaced=case.wrong_step if is_cut and not case.is_guess else None,
-        steps=_steps(proposal) if sound or proposal.restart else (),
+        replaced=replaced if is_cut and not case.is_guess else None,
+        steps=steps if sound or proposal.restart else (),
         gates=passed,
     )
     probe = proposal.probe if proposal.finished else joined(proposal.sound_path())
@@ -179,6 +186,13 @@ async def _rescue(
 
 def _steps(proposal: Proposal) -> tuple[str, ...]:
     return tuple(step for segment in proposal.sound_path() for step in split_steps(segment.text))
+
+
+def _turns(proposal: Proposal) -> tuple[str, ...]:
+    """Empty if one of them is masked, as a failed call in the prefix is."""
+    path = proposal.sound_path()
+    sound = all(segment.train or segment.kind is Kind.TOOL_OUTPUT for segment in path)
+    return tuple(exchange.said + exchange.output for exchange in exchanges_of(path) if sound)
 
 
 def _plain(segments: Iterable[Segment]) -> list[object]:

@@ -3,6 +3,8 @@
 import json
 import re
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
@@ -41,10 +43,18 @@ async def check(kit: Kit, case: Case, proposal: Proposal) -> tuple[str, ...] | R
         **case.gates(proposal),
         **kit.kind.gates,
     }
-    for name, gate in gates.items():
-        if gate and (reason := await gate(kit, case, proposal)):
+    renderings = [proposal]
+    # Later turns can rest on what a wrong one fetched or changed, so its path is checked as well.
+    if proposal.uses_tools and any(s.kind is Kind.REFLECTION for s in proposal.segments):
+        renderings.append(replace(proposal, segments=proposal.sound_path()))
+    for rendering, (name, gate) in product(renderings, gates.items()):
+        if gate and (reason := await gate(kit, case, rendering)):
             return Rejected(name, reason, proposal.segments)
     return tuple(name for name, gate in gates.items() if gate)
+
+
+def is_of_a_trace(case: Case, proposal: Proposal) -> bool:
+    return bool(case.attempt.turns) or proposal.uses_tools
 
 
 def is_vouched_for(case: Case, proposal: Proposal) -> bool:
@@ -54,8 +64,14 @@ def is_vouched_for(case: Case, proposal: Proposal) -> bool:
     """
     if not proposal.prefix:
         return True
-    if case.diagnosis is None or (case.attempt.turns and proposal.prefix != case.prefix):
+    if case.turn is None:
         return True  # It is cut at a failed call, or wherever its method knows to cut.
+    if case.attempt.turns:
+        turn, _ = case.turn_at(len(proposal.start))
+        if turn > case.turn and not case.is_guess:
+            return False
+        if case.exchanges[turn].failed:
+            return True
     if case.is_guess:
         return False
     planted = case.attempt.origin is Origin.TEMPLATE
@@ -124,7 +140,7 @@ async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     if len(own) > len(leading) or not case.attempt.response.startswith(leading):
         return "it does not start with the attempt's own text"
     # A trace is rolled back to its failed call, wherever a locator put the error.
-    if case.diagnosis is None or proposal.restart or case.attempt.turns:
+    if case.diagnosis is None or proposal.restart or is_of_a_trace(case, proposal):
         return None
     if len(proposal.prefix.rstrip()) > len(case.prefix):
         return "its prefix runs into the wrong step"
@@ -137,11 +153,8 @@ async def _prefix(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 async def _guess(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     blames = any(s.kind in (Kind.ERROR, Kind.REFLECTION) for s in proposal.segments)
-    return (
-        "it blames a step that is not known to be wrong"
-        if blames and not case.attempt.turns
-        else None
-    )
+    failed = case.exchanges[case.turn_at(len(proposal.start))[0]].failed
+    return "it blames a step that is not known to be wrong" if blames and not failed else None
 
 
 async def _thought(kit: Kit, case: Case, proposal: Proposal) -> str | None:
@@ -158,7 +171,7 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     text, new = proposal.text, joined(s for s in _new(proposal) if s.train)
     if not new.strip():
         return "it adds nothing to train on"
-    if case.attempt.turns:
+    if is_of_a_trace(case, proposal):
         return None
     if kit.task.tools and calls_in(exchanges_of(proposal.segments)[-1].said):
         return "it calls a tool, and the call was never run"
@@ -174,7 +187,7 @@ async def _format(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 async def _loop(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     text = joined(_new(proposal))
-    if case.attempt.turns:
+    if is_of_a_trace(case, proposal):
         text = without_calls(text)  # Sound programs repeat their imports and definitions.
     # A whole retry from a guess may take the same step again, and so show that it was sound.
     elif (

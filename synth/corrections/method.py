@@ -56,5 +56,5 @@ def method(
     probed: bool = False,
 ) -> Callable[[Propose], Method]:
     """Make a method of a function, under the function's name."""
-    asked = asks or ({needs.replace("tools", "policy"): ()} if needs else {})
+    asked = {needs.replace("tools", "policy"): ()} if asks is None and needs else asks or {}
     return lambda f: Method(f.__name__, Family(family), f, needs, takes, asked, probed)

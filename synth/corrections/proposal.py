@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from corrigo.storage.records.segments import Kind, Origin, Segment
 
@@ -29,6 +30,11 @@ class Proposal:
         return joined(segment for segment in self.segments if segment.kind is Kind.PREFIX)
 
     @property
+    def start(self) -> str:
+        """The prefix with its tools' outputs."""
+        return joined(takewhile(lambda s: s.kind in (Kind.PREFIX, Kind.TOOL_OUTPUT), self.segments))
+
+    @property
     def uses_tools(self) -> bool:
         return any(segment.kind is Kind.TOOL_OUTPUT for segment in self.segments)
 
@@ -38,6 +44,11 @@ class Proposal:
 
     def sound_path(self) -> tuple[Segment, ...]:
         """The solution as if the mistake had never been made."""
+        kinds = [segment.kind for segment in self.segments]
+        if self.uses_tools and Kind.ERROR in kinds and Kind.REFLECTION in kinds:
+            # What a wrong turn's calls returned goes with it.
+            first, last = kinds.index(Kind.ERROR), kinds.index(Kind.REFLECTION)
+            return (*self.segments[:first], *self.segments[last + 1 :])
         left_out = {Kind.ERROR, Kind.REFLECTION, *([Kind.PREFIX] if self.restart else [])}
         return tuple(segment for segment in self.segments if segment.kind not in left_out)
 

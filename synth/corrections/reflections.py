@@ -1,6 +1,7 @@
 """The reflection that joins a wrong step to its correction."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -14,8 +15,10 @@ from corrigo.synth.corrections.style import MARKER, without_annotations
 from corrigo.synth.corrections.teacher import ask_teacher
 from corrigo.synth.kit import Kit
 from corrigo.synth.numerals import numbers
+from corrigo.synth.tasks.trace import is_failure
 
 _LONGEST_REFLECTION, _LONGEST_QUOTE = 400, 160
+_FRAME = re.compile(r"</?information>")
 _ONLOOKER = re.compile(r"\b(?:student|solver|solution|model|author|step \d)", re.IGNORECASE)
 
 
@@ -50,6 +53,20 @@ def mistakes(kit: Kit, case: Case) -> Iterator[Mistake]:
         yield Mistake("claim", {"quote": sentence, "error_type": diagnosis.error_type})
     if diagnosis.error_type != "unknown":
         yield Mistake("claim", {"quote": None, "error_type": diagnosis.error_type})
+
+
+def fault_of_turn(kit: Kit, case: Case, index: int) -> Mistake | None:
+    """What is known to be wrong with a turn: a trusted finding's words, or its call's error."""
+    for mistake in mistakes(kit, case) if index == case.turn and not case.is_guess else ():
+        if mistake.kind == "explained":
+            return mistake
+    errors = [reply.text for reply in case.exchanges[index].replies if is_failure(reply.text)]
+    if not errors or not case.exchanges[index].failed:
+        return None
+    lines = [line for line in _FRAME.sub("", errors[0]).splitlines() if is_failure(line)]
+    quote = textwrap.shorten(lines[-1], _LONGEST_QUOTE, placeholder="...") if lines else ""
+    named = f" with `{quote}`" if quote and "`" not in quote else ""
+    return Mistake("explained", {"explanation": f"That call failed{named}."})
 
 
 async def reflect(

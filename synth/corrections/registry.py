@@ -6,11 +6,14 @@ from dataclasses import replace
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.records.corrections import Family
 from corrigo.synth.corrections.method import Method
+from corrigo.synth.corrections.methods.drop_calls import drop_calls
 from corrigo.synth.corrections.methods.finish_thought import finish_thought
 from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
 from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
 from corrigo.synth.corrections.methods.purify import purify
+from corrigo.synth.corrections.methods.reflect_and_call import reflect_and_call
 from corrigo.synth.corrections.methods.reflect_retry import reflect_retry
+from corrigo.synth.corrections.methods.replace_call import replace_call
 from corrigo.synth.corrections.methods.resample import resample
 from corrigo.synth.corrections.methods.resample_with_tools import resample_with_tools
 from corrigo.synth.corrections.methods.retry_call import retry_call
@@ -26,7 +29,7 @@ from corrigo.synth.tasks.kind import TaskKind
 # A family tries its methods in this order, after the task kind's: cheapest first, but a restart
 # only after the methods that keep the attempt's own work, and a model's step before one
 # that is made by rule.
-METHODS: tuple[Method, ...] = (
+FOR_TEXT: tuple[Method, ...] = (
     sibling_splice,
     fix_and_continue,
     fresh_restart,
@@ -38,17 +41,18 @@ METHODS: tuple[Method, ...] = (
     self_explanation,
     resample,
     finish_thought,
-    purify,
-    retry_call,
-    resample_with_tools,
 )
+FOR_TRACES = (purify, drop_calls, retry_call, resample_with_tools, replace_call, reflect_and_call)
+METHODS = (*FOR_TEXT, *FOR_TRACES)
 
 
 def methods_for(entry: str, models: Collection[str], kind: TaskKind) -> tuple[Method, ...]:
     """The methods to try in turn for one entry. `models` are the roles that the recipe fills."""
     known = [*kind.methods, *METHODS]
     if entry in set(Family):
-        return tuple(m for m in known if m.family == entry and m.needs in (None, *models))
+        # A method for text runs no call, so where the task needs tools it cannot succeed.
+        usable = [*kind.methods, *FOR_TRACES] if kind.by_turn and "tools" in models else known
+        return tuple(m for m in usable if m.family == entry and m.needs in (None, *models))
     found = _own(entry) if ":" in entry else _built_in(entry, known)
     if found.needs == "tools" and "tools" not in models:
         raise UserError(

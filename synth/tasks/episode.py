@@ -15,6 +15,7 @@ from corrigo.synth.tasks.trace import (
     Episode,
     Exchange,
     as_turns,
+    cut,
     exchanges_of,
     inline_reply,
     reply,
@@ -59,9 +60,13 @@ async def run_episode(
         text, cut_off = request.prefix + done.text, done.finish is Finish.LENGTH
         tokens = done.prompt_tokens, done.completion_tokens
         return LiveEpisode(text, None, cut_off, *tokens, sampled=((request, done),))
-    start = resume_point(exchanges_of(turns), len(request.prefix)) if turns else None
+    history, opening = exchanges_of(cut(turns or (), len(request.prefix))), ""
+    if not turns:
+        opening = request.prefix.rstrip(" ")
+    elif not kit.kind.by_turn:  # Its steps need not end where a turn does.
+        history, opening = resume_point(exchanges_of(turns), len(request.prefix))
     rollout = Rollout(kit, request, problem)
-    return rollout.episode(await rollout.finish(*start or ((), request.prefix.rstrip(" "))))
+    return rollout.episode(await rollout.finish(history, opening))
 
 
 class Rollout:
@@ -80,7 +85,7 @@ class Rollout:
         self._request = replace(
             request,
             sampling=replace(request.sampling, stop=_STOPS[self._style]),
-            tools=declarations(kit.kind.offered(), self._settings),
+            tools=declarations(list(self._toolbox.tools.values()), self._settings),
         )
         self.truncated = False
         self.sampled: list[Sampled] = []

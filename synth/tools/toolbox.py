@@ -17,6 +17,8 @@ from corrigo.synth.tools.settings import ToolSettings
 Used = tuple[Call, str]
 """An earlier call of the same rollout, with its output."""
 
+NOTHING_PRINTED = "The code printed nothing."
+
 _UNPRINTABLE = re.compile(rf"{COLOURS.pattern}|[\x00-\x08\x0b-\x1f\x7f]")
 # An output must not end its own turn, or open another.
 _CONTROL_TOKEN = re.compile(
@@ -65,7 +67,7 @@ class Python:
             return "TypeError: The function takes its program as text, in the argument `code`."
         cells = [used.code for used, output in earlier if STOPPED not in output]
         output = await run_cells([*cells, call.code], self.settings)
-        return output if output.strip() else "The code printed nothing."
+        return output if output.strip() else NOTHING_PRINTED
 
 
 def declarations(

@@ -45,7 +45,8 @@ FROM tried
 JOIN scope AS problem ON problem.id = tried.problem_id
 LEFT JOIN ({siblings("reference IS NULL")}) AS siblings USING (problem_id)
 LEFT JOIN peers USING (problem_id, sampling)
-WHERE verdict = 'wrong'
+-- A trace that gives up has gone wrong too.
+WHERE verdict = 'wrong' OR (verdict = 'no_answer' AND turns IS NOT NULL)
 """
 
 

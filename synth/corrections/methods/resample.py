@@ -12,11 +12,11 @@ from corrigo.synth.kit import Kit
 
 @method(Family.ROLLBACK, needs="policy")
 async def resample(kit: Kit, case: Case, retry: int) -> Outcome:
-    rest = await go_on(kit, case, case.prefix, _sample(case, retry))
+    rest = await go_on(kit, case, case.prefix, sample_to_try(case, retry))
     return Proposal((*case.kept(), rest.segment()), truncated=rest.truncated)
 
 
-def _sample(case: Case, retry: int) -> int:
+def sample_to_try(case: Case, retry: int) -> int:
     """First those that `rollout` saw succeed from here, which are paid for, and then new ones."""
     if case.diagnosis is None or case.cut != case.diagnosis.first_error_step:
         return retry

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from corrigo.storage import spans
-from corrigo.storage.records.segments import Kind, Segment
+from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.tasks.trace import Exchange, cut
+from corrigo.synth.tools.calls import PYTHON, Call
 from corrigo.synth.tools.rollback.mentions import scrubbed, scrubbed_code
 from corrigo.synth.tools.rollback.state import Entangled, carried
 
@@ -26,6 +27,8 @@ class Splice:
     failures: int
     carried: int
     """Statements that were moved over from the failed calls."""
+    origin: Origin
+    """Who wrote the retry."""
 
     @property
     def is_shallow(self) -> bool:
@@ -37,29 +40,41 @@ class Splice:
 
 
 def splice(
-    before: Sequence[Exchange], failed: Sequence[Exchange], later: Sequence[Exchange], question: str
+    before: Sequence[Exchange],
+    failed: Sequence[Exchange],
+    later: Sequence[Exchange],
+    question: str,
+    origin: Origin = Origin.POLICY,
 ) -> Splice | Entangled:
     """What the model is to have said in place of `failed` and the retry, which is `later[0]`."""
     original, retry = failed[0], later[0]
-    statements = carried(before, failed, later)
+    is_python = any(map(_is_python, retry.calls))
+    statements = carried(before, failed, later) if is_python else []
     if isinstance(statements, Entangled):
         return statements
     calls: list[str] = []
     programs = []
     for text in dict.fromkeys(call.text for call in retry.calls):
         call, *more = (call for call in retry.calls if call.text == text)
+        if not _is_python(call):
+            programs.append(_arguments(call))
+            calls.append(text)
+            continue
         code = scrubbed_code(
             "\n".join([*statements, "", call.code] if not calls else [call.code]), question
         )
         programs.append(code)
         calls.append(text if more and code == call.code else call.with_code(code))
-    old, new = (code[:_COMPARED_CHARACTERS] for code in (original.code, "\n".join(programs)))
+    tried = original.code if is_python else "\n".join(map(_arguments, original.calls))
+    old, new = (code[:_COMPARED_CHARACTERS] for code in (tried, "\n".join(programs)))
     similarity = SequenceMatcher(None, old, new, autojunk=False).ratio()
     reasoning = original.reasoning
     if similarity < SIMILAR:
         reasoning = _in_place_of(reasoning, scrubbed(retry.reasoning, question, answers_error=True))
     ending = retry.said[len(retry.said.rstrip()) :]
-    return Splice(reasoning, "\n".join(calls) + ending, similarity, len(failed), len(statements))
+    return Splice(
+        reasoning, "\n".join(calls) + ending, similarity, len(failed), len(statements), origin
+    )
 
 
 def without_mentions(exchange: Exchange, question: str) -> Exchange:
@@ -68,7 +83,8 @@ def without_mentions(exchange: Exchange, question: str) -> Exchange:
     for call in exchange.calls:
         if call.start >= end:
             said += scrubbed(exchange.said[end : call.start], question)
-            said += call.with_code(scrubbed_code(call.code, question))
+            code = scrubbed_code(call.code, question) if _is_python(call) else call.code
+            said += call.with_code(code)
             end = call.end
     return replace(exchange, said=said + scrubbed(exchange.said[end:], question))
 
@@ -84,7 +100,8 @@ def segments_of(trace: Sequence[Exchange], splices: dict[int, Splice]) -> tuple[
             continue
         kept = splices[index].reasoning if splices[index].is_shallow else ""
         segments += Exchange(kept).segments(Kind.PREFIX if index == first else Kind.CONTINUATION)
-        segments += replace(exchange, said=exchange.said[len(kept) :]).segments(Kind.FIX)
+        fix, *outputs = replace(exchange, said=exchange.said[len(kept) :]).segments(Kind.FIX)
+        segments += [replace(fix, origin=splices[index].origin), *outputs]
     return tuple(segments)
 
 
@@ -97,6 +114,16 @@ def evidence_of(splices: dict[int, Splice]) -> dict[str, object]:
         "removed_calls": sum(splice.failures for splice in made),
         "carried_statements": sum(splice.carried for splice in made),
     }
+
+
+def _is_python(call: Call) -> bool:
+    """Harnesses give that tool many names. Any other's arguments stay as they were written."""
+    return PYTHON in (call.name or "") or "code" in call.arguments
+
+
+def _arguments(call: Call) -> str:
+    """Without the JSON around them, which would make any two calls look alike."""
+    return " ".join(map(str, call.arguments.values())) or call.body
 
 
 def _in_place_of(old: str, new: str) -> str:

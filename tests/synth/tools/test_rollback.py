@@ -125,7 +125,7 @@ async def test_with_tools_the_purified_calls_are_run_again():
 )
 async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, depths):
     given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, "It is 3.", f"Oops. Multiply.\n{block(code)}", ANSWER)
+    row = await run("retry_call", given_up, f"Oops. Multiply.\n{block(code)}", ANSWER)
     assert joined(row.segments) == f"{words}\n{block(code)}{output(54)}{ANSWER}"
     assert depth(row) == depths
 
@@ -133,7 +133,7 @@ async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, de
 @needs_sandbox
 async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
     given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, "It is 3.", "Define it.", f"{MENDED}\n```\n", ANSWER)
+    row = await run("retry_call", given_up, "Define it.", f"{MENDED}\n```\n", ANSWER)
     assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
 
 
@@ -141,7 +141,7 @@ async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
 @pytest.mark.parametrize(
     ("name", "replies", "gate"),
     [
-        ("retry_call", [block(BROKEN)] * 3, "retries"),
+        ("retry_call", [block(BROKEN), *[f"{BROKEN}\n```\n"] * 2], "retries"),
         ("retry_call", [block(MENDED), "So \\boxed{55}."], "answer"),
         ("retry_call", [block(MENDED), "word " * 2000], "truncation"),
         ("resample_with_tools", [block(BROKEN), ANSWER], "execution"),
