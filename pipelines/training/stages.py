@@ -24,6 +24,7 @@ from corrigo.synth.engines.choice import EngineSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.generation import GenerateSettings
 from corrigo.synth.plugins import function_version
+from corrigo.synth.verifier.verifier import open_kind
 from corrigo.train.data import trained_tokens, write_data
 from corrigo.train.fitting.job import Job
 from corrigo.train.fitting.launch import launch
@@ -52,13 +53,27 @@ def check_training(recipe: Recipe, store: Store) -> TrainSettings:
         raise UserError(f"`train.accelerate`: there is no file {settings.accelerate}.")
     import torch
 
-    from corrigo.train.fitting.arguments import check_keys
+    from corrigo.train.fitting.arguments import check_keys, check_packages
 
     wanted = settings.processes if settings.processes > 1 or settings.accelerate else 0
     if not settings.accelerate_file and wanted > (gpus := torch.cuda.device_count()):
         raise UserError(f"`train` asks for {wanted} GPUs, and PyTorch finds {gpus}.")
     for stage, section in settings.stages().items():
         check_keys(stage, section)
+        check_packages(stage, section)
+    if settings.rl:
+        open_kind(recipe.task).check()
+    return settings
+
+
+def job_settings(recipe: Recipe, stage: str) -> dict[str, Any]:
+    assert recipe.train is not None
+    settings = recipe.train.model_dump(mode="json", include={stage, "lora"})
+    settings["task"] = recipe.task.model_dump(mode="json")
+    if stage == "rl":
+        sampling = {"temperature", "max_tokens"}
+        settings["generate"] = (recipe.generate or GenerateSettings()).model_dump(include=sampling)
+        settings["verify"] = recipe.verify.model_dump(mode="json")
     return settings
 
 
@@ -89,7 +104,7 @@ class Trainer:
         """The run, and the model that it made. `labels` are further columns of the run."""
         assert self.recipe.train is not None
         started, checkpoint = time.monotonic(), find_checkpoint(model.model, model.revision)
-        settings = self._settings(rows.stage)
+        settings = job_settings(self.recipe, rows.stage)
         deciding = {k: v for k, v in settings[rows.stage].items() if k not in _OF_NO_CONSEQUENCE}
         verifier = self.recipe.task.judge_name()
         key = digest(
@@ -129,19 +144,6 @@ class Trainer:
             )
             save_run(self.store, run := replace(run, **labels))
         return run, engine_for(self.recipe, str(job.weights))
-
-    def _settings(self, stage: str) -> dict[str, Any]:
-        recipe = self.recipe
-        assert recipe.train is not None
-        settings = recipe.train.model_dump(mode="json", include={stage, "lora"})
-        settings["task"] = recipe.task.model_dump(mode="json")
-        if stage == "rl":
-            sampling = {"temperature", "max_tokens"}
-            settings["generate"] = (recipe.generate or GenerateSettings()).model_dump(
-                include=sampling
-            )
-            settings["verify"] = recipe.verify.model_dump(mode="json")
-        return settings
 
     def _launch(self, job: Job, rows: Prepared) -> None:
         assert self.recipe.train is not None

@@ -2,14 +2,14 @@
 
 import dataclasses
 import importlib.util
+import re
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 import trl
 
 from corrigo.storage.errors import UserError, did_you_mean
-from corrigo.synth.engines.local.kernels import fast_dtype
+from corrigo.train.fitting.hardware import Hardware
 from corrigo.train.fitting.job import Job
 from corrigo.train.fitting.lengths import episode_length, model_context
 from corrigo.train.settings import StageSettings
@@ -28,6 +28,9 @@ _OURS = {
 _LEARNING_RATES = {"sft": (1e-5, 2e-4), "dpo": (5e-7, 5e-5), "rl": (1e-6, 2e-5)}
 """For all weights, and for an adapter."""
 _CIR = {"epsilon": 0.2, "epsilon_high": 0.28, "beta": 0.0, "temperature": 1.0}
+_VLLM_ONLY = {"top_k", "min_p", "repetition_penalty", "generation_kwargs"}
+_PACKAGES = {"use_vllm": "vllm", "use_liger_kernel": "liger_kernel", "deepspeed": "deepspeed"}
+_TRACKERS = {"wandb", "tensorboard", "mlflow", "trackio", "comet_ml", "swanlab", "clearml"}
 _PACKED_TOKENS = 4096
 _FEWEST_STEPS_TO_WARM_UP = 20
 # Newer versions of transformers have both names, and warn of the second.
@@ -50,14 +53,53 @@ def check_keys(stage: str, settings: StageSettings) -> None:
             raise UserError(f"`train.sft.packing_strategy: {value}` would cut rows. Use `bfd`.")
 
 
+def check_packages(stage: str, settings: StageSettings) -> None:
+    """TRL imports these only as the stage starts, which may be hours from now."""
+    given = settings.passed_on()
+    wanted = {key: [package] for key, package in _PACKAGES.items() if given.get(key)}
+    if re.search("bnb|[48]bit|paged", str(given.get("optim"))) and "torch" not in given["optim"]:
+        wanted["optim"] = ["bitsandbytes"]
+    trackers = given.get("report_to") or []
+    trackers = [trackers] if isinstance(trackers, str) else trackers
+    wanted["report_to"] = [name for name in trackers if name in _TRACKERS]
+    for key, packages in wanted.items():
+        for package in packages:
+            if not _installed(package):
+                remedy = "make gpu" if package == "vllm" else f"pip install {package}"
+                raise UserError(
+                    f"`train.{stage}.{key}` needs {package}, which is missing. Run `{remedy}`."
+                )
+
+
 def configure(job: Job, rows: int, longest_row: int) -> Any:
+    args = configuration(job.stage, fields_of(job, longest_row, Hardware.here()))
+    # Warming up starts from a rate of 0, so a very short run would lose much of its training to it.
+    batch = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
+    steps = args.max_steps if args.max_steps > 0 else rows * args.num_train_epochs / batch
+    if "warmup_steps" not in job.settings.passed_on() and steps < _FEWEST_STEPS_TO_WARM_UP:
+        args.warmup_steps = 0
+    return args
+
+
+def configuration(stage: str, fields: Mapping[str, Any]) -> Any:
+    try:
+        return getattr(trl, _CONFIGS[stage])(**fields)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"TRL refuses the settings in `train.{stage}`: {error}") from None
+
+
+def with_trl_defaults(stage: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    return _defaults(stage) | fields
+
+
+def fields_of(job: Job, longest_row: int, hardware: Hardware) -> dict[str, Any]:
     given = _typed(job.stage, job.settings.passed_on())
-    on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
-    device = torch.device("cuda" if on_gpu else "cpu")
+    hardware = Hardware.cpu() if given.get("use_cpu") else hardware
+    on_gpu = hardware.gpus > 0
     fields: dict[str, Any] = {
         "output_dir": str(job.steps),
         "use_cpu": not on_gpu,
-        "bf16": fast_dtype(device) == torch.bfloat16 and not given.get("fp16"),
+        "bf16": hardware.bf16 and not given.get("fp16"),
         "dataloader_pin_memory": on_gpu,
         "learning_rate": _LEARNING_RATES[job.stage][job.lora is not None],
         "num_train_epochs": 1,
@@ -84,20 +126,18 @@ def configure(job: Job, rows: int, longest_row: int) -> Any:
         # No row is longer than a pack, so none is cut.
         fields |= {"packing": True, "max_length": max(longest_row, _PACKED_TOKENS)}
         fields |= {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 2}
-    try:
-        args = getattr(trl, _CONFIGS[job.stage])(**fields | given)
-    except (ValueError, TypeError) as error:
-        raise UserError(f"TRL refuses the settings in `train.{job.stage}`: {error}") from None
-    # Warming up starts from a rate of 0, so a very short run would lose much of its training to it.
-    batch = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
-    steps = args.max_steps if args.max_steps > 0 else rows * args.num_train_epochs / batch
-    if "warmup_steps" not in given and steps < _FEWEST_STEPS_TO_WARM_UP:
-        args.warmup_steps = 0
-    return args
+    fields |= given
+    if (keys := _VLLM_ONLY & given.keys()) and job.task.tools and not fields.get("use_vllm"):
+        raise UserError(f"With tools, `train.rl.{min(keys)}` needs `use_vllm`.")
+    return fields
 
 
 def has_flash_attention() -> bool:
-    return importlib.util.find_spec("flash_attn") is not None
+    return _installed("flash_attn")
+
+
+def _installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
 
 
 def _rollouts(job: Job, given: Mapping[str, Any], on_gpu: bool, prompt: int) -> dict[str, Any]:
@@ -110,7 +150,7 @@ def _rollouts(job: Job, given: Mapping[str, Any], on_gpu: bool, prompt: int) -> 
         "per_device_train_batch_size": 4 if on_gpu else 2,
         "gradient_accumulation_steps": 2 * group if on_gpu else group,
         "lr_scheduler_type": "constant",
-        "use_vllm": on_gpu and importlib.util.find_spec("vllm") is not None,
+        "use_vllm": on_gpu and _installed("vllm"),
         # vLLM would ask for room for the model's whole context, and not start without it.
         "vllm_max_model_length": min(prompt + episode_length(job, written), model_context(job)),
         # TRL's default multiplies the tokens' ratios, which leaves a long rollout no weight.

@@ -16,5 +16,6 @@ reformulate: {formats: [choice4, choice10, cloze], samples: 8}
 select: {}
 
 train:
-  rl: {where: len(ladder) > 1, max_steps: 400, vllm_max_model_length: 4096}
+  # A problem climbs at most one rung an epoch, and there are three below its open form.
+  rl: {where: len(ladder) > 1, num_train_epochs: 8}
 evaluate: {problems: {source: "hf://HuggingFaceH4/MATH-500", split: test}, samples: 8}

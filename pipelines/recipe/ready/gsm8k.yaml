@@ -26,4 +26,7 @@ correct: {methods: [reflection, intervention, rollback]}
 reformulate: {formats: [choice4, choice10, cloze]}
 select: {size: 20000}
 
-train: {sft: {num_train_epochs: 2}, rl: {max_steps: 200}}
+train:
+  sft: {num_train_epochs: 2}
+  # RL takes the problems that are never solved. Each climbs at most one rung an epoch.
+  rl: {where: len(ladder) > 1, num_train_epochs: 8}

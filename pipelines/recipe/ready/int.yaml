@@ -21,5 +21,5 @@ train:
   sft:
     num_train_epochs: 4
     where: family = 'intervention' AND problem_id IN (SELECT problem_id FROM difficulty WHERE successes = 0)
-  rl: {max_steps: 300, vllm_max_model_length: 6144}
+  rl: {max_steps: 300}
 evaluate: {problems: {source: "hf://HuggingFaceH4/MATH-500", split: test}, samples: 8}
