@@ -227,6 +227,8 @@ async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     ruling = await kit.verifier.acheck(case.problem, proposal.text, proposal.segments)
     if ruling.verdict is Verdict.WRONG:
+        if not case.problem.answer and ruling.feedback:
+            return f"it is wrong too. {ruling.feedback}"
         return f"it ends on {ruling.answer}, not on the gold"
     if ruling.verdict is not Verdict.CORRECT:
         return f"its answer does not verify: {ruling.verdict}"

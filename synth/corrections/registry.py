@@ -51,7 +51,9 @@ def methods_for(entry: str, models: Collection[str], kind: TaskKind) -> tuple[Me
     known = [*kind.methods, *METHODS]
     if entry in set(Family):
         # A method for text runs no call, so where the task needs tools it cannot succeed.
-        usable = [*kind.methods, *FOR_TRACES] if kind.by_turn and "tools" in models else known
+        suited = () if kind.by_turn and "tools" in models else kind.text_methods
+        for_text = (m for m in FOR_TEXT if suited is None or m.name in suited)
+        usable = [*kind.methods, *for_text, *FOR_TRACES]
         return tuple(m for m in usable if m.family == entry and m.needs in (None, *models))
     found = _own(entry) if ":" in entry else _built_in(entry, known)
     if found.needs == "tools" and "tools" not in models:

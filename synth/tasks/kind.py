@@ -63,6 +63,10 @@ class TaskKind:
     """The columns that are part of a problem. They become `problem.spec`."""
     optional: ClassVar[tuple[str, ...]] = ()
     """More of them, which a file may lack."""
+    one_of: ClassVar[tuple[str, ...]] = ()
+    """Those of the optional columns of which a problem with no gold needs at least one."""
+    usual_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """More names for the `question`, the `reference` and the `response`, after the usual ones."""
     needs_gold: ClassVar[bool] = True
     rewarded: ClassVar[bool] = False
     """Whether imported attempts bring their verdict as `reward` in `meta`, and have no gold."""
@@ -77,6 +81,8 @@ class TaskKind:
     """Each a `Locator`. They run unless `diagnose.locate` names others."""
     methods: ClassVar[Sequence[Any]] = ()
     """Each a `Method`. It is tried first in its family."""
+    text_methods: ClassVar[Sequence[str] | None] = None
+    """The names of the general methods for plain text that a family tries, if not all of them."""
     gates: ClassVar[Mapping[str, Any]] = {}
     """By name: an async function of (kit, case, proposal) that gives the reason for a refusal."""
     flags: ClassVar[Mapping[str, Callable[[Problem, Attempt, int, int], Doubt | None]]] = {

@@ -1,5 +1,6 @@
 """Choose a file's layout from the usual names, its first rows and the recipe's `columns:`."""
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,9 +13,17 @@ from corrigo.pipelines.stages.importing.options import first_position, read_opti
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.readers.chats import as_chat
-from corrigo.storage.readers.columns import Column, Sample, dotted, first_value, structured
+from corrigo.storage.readers.columns import (
+    Column,
+    Sample,
+    dotted,
+    first_value,
+    structured,
+    value_at,
+)
 from corrigo.storage.readers.names import PROMPT_NAMES, QUESTION_NAMES, plain_name
 from corrigo.storage.readers.questions import QuestionColumns, find_question
+from corrigo.storage.readers.rows import Fields
 from corrigo.synth.tasks.kind import TaskKind
 
 _GOLDS = (
@@ -58,12 +67,21 @@ def choose_layout(
     answer, worked = chooser.golds(bool(options))
     reference = chooser.given("reference")
     if reference is None:
-        reference = (*worked, *(c for c in sample.named(*_REFERENCES) if chooser.texts(c)))
+        named = (*sample.named(*_REFERENCES), *chooser.usual("reference"))
+        replies = chooser.usual_responses() if attempts else []
+        reference = (*worked, *(c for c in named if chooser.texts(c) and c not in replies))
     marked = len(answer) == 1 and chooser.ends_in_golds(answer[0])
     if not answer and "answer" not in source.columns and kind.needs_gold:
         answer, marked = chooser.gold_in(reference, attempts)
     if not answer and not attempts and kind.needs_gold:
         raise chooser.lacking("answer", "gold answer", question.columns)
+    if kind.one_of and not (answer or attempts or sample.named(*kind.one_of)):
+        raise UserError(
+            f"{name} has none of the columns of which `task.kind` needs one: "
+            f"{', '.join(kind.one_of)}."
+        )
+    spec = chooser.spec(required=bool(answer) or not attempts)
+    known = [*answer, *reference, *spec.values()]
     return Layout(
         name=name,
         source=source,
@@ -75,9 +93,9 @@ def choose_layout(
         options=options,
         distractors=() if options or "options" in source.columns else chooser.distractors(answer),
         kind=kind,
-        spec=chooser.spec(required=bool(answer) or not attempts),
+        spec=spec,
         first_position=chooser.first_position(answer, options),
-        **(chooser.of_attempts(question.columns, [*answer, *reference]) if attempts else {}),
+        **(chooser.of_attempts(question.columns, known) if attempts else {}),
     )
 
 
@@ -95,11 +113,33 @@ class _Chooser:
         names = self.source.columns[role] or ()
         return tuple(self._one(n, role) for n in ([names] if isinstance(names, str) else names))
 
+    def usual(self, role: str) -> list[Column]:
+        """The columns that hold text under the kind's own names for a role."""
+        named = self.sample.named(*self.kind.usual_columns.get(role, ()))
+        return [column for column in named if self.texts(column)]
+
+    def usual_responses(self) -> list[Column]:
+        """Beside a response, such a column is the reference, unless it is cut from the response."""
+        others = self.given("response") or self._outer(*_RESPONSES)
+        others = [*others, *filter(self._is_answered, self._outer(*_CHATS))]
+
+        def is_cut(column: Column, row: Fields) -> bool:
+            part = json.dumps(str(value_at(row, column)).strip())[1:-1]
+            return any(part in json.dumps(value_at(row, other), default=str) for other in others)
+
+        return [
+            column
+            for column in self.usual("response")
+            if not others or _mostly([is_cut(column, row) for row in self.sample.rows])
+        ]
+
     def question(self) -> QuestionColumns:
         if given := self.given("question"):
             return QuestionColumns(tuple((column,) for column in given))
         if found := find_question(self.sample):
             return found
+        if own := self.usual("question"):
+            return QuestionColumns(((own[0],),))
         raise self.lacking("question", "question", [])
 
     def spec(self, *, required: bool) -> dict[str, Column]:
@@ -228,7 +268,8 @@ class _Chooser:
         ]
         # In a batch's file of errors, every response is null.
         failures = self._outer("response") if self._outer("error") else []
-        if found := replies or chats or (alike if len(alike) == 1 else failures):
+        own = [column for column in self.usual("response") if column not in taken]
+        if found := replies or chats or (alike if len(alike) == 1 else own or failures):
             return (found[0],)
         raise self.lacking("response", "response or steps", taken)
 

@@ -67,7 +67,8 @@ def read_entry(row: Row, layout: Layout) -> Entry:
             question = with_options(question, options)
             gold = Gold(ascii_uppercase[options.index(gold.answer)], gold.worked)
     # An attempt may leave both to the problem that has its question.
-    if gold is None and (layout.kind.needs_gold or (layout.kind.spec and not layout.spec)):
+    lacks_spec = (layout.kind.spec or layout.kind.one_of) and not layout.spec
+    if gold is None and (layout.kind.needs_gold or lacks_spec):
         return Entry(question, None, None)
     gold = gold or Gold("")
     if lacking := [name for name in layout.kind.spec if name not in spec]:
