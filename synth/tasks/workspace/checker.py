@@ -1,15 +1,14 @@
 """Run a task's checker on some files, in a sandbox that the agent never had."""
 
-import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files as resources
-from statistics import fmean
 from typing import Any
 
 from corrigo.storage.folders import LINK, File, Files, resolve
 from corrigo.synth.tasks.workspace.record import SOLVE, WorkspaceTask
+from corrigo.synth.tasks.workspace.scores import read_scores
 from corrigo.synth.tools.sandbox.bubblewrap import shell_environment
 from corrigo.synth.tools.sandbox.shell import Outcome, run_shell
 from corrigo.synth.tools.settings import ToolSettings
@@ -60,7 +59,10 @@ def check(task: WorkspaceTask, files: Files, settings: ToolSettings) -> Marks:
     done = run_shell(command, left, _patient(settings), root=task.workdir, keep=False, **how)
     if done.fault or done.status:
         return Marks(fault=f"failed: {last_words(done)}")
-    return _marks(done.output, prefers="reward" if task.entry == "test.sh" else None)
+    try:
+        return Marks(*read_scores(done.output, "reward" if task.entry == "test.sh" else None))
+    except ValueError as fault:
+        return Marks(fault=str(fault))
 
 
 def solve(task: WorkspaceTask, files: Files, settings: ToolSettings) -> Outcome:
@@ -101,23 +103,6 @@ def _contained(files: Files, root: str, hidden: str | None) -> Files:
         for name, file in files.items()
         if name.partition("/")[0] != hidden
     }
-
-
-def _marks(output: str, prefers: str | None) -> Marks:
-    """From the last number or JSON object that was printed."""
-    lines = output.strip().splitlines()
-    opening = max((n for n, line in enumerate(lines) if line.startswith("{")), default=0)
-    for text in ("".join(lines[-1:]), "\n".join(lines[opening:])):
-        try:
-            given = json.loads(text) if text.lstrip().startswith("{") else float(text)
-        except (ValueError, RecursionError):
-            continue
-        parts = given if isinstance(given, dict) else {}
-        scores = [parts[prefers]] if prefers in parts else list(parts.values()) or [given]
-        if all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores):
-            return Marks(fmean(scores), {} if prefers in parts else parts)
-        return Marks(fault=f"gave a score that is no number from 0 to 1: {text[:200]}")
-    return Marks(fault=f"printed no score{f': {lines[-1][:200]}' if lines else ''}")
 
 
 def _patient(settings: ToolSettings) -> ToolSettings:
