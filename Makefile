@@ -1,6 +1,8 @@
 # Each target sets up what it needs in .venv. Python 3.11 or newer is all that must be there.
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+HARBOR_PYTHON ?= $(shell for p in $(PYTHON) python3.13 python3.12; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p && break; done)
 VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
@@ -27,8 +29,8 @@ test-integration: $(VENV)/.installed-dev
 	$(PIP) --constraint constraints.txt --editable '.[ray,s3]'
 	$(BIN)/pytest -m integration -rs
 
-# verl, LLaMA-Factory and the GPU install's Prefect cannot share an environment with the tests.
-test-peers: $(VENV)/.installed-dev $(addsuffix /.installed,$(addprefix $(PEERS)/,verl llamafactory prefect))
+# verl, LLaMA-Factory, Harbor and the GPU install's Prefect cannot share an environment with the tests.
+test-peers: $(VENV)/.installed-dev $(addsuffix /.installed,$(addprefix $(PEERS)/,verl llamafactory harbor prefect))
 	PEERS=$(PEERS) $(BIN)/pytest -m peers tests/peers
 
 test: lint
@@ -77,6 +79,12 @@ $(PEERS)/llamafactory/.installed: tests/peers/llamafactory.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	$(@D)/bin/pip install --quiet --no-deps llamafactory==0.9.5
+	@touch $@
+
+$(PEERS)/harbor/.installed: tests/peers/harbor.txt
+	@test -n "$(HARBOR_PYTHON)" || { echo "Harbor needs Python 3.12: make HARBOR_PYTHON=..."; exit 2; }
+	$(HARBOR_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 # Prefect and all that it needs are this environment's own. The rest is borrowed from the tests'.

@@ -12,7 +12,7 @@ from corrigo.storage.errors import UserError
 _Row = TypeVar("_Row")
 _FORMATS = (
     "trl-sft, prompt-completion, trl-dpo, trl-grpo, stepwise, verl-rl, verl-sft, sharegpt, "
-    "openai, hf or notes."
+    "openai, hf, harbor or notes."
 )
 
 

@@ -7,6 +7,7 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
+from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 from corrigo.storage import folders
@@ -123,6 +124,8 @@ def _built(context: Files, workdir: str) -> tuple[str, Files]:
                 here = posixpath.join(here, folder)
             case "RUN", ["mkdir", "-p", *names] if plain:
                 made |= {posixpath.join(here, name): File(mode=folders.FOLDER) for name in names}
+            case "RUN", ["pip" | "pip3", "install", *names] if all(map(_is_installed, names)):
+                pass
             case "COPY", [*sources, str(target)] if plain:
                 for source in sources:
                     made |= _copied(context, source, posixpath.join(here, target), here)
@@ -134,6 +137,12 @@ def _built(context: Files, workdir: str) -> tuple[str, Files]:
         raise ValueError(f"it needs an image: its Dockerfile makes {outside[0]}, outside {root}")
     inside = {str(path.relative_to(root)): file for path, file in placed.items() if path != root}
     return str(root), as_files(inside)
+
+
+def _is_installed(requirement: str) -> bool:
+    """The sandbox sees the packages that Corrigo does."""
+    name = requirement.partition("==")[0]
+    return name == "--no-cache-dir" or any(metadata.distributions(name=name or "?"))
 
 
 def _copied(context: Files, source: str, target: str, here: str) -> Files:
@@ -149,9 +158,9 @@ def _copied(context: Files, source: str, target: str, here: str) -> Files:
 
 
 def _topic(entry: Fields) -> Fields:
-    metadata = entry.get("metadata")
-    metadata = metadata if isinstance(metadata, dict) else {}
-    return {"category": metadata.get("category") or None, "metadata": metadata}
+    about = entry.get("metadata")
+    about = about if isinstance(about, dict) else {}
+    return {"category": about.get("category") or None, "metadata": about}
 
 
 def _below(files: Files, folder: str, *, scripts: bool = True) -> dict[str, File]:

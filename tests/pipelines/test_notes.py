@@ -46,7 +46,7 @@ def test_a_helpful_note_is_accepted_and_no_export_shows_it(builder, recipe, tmp_
     assert builder.value("SELECT count(*) FROM sft WHERE method = 'note_guided'") == 20
 
     tokenizer = str(tiny_model(tmp_path / "tiny"))
-    for name in FORMATS:
+    for name in sorted(set(FORMATS) - {"harbor"}):
         out = tmp_path / name / ("rows.jsonl" if name != "hf" else "rows.csv")
         export(builder.store, outcome.manifest, name, out, Options(tokenizer=tokenizer))
         assert ("place value" in out.read_text()) == (name == "notes"), name

@@ -24,7 +24,7 @@ def ids(corpus, **options):
     return list(dataset(*corpus, "hf", **options)["id"])
 
 
-@pytest.mark.parametrize("format", [name for name in FORMATS if name != "notes"])
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"harbor", "notes"}))
 def test_the_same_version_and_options_give_the_same_bytes(apples, tmp_path, format):
     for name in "ab":
         export(*apples, format, tmp_path / name, Options(seed=3))

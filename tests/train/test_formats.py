@@ -248,7 +248,7 @@ def test_dataset_info_names_every_file(apples, tmp_path):
     assert [entry["file_name"] for entry in info.values()] == [file.name for file in done.files]
 
 
-@pytest.mark.parametrize("format", [name for name in FORMATS if name != "notes"])
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"harbor", "notes"}))
 def test_a_folder_loads_in_datasets_with_the_rows_of_the_python_api(apples, tmp_path, format):
     import datasets
 
@@ -283,7 +283,7 @@ def test_the_card_gives_provenance_but_no_folder_or_server(store, tmp_path):
     assert config["data_files"] == [{"split": "train", "path": ["train.parquet"]}]
 
 
-@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"hf", "notes"}))
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"harbor", "hf", "notes"}))
 def test_a_length_limit_leaves_rows_whole_or_out(store, policy, rows_of, format):
     long = [
         dataclasses.replace(r, **{field: "Why? " * 400})

@@ -48,6 +48,8 @@ def export(
     place = destination(out, store)
     if place.is_file and options.shard_rows:
         raise UserError(f"--shard-rows makes several files, so --out must be a folder, not {out}.")
+    if place.is_file and format in FORMATS and not FORMATS[format].suffix:
+        raise UserError(f"`{format}` writes folders, so --out must be a folder, not {out}.")
     splits = [options.split] if options.split else SPLITS[: 1 if place.is_file else None]
     with converting(store, manifest, format, options) as conversion, place.staged() as folder:
         files = []

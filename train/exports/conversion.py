@@ -143,6 +143,7 @@ def converting(
 ) -> Iterator[Conversion]:
     format = formats.choose(name, options)
     rungs, judged = formats.has_rungs(format), formats.has_rungs(formats.FORMATS[name])
+    judged = judged or (format.view == "rl" and not format.suffix)
     with open_source(store, manifest, format.view, options, rungs=rungs, judged=judged) as source:
         yield Conversion(format, source, Target(manifest, options.tokenizer), options)
 

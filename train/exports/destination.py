@@ -39,7 +39,7 @@ class Destination:
             raise UserError(f"--out: cannot write in {parent}: {error.strerror}.") from None
         try:
             yield new
-            for file in new.iterdir():
+            for file in filter(Path.is_file, new.rglob("*")):
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
             self.path.parent.mkdir(parents=True, exist_ok=True)

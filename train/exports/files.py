@@ -1,4 +1,4 @@
-"""Write rows as Parquet, JSON Lines or CSV, holding few of them at a time."""
+"""Write rows as Parquet, JSON Lines, CSV or folders, holding few of them at a time."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corrigo.storage import folders
 from corrigo.storage.batches import runs
 from corrigo.storage.sql.results import write_csv
 from corrigo.train.exports.formats.format import Row, Written
@@ -24,6 +25,8 @@ def write_split(
     rows: Iterator[Row], schema: pa.Schema, path: Path, split: str, shard_rows: int | None
 ) -> list[Written]:
     """Write `path`, or shards named after it. No file is written without rows."""
+    if not path.suffix:
+        return _write_folders(rows, path, split)
     parts: list[tuple[Path, int]] = []
     for first in rows:
         part = path.with_name(f"{len(parts)}.part")
@@ -41,6 +44,15 @@ def write_split(
 def batches(rows: Iterator[Row], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield pa.RecordBatch.from_pylist(batch, schema)
+
+
+def _write_folders(rows: Iterator[Row], path: Path, split: str) -> list[Written]:
+    count, total = 0, hashlib.sha256()
+    for row in rows:
+        folders.save(folders.from_json(orjson.loads(row["files"])), path / row["name"])
+        total.update(_json_line(row))
+        count += 1
+    return [Written(path.name, split, count, total.hexdigest())] if count else []
 
 
 def _write(rows: Iterable[Row], schema: pa.Schema, path: Path, suffix: str) -> int:

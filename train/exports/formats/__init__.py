@@ -1,7 +1,7 @@
 """The formats, by name."""
 
 from corrigo.storage.errors import UserError, did_you_mean
-from corrigo.train.exports.formats import chats, hub, notes, problems, text, tokenized
+from corrigo.train.exports.formats import chats, harbor, hub, notes, problems, text, tokenized
 from corrigo.train.exports.formats.format import Format
 from corrigo.train.exports.options import Options
 
@@ -16,6 +16,7 @@ FORMATS = {
     "sharegpt": chats.SHAREGPT,
     "openai": chats.OPENAI,
     "hf": hub.hub_format("sft"),
+    "harbor": harbor.HARBOR,
     "notes": notes.NOTES,
 }
 
@@ -39,6 +40,9 @@ def choose(name: str, options: Options) -> Format:
         ),
         f"--render reflection is for the view `sft`, and this format reads `{chosen.view}`": (
             options.render == "reflection" and chosen.view != "sft"
+        ),
+        f"--shard-rows is not for `{name}`, which writes a folder for each row": (
+            options.shard_rows and not chosen.suffix
         ),
         f"--max-length is not for `{name}`, which holds no trainer's text": (
             options.max_length and chosen.length is None

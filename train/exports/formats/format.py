@@ -48,6 +48,7 @@ class Format:
     advice: str | None = None
     """A setting that the trainer needs and the data cannot carry. It may name `{thinking}`."""
     suffix: str = ".parquet"
+    """With none, a split is a folder, and holds a folder of `files` for each row's `name`."""
     companions: Callable[[Manifest, Sequence[Written]], Mapping[str, str | bytes]] = lambda *_: {}
     """Other files that the trainer needs, by name."""
 
