@@ -8,72 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
 
-_FIRST_NAMES = [
-    "Ada",
-    "Bruno",
-    "Clara",
-    "Daniel",
-    "Elena",
-    "Felix",
-    "Greta",
-    "Hugo",
-    "Irene",
-    "Jonas",
-    "Karin",
-    "Leo",
-    "Mara",
-    "Nina",
-    "Oscar",
-    "Paula",
-    "Rosa",
-    "Simon",
-    "Tessa",
-    "Victor",
-    "Wanda",
-    "Yusuf",
-    "Zoe",
-    "Anton",
-    "Lena",
-    "Marco",
-    "Nora",
-    "Ivan",
-    "Sofia",
-    "Emil",
-]
-_STARTS = [
-    "Ash",
-    "Black",
-    "Bram",
-    "Cold",
-    "Dun",
-    "Elm",
-    "Fair",
-    "Fern",
-    "Glen",
-    "Gold",
-    "Green",
-    "Hart",
-    "Hazel",
-    "High",
-    "Holm",
-    "Iron",
-    "Lang",
-    "Marsh",
-    "Mill",
-    "Moor",
-    "North",
-    "Oak",
-    "Pen",
-    "Red",
-    "Rose",
-    "Salt",
-    "Stone",
-    "Thorn",
-    "West",
-    "White",
-    "Win",
-    "Wood",
-]
+_FIRST_NAMES = (
+    "Ada Bruno Clara Daniel Elena Felix Greta Hugo Irene Jonas Karin Leo Mara Nina Oscar Paula "
+    "Rosa Simon Tessa Victor Wanda Yusuf Zoe Anton Lena Marco Nora Ivan Sofia Emil"
+)
+_STARTS = (
+    "Ash Black Bram Cold Dun Elm Fair Fern Glen Gold Green Hart Hazel High Holm Iron Lang Marsh "
+    "Mill Moor North Oak Pen Red Rose Salt Stone Thorn West White Win Wood"
+)
 _ENDINGS = {
     "person": "son man ley ridge well more croft smith worth by",
     "town": "haven bury ford ton wick mouth bridge stead field port",
@@ -126,7 +68,7 @@ class _Chain:
 
 def _chains(r: random.Random) -> list[_Chain]:
     """No two of their names start alike."""
-    kind, starts = r.choice(_WORKS), iter(r.sample(_STARTS, 4 * _WORLDS))
+    kind, starts = r.choice(_WORKS), iter(r.sample(_STARTS.split(), 4 * _WORLDS))
     titles = (r.sample(words.split(), _WORLDS) for words in (_ADJECTIVES, _NOUNS, _TRADES))
     years = r.sample(range(1890, 2000), _WORLDS)
 
@@ -144,7 +86,7 @@ def _chains(r: random.Random) -> list[_Chain]:
             river=name("river"),
         )
         for adjective, noun, trade, year, first in zip(
-            *titles, years, r.sample(_FIRST_NAMES, _WORLDS), strict=True
+            *titles, years, r.sample(_FIRST_NAMES.split(), _WORLDS), strict=True
         )
     ]
 

@@ -9,10 +9,10 @@ from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.search.index import terms
 from corrigo.synth.tasks.search.passages import SENTENCE_END, Passage
 from corrigo.synth.tasks.search.retrievers import Retriever
-from corrigo.synth.tools.calls import Call
+from corrigo.synth.tasks.trace import Exchange
+from corrigo.synth.tools.calls import SEARCH, Call
 from corrigo.synth.tools.toolbox import Used
 
-NAME = "search"
 NOTHING = "No passage matches this query."
 REPEATED = "ValueError: You have searched for this already. Search for something else, or answer."
 MALFORMED = "TypeError: The function takes the words to look for as text, in the argument `query`."
@@ -28,7 +28,7 @@ class SearchTool:
     @property
     def declaration(self) -> dict[str, Any]:
         function = {
-            "name": NAME,
+            "name": SEARCH,
             "description": "Find passages on one person, place or thing.",
             "parameters": {
                 "type": "object",
@@ -42,15 +42,24 @@ class SearchTool:
         query = call.arguments.get("query")
         if not isinstance(query, str) or not gist(query):
             return MALFORMED
-        if any(used.name == NAME and gist(query_of(used)) == gist(query) for used, _ in earlier):
+        run = (used for used, output in earlier if used.name == SEARCH and MALFORMED not in output)
+        if any(gist(query_of(used)) == gist(query) for used in run):
             return REPEATED
-        found = await self.retriever.search(" ".join(query.split()), problem)
+        query = " ".join(query.split())
+        return await self.show(await self.retriever.search(query, problem), query)
+
+    async def show(self, found: Sequence[Passage], query: str) -> str:
         return shown(found, query, self.room)
 
 
+def queries_in(exchange: Exchange) -> list[str]:
+    return [query for call in exchange.calls if (query := query_of(call))]
+
+
 def query_of(call: Call) -> str:
-    query = call.arguments.get("query")
-    return query.strip() if isinstance(query, str) else ""
+    """Other harnesses give the argument other names, and some take a list of queries."""
+    given = call.arguments.get("query", next(iter(call.arguments.values()), ""))
+    return " ".join(map(str, given)) if isinstance(given, list) else str(given).strip()
 
 
 def gist(query: str) -> list[str]:
@@ -64,7 +73,7 @@ def shown(passages: Sequence[Passage], query: str, room: int) -> str:
     by_length = sorted(enumerate(passages, 1), key=lambda pair: len(pair[1].text))
     for done, (rank, (title, text)) in enumerate(by_length):
         share = room // (len(passages) - done) - 1
-        heading = f"Doc {rank} (Title: {title[:120]}) " if title else f"Doc {rank} "
+        heading = f"Doc {rank} (Title: {title[:120]}) " if title else f"Doc {rank} (Untitled) "
         lines[rank] = (heading + _excerpt(text, query, share - len(heading)))[:share]
         room -= len(lines[rank]) + 1
     return "\n".join(lines[rank] for rank in sorted(lines)) or NOTHING
