@@ -14,9 +14,12 @@ from corrigo.synth.verifier.verifier import open_kind
 def check(recipe: Recipe) -> None:
     settings = recipe.diagnose
     assert settings is not None
-    locators = locators_for(settings, open_kind(recipe.task))
+    kind = open_kind(recipe.task)
+    locators = locators_for(settings, kind)
     needs = {f"diagnose.locate: `{locator.name}`": locator.needs for locator in locators}
     if settings.inject and settings.inject.written:
+        if kind.by_turn:
+            raise UserError("diagnose.inject.written: a teacher cannot write a tool's results.")
         needs["diagnose.inject.written"] = "teacher"
     if settings.calibrate:
         needs["diagnose.calibrate"] = "policy"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -19,6 +20,7 @@ from corrigo.synth.diagnosis.locator import Finding, WrongAttempt
 from corrigo.synth.diagnosis.settings import DiagnoseSettings, InjectSettings
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
+from corrigo.synth.tasks.trace import as_turns
 
 LOCATOR = "injected"
 _SPARE_TRIES = 8
@@ -83,6 +85,20 @@ async def inject(
     return [record for records in made.values() for record in records]
 
 
+async def inject_into_trace(kit: Kit, count: int, problem: Problem, right: Attempt) -> list[object]:
+    """As in AEGIS. Each copy keeps the prompt under which the right trace was written."""
+    made: dict[str, list[object]] = {}
+    versions = kit.kind.spoilt(kit, problem, right, random.Random(problem.id))
+    while versions and len(made) < count and (version := await anext(versions, None)):
+        trace, finding = version
+        draft = _Draft(BY_RULE, tuple(turn.said + turn.output for turn in trace), finding)
+        copied = {"system": right.system, "prompt": right.prompt}
+        turns = as_turns(trace) if trace[1:] else None
+        if attempt := await _if_wrong(kit, problem, draft, made, turns=turns, **copied):
+            made[attempt.response] = [attempt, as_diagnosis(attempt, LOCATOR, finding)]
+    return [record for records in made.values() for record in records]
+
+
 async def _write(
     kit: Kit, problem: Problem, solution: str, kind: ErrorType, sample: int
 ) -> _Draft | None:
@@ -122,7 +138,7 @@ async def _write(
 
 
 async def _if_wrong(
-    kit: Kit, problem: Problem, draft: _Draft, made: Mapping[str, object]
+    kit: Kit, problem: Problem, draft: _Draft, made: Mapping[str, object], **fields: Any
 ) -> Attempt | None:
     response = "".join(draft.steps)
     prompt = kit.task.prompt(problem.question)
@@ -137,5 +153,5 @@ async def _if_wrong(
         response=response,
         steps=draft.steps,
     )
-    attempt = await kit.verifier.verified(problem, attempt)
+    attempt = await kit.verifier.verified(problem, replace(attempt, **fields))
     return attempt if attempt.verdict is Verdict.WRONG and response not in made else None

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,7 +18,7 @@ from corrigo.synth.tasks.boxes import last_box
 from corrigo.synth.tasks.curation import Curation
 from corrigo.synth.tasks.doubts import Dissent, Doubt, doubt_choice
 from corrigo.synth.tasks.task import Task, VerifySettings
-from corrigo.synth.tasks.trace import Episode
+from corrigo.synth.tasks.trace import Episode, Exchange
 from corrigo.synth.tools.calls import PYTHON
 from corrigo.synth.tools.functions import Function
 from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
@@ -172,6 +172,12 @@ class TaskKind:
     ) -> Iterator[tuple[tuple[str, ...], Any]]:
         """Copies of a right solution with a mistake made by rule: their steps and `Finding`."""
         return iter(())
+
+    def spoilt(
+        self, kit: Any, problem: Problem, attempt: Attempt, rng: random.Random
+    ) -> AsyncIterator[tuple[Sequence[Exchange], Any]] | None:
+        """The same for a kind that goes `by_turn`: copies of a right trace, with `Finding`s."""
+        return None
 
     def slip_in(self, question: str, steps: Sequence[str]) -> Any:
         """The `Finding` of a step that is false on its face, if there is one."""

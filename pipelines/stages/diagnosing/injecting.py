@@ -7,11 +7,12 @@ from corrigo.pipelines.stages.diagnosing.locating import locators_basis
 from corrigo.pipelines.stages.diagnosing.subjects import REVISION, TABLES, siblings
 from corrigo.pipelines.stale.derived_rows import remove_orphans
 from corrigo.storage.draft import Row
+from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.table import load
 from corrigo.storage.sql import literal
 from corrigo.synth.diagnosis.error_types import AUGMENTED
-from corrigo.synth.diagnosis.injection import LOCATOR, inject
+from corrigo.synth.diagnosis.injection import LOCATOR, inject, inject_into_trace
 from corrigo.synth.kit import Kit
 
 # A problem with no errors of its own follows the whole corpus. Those shares are rounded, so that
@@ -41,6 +42,12 @@ LEFT JOIN own ON own.problem_id = id
 LEFT JOIN ({siblings()}) AS siblings ON siblings.problem_id = id
 WHERE id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND stage = 'diagnose')
 """
+_TRACES = f"""{TABLES}
+SELECT problem_id AS subject_id, problem_id, problem, attempt
+FROM sound AS attempt JOIN scope AS problem ON problem.id = problem_id
+WHERE turns IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY problem_id ORDER BY attempt.id) = 1
+"""
 _NONE = "SELECT id AS subject_id, id AS problem_id FROM problems WHERE false"
 
 
@@ -54,15 +61,18 @@ def inject_mistakes(build: Build) -> None:
     prompts = build.prompts.sources("diagnose_inject")
     teacher = [build.models.fingerprint("teacher"), prompts, locators_basis(build)]
     task = [recipe.task.system, recipe.task.prompt(""), build.verifier.name]
+    subjects, inputs = _PROBLEMS, "problem.answer, problem.reference, siblings, types"
+    if build.verifier.kind.by_turn:
+        subjects, inputs = _TRACES, "problem.answer, attempt.id, md5(attempt.response)"
     derive(
         build,
         Derivation(
             stage="inject",
-            subjects=_PROBLEMS if settings else _NONE,
+            subjects=subjects if settings else _NONE,
             parameters={"written": written},
             work=_inject,
             settings=[REVISION, settings and settings.model_dump(), task, written and teacher],
-            inputs="problem.answer, problem.reference, siblings, types" if settings else "NULL",
+            inputs=inputs if settings else "NULL",
             owns={
                 "attempts": "CASE WHEN purpose = 'injected' AND source IS NULL THEN problem_id END",
                 "diagnoses": f"CASE WHEN locator = '{LOCATOR}' THEN problem_id END",
@@ -76,6 +86,9 @@ def inject_mistakes(build: Build) -> None:
 async def _inject(kit: Kit, recipe: Recipe, row: Row) -> list[object]:
     settings = recipe.diagnose
     assert settings is not None and settings.inject is not None
-    observed = {entry["type"]: entry["weight"] for entry in row["types"] or ()}
     problem = load(Problem, row["problem"])
+    if kit.kind.by_turn:
+        right = load(Attempt, row["attempt"])
+        return await inject_into_trace(kit, settings.inject.slips, problem, right)
+    observed = {entry["type"]: entry["weight"] for entry in row["types"] or ()}
     return await inject(kit, settings.inject, problem, row["siblings"] or (), observed, settings)
