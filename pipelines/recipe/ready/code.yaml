@@ -1,0 +1,16 @@
+# Small Python functions on a laptop's CPU, judged by their tests. It needs Linux and bubblewrap.
+# To use MBPP instead:
+#   problems: {source: "hf://google-research-datasets/mbpp:full", split: train}
+
+problems: {generator: functions, count: 24, seed: 0}
+
+policy:
+  engine: transformers
+  model: ibm-granite/granite-4.0-350m
+
+task: {kind: code}
+
+generate: {samples: 3, temperature: 0.7, max_tokens: 320}
+diagnose: {}  # a wrong program's first failing test
+correct: {methods: [intervention], per_problem: 2}  # the policy writes it again, seeing that test
+select: {}
