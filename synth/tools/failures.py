@@ -6,6 +6,8 @@ from typing import Any
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 """IPython's tracebacks are full of them."""
+SUCCEEDED = "Exit status 0."
+"""A tool ends on this where its result, such as a log, would otherwise read as a failure."""
 
 _FRAME = re.compile(r"\A\s*(?:Observation(?: ?\d+)?:|API output:|<tool_response>)?\s*")
 _PASSAGES = re.compile(r"(?:<information>\s*)?Doc 1 ?\(|<\|begin_(?:search_result|of_documents)")
@@ -36,7 +38,7 @@ _FAILED = ("error", "failed", "failure", "timeout")
 
 def is_failure(output: str) -> bool:
     text = _FRAME.sub("", COLOURS.sub("", output)).strip().removesuffix("</tool_response>")
-    if _PASSAGES.match(text):
+    if _PASSAGES.match(text) or text.endswith(SUCCEEDED):
         return False
     if text.startswith(("{", "[")):
         try:

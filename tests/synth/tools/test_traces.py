@@ -40,6 +40,7 @@ def test_a_call_is_read_and_rewritten_in_its_own_spelling(text):
         ('{"stdout": "", "returncode": 127}', True),
         ('{"error": {"message": "no such city"}}', True),
         ('{"error": null, "exit_code": 0}', False),
+        ("09:12 started\nValueError: no port\nExit status 0.", False),
         ("Error: 0.003", False),
         ("The standard error is small", False),
     ],
