@@ -16,7 +16,7 @@ from corrigo.synth.tasks.task import Task
 _HELD = "FROM attempts WHERE source IS NOT NULL AND problem_id IN (FROM read_whole)"
 _MISSING = f"SELECT id, problem_id FROM ({_HELD}) ANTI JOIN ({{staged}}) USING (id)"
 
-_FIELDS = "hash(system, prompt, response, revision, finish_reason, meta::TEXT, turns)"
+_FIELDS = "hash(system, prompt, response, revision, finish_reason, meta::TEXT, turns, tools::TEXT)"
 # Where a file gives no steps, those held are Corrigo's own if they join to the response.
 _EDITED = f"""
 SELECT id, problem_id, position, sample_index, source, line, overridden FROM (

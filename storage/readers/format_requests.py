@@ -36,14 +36,19 @@ _COMPANION = re.compile(r"(?i)step.by.step|\bthink\b|\bfollowing (?:math\w* )?(?
 _SENTENCE_END = re.compile(r"(?<=[.!:])(?<!i\.e\.)(?<!e\.g\.)(?<!\.\.\.)\s+(?=[A-Z])|\n\s*")
 _BREAK = re.compile(r"(?<=[.!:}])\s+|\n\s*")
 _START = re.compile(r"(?<=\s)(?:[A-Z]|(?:and|then|put|output|give|write|return|end)\b)")
-_DAPO = re.compile(r"Solve the following math problem step by step\.[^\n]{0,300}\n\n")
+# DAPO's and Search-R1's.
+_PREAMBLE = re.compile(
+    r"Solve the following math problem step by step\.[^\n]{0,300}\n\n"
+    r"|Answer the given question\. You must conduct reasoning "
+    r"(?s:.{0,900}?)</answer>\.\s+Question: "
+)
 
 
 def without_format_request(question: str) -> str:
     if _FORMAT.search(question, max(0, len(question) - _REACH)):
         starts = (m.start() for m in _START.finditer(question, max(0, len(question) - _REACH)))
         question = question[: next((at for at in starts if _asks(question[at:])), None)].rstrip()
-    if opening := _DAPO.match(question):
+    if opening := _PREAMBLE.match(question):
         return question[opening.end() :]
     if _FORMAT.search(question, 0, _REACH):
         breaks = reversed(list(_BREAK.finditer(question, 0, _REACH)))

@@ -22,7 +22,8 @@ _SPACE = re.compile(r"(?:[\s,\ufeff\x1a]++|//[^\n]*+|```[a-z]*+)*+")
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{},]')
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 _NOT_ROWS = re.compile(
-    "choices|options|tools|history|steps|responses|completions|fields|features|columns|authors",
+    "choices|options|tools|history|steps|responses|completions|fields|features|columns|authors"
+    "|subagent_trajectories|step_results|nodes|calls|errors",
     re.I,
 )
 # So many objects under as many keys are rows by id, not the fields of one row.

@@ -49,6 +49,7 @@ class Attempt:
     turns: Annotated[
         tuple[Segment, ...] | None, "With tools: the response as model text and tool output"
     ] = None
+    tools: Annotated[Json | None, "The tools that an imported trace declares"] = added()
     answer: Annotated[str | None, "The final answer that the response commits to"] = None
     verdict: Annotated[Verdict | None, "correct, wrong, undecided, no_answer or truncated"] = None
     score: Annotated[float | None, "The judge's score, where it gives one"] = added()
@@ -56,8 +57,8 @@ class Attempt:
     verifier: Annotated[str | None, "The verifier in force, with its version"] = None
     ruled_by: Annotated[
         str | None,
-        "What settled the verdict: exact, symbolic, checker, in_part (a checker, without its "
-        "rubric), custom, teacher or override",
+        "What settled the verdict: exact, symbolic, reward, checker, in_part (a checker, "
+        "without its rubric), custom, teacher or override",
     ] = None
     finish_reason: Annotated[str | None, "Why generation ended: stop or length"] = None
     sampling: Annotated[

@@ -10,6 +10,7 @@
 -- segments: What follows the prompt
 -- finished: Whether the turn ends here
 -- split: train or validation
+-- tools: The tools that an imported trace declares
 WITH examples AS (
     SELECT
         id, problem_id, attempt_id, family, method, system, prompt,
@@ -25,8 +26,9 @@ WITH examples AS (
     FROM attempts
     WHERE purpose = 'plain' AND verdict = 'correct'
 )
-SELECT examples.*, coalesce(placements.split, 'train') AS split
+SELECT examples.*, coalesce(placements.split, 'train') AS split, tools
 FROM examples LEFT JOIN placements USING (problem_id)
+LEFT JOIN (SELECT id AS attempt_id, tools FROM attempts WHERE tools IS NOT NULL) USING (attempt_id)
 WHERE coalesce(placements.sft, true)
   AND id NOT IN (FROM dropped)
   -- Selection judges a correct attempt and a correction of it each on its own.

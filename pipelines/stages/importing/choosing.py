@@ -2,16 +2,20 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_lowercase, digits
+from typing import Any
 
+from corrigo.pipelines.stages.importing.declarations import read_tools
 from corrigo.pipelines.stages.importing.golds import Unusable, gold_text, is_prose, marked_gold
 from corrigo.pipelines.stages.importing.layout import Columns, Layout, how_to_settle, last_reply
 from corrigo.pipelines.stages.importing.options import first_position, read_options
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError, did_you_mean
+from corrigo.storage.ids import digest
 from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.columns import (
     Column,
@@ -54,6 +58,20 @@ _LIKE_A_RESPONSE = re.compile(
     r"(?:^|_)(?:response|completion|generation|output|reply)s?(?:_text)?$"
 )
 _WRONG = re.compile(r"(?:(?:incorrect|wrong)_(?:answer|option|choice)|distractor)s?_?\d?")
+_TOOLS = (
+    *("tools", "functions", "tool_defs", "oai_tools", "tool_definitions", "tools_info"),
+    *("responses_create_params.tools", "body.tools", "params.tools", "request.tools"),
+    "response.tools",
+)
+_REWARDS = (
+    *("reward", "total_reward", "final_reward", "reward_info.reward", "rewards", "score", "scores"),
+    *("success", "resolved", "passed", "is_correct", "correct"),
+)
+# A bare `id` may as well be the attempt's.
+_TASK_IDS = (
+    *("task_id", "problem_id", "question_id", "instance_id", "example_id", "task_name"),
+    "_ng_task_index",
+)
 _LOGS = ("traj", "trajectory", "trace", "transcript", "scratchpad")
 _CHATS = (*QUESTION_NAMES[2], "prompt")
 
@@ -63,8 +81,8 @@ def choose_layout(
 ) -> Layout:
     chooser = _Chooser(sample, source, name, kind)
     question = chooser.question()
-    options = chooser.options()
-    answer, worked = chooser.golds(bool(options))
+    options = () if kind.rewarded else chooser.options()
+    answer, worked = ((), ()) if kind.rewarded else chooser.golds(bool(options))
     reference = chooser.given("reference")
     if reference is None:
         named = (*sample.named(*_REFERENCES), *chooser.usual("reference"))
@@ -95,6 +113,8 @@ def choose_layout(
         kind=kind,
         spec=spec,
         first_position=chooser.first_position(answer, options),
+        task_id=chooser.task_id(),
+        environment=chooser.environment() if kind.rewarded else "",
         **(chooser.of_attempts(question.columns, known) if attempts else {}),
     )
 
@@ -243,8 +263,33 @@ class _Chooser:
         sent = self._outer(*QUESTION_NAMES[1], *PROMPT_NAMES, *_HARNESS_PROMPTS)
         return chosen | {
             "revision": self._revisions() if revision is None else revision,
+            "tools": self._first("tools", _TOOLS, read_tools),
+            "reward": self._reward(),
             "prompt": tuple(dict.fromkeys([*(c for c in question[:1] if self._chats(c)), *sent])),
         }
+
+    def task_id(self) -> Columns:
+        return self._first("task_id", _TASK_IDS) if self.kind.rewarded else ()
+
+    def environment(self) -> str:
+        """Environments all number their tasks from 0. Their system messages tell them apart."""
+        columns = self._outer(*_CHATS, *PROMPT_NAMES)
+        chats = (as_chat(value) for column in columns for value in self.sample.values(column))
+        systems = {chat[0].text.strip() for chat in chats if chat and chat[0].role == "system"}
+        return digest(*systems)[:8] if len(systems) == 1 else ""
+
+    def _reward(self) -> Columns:
+        found = self._first("reward", _REWARDS)
+        if not found and self.kind.rewarded:
+            raise self.lacking("reward", "reward", [])
+        return found
+
+    def _first(
+        self, role: str, names: tuple[str, ...], fits: Callable[[Any], object] = str
+    ) -> Columns:
+        if (given := self.given(role)) is not None:
+            return given
+        return tuple(c for c in self._outer(*names) if any(map(fits, self.sample.values(c))))[:1]
 
     def _other_response(self, taken: list[Column]) -> Columns:
         """With no usual name: a log's replies, a conversation, or the one name like a response."""
@@ -310,7 +355,7 @@ class _Chooser:
         return texts
 
     def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:
-        usual = {"question": QUESTION_NAMES[0], "answer": _GOLDS, "response": _RESPONSES}[role]
+        usual = _USUAL[role]
         empty = [c for c in self.sample.named(*usual) if not self.sample.values(c)]
         why = f"`{dotted(empty[0])}` is empty in the first rows, and no other" if empty else "no"
         names = self._all_names()
@@ -319,9 +364,11 @@ class _Chooser:
             name
             for name in names
             if re.search(like, name, re.I)
-            and not re.search(f"{_NO_TEXT}|{unlike}", plain_name(name))
+            and not re.search(
+                unlike if role == "reward" else f"{_NO_TEXT}|{unlike}", plain_name(name)
+            )
             and not any(column in taken for column in self.sample.named(name))
-            and (role == "answer" or any(map(self._has_words, self.sample.named(name))))
+            and (role in ("answer", "reward") or any(map(self._has_words, self.sample.named(name))))
         ]
         return UserError(
             f"{self.name}: {why} column with a usual name holds the {noun}. The columns are: "
@@ -358,7 +405,14 @@ class _Chooser:
 
 _NO_TEXT = r"(?:^|_)(?:is|hash|id|len|length|tokens|count|score|reward|type|format)s?(?:_|$)"
 _NO_RESPONSE = r"ref|gold|truth|(?<![a-z])gt|expected|target|correct|canonical|prompt|tool|exec"
+_USUAL = {
+    "question": QUESTION_NAMES[0],
+    "answer": _GOLDS,
+    "response": _RESPONSES,
+    "reward": _REWARDS,
+}
 _HINTS = {
+    "reward": (r"reward|score|success|pass|correct|solved|outcome|grade|label", "model"),
     "question": (r"quest|prompt|problem|(?<!con)text|^q$", "system|resp|generat|output"),
     "answer": (r"ans|gold|label|result|reference|^a$", "correct|pred|extracted|model|parsed"),
     "response": (

@@ -23,6 +23,8 @@ from corrigo.pipelines.stages.importing.options import (
     with_options,
 )
 from corrigo.pipelines.stages.importing.tally import NoSample
+from corrigo.storage.ids import digest
+from corrigo.storage.readers.chats import as_chat
 from corrigo.storage.readers.columns import Column, first_value, is_empty, structured, value_at
 from corrigo.storage.readers.mending import mend, storable
 from corrigo.storage.readers.questions import join_parts, question_text
@@ -46,6 +48,8 @@ class Entry(NamedTuple):
     spec: Json | None = None
     shuffled: bool = False
     """Whether the order of the options is Corrigo's own."""
+    by_task: bool = False
+    """Whether the spec alone says which problem it is, however its attempts word the question."""
 
 
 def read_entry(row: Row, layout: Layout) -> Entry:
@@ -55,6 +59,9 @@ def read_entry(row: Row, layout: Layout) -> Entry:
     if not any(parts) or (not parts[-1] and _needs_last_part(layout)):
         raise Unusable("the question is empty")
     question = parts[0] if len(parts) == 1 else join_parts(parts)
+    if layout.kind.rewarded:
+        task = _task(row.fields, layout)
+        return Entry(question, "", None, as_json(task) if task else None, by_task=bool(task))
     options = read_options(row.fields, layout.options) if layout.options else []
     if options:
         question = with_options(question, options)
@@ -86,7 +93,7 @@ class Entries:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         columns = (*layout.answer, *layout.reference, *layout.equation, *layout.options)
-        columns += (*layout.distractors, *layout.spec.values())
+        columns += (*layout.distractors, *layout.spec.values(), *layout.task_id)
         self._keys = {column[0] for column in (*layout.question.columns, *columns)}
         self._last: tuple[list[object], Entry] | None = None
 
@@ -100,6 +107,23 @@ class Entries:
 
 def as_json(value: Any) -> Json:
     return Json(storable(_ENCODER.encode(value)) if value else "{}")
+
+
+def _task(fields: Fields, layout: Layout) -> dict[str, str]:
+    """What the attempts at one task share, if that is not just the question."""
+    if (given := first_value(fields, layout.task_id)) is not None:
+        name = gold_text(given) if isinstance(given, str | int | float) else as_json(given)
+        is_ambiguous = name.isdecimal() and layout.environment
+        return (
+            {"environment": layout.environment, "task_id": name}
+            if is_ambiguous
+            else {"task_id": name}
+        )
+    prompts = (column for column in layout.question.columns if column not in layout.response)
+    chat = as_chat(first_value(fields, prompts)) or []
+    if any(message.role == "assistant" and message.closed for message in chat):
+        return {"conversation": digest([(m.role, m.text, as_json(m.calls)) for m in chat])}
+    return {}
 
 
 def _is_total(fields: Fields, question: list[str]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from corrigo.pipelines.stages.importing.agent_logs import Trials, trials_in
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.readers.locations import Part, find_parts, in_split
 from corrigo.storage.readers.mending import storable
@@ -46,7 +47,7 @@ class Generated:
 @dataclass(frozen=True)
 class NamedInput:
     source: Source
-    part: Part | Generated
+    part: Part | Generated | Trials
     holds_attempts: bool
 
     @property
@@ -82,9 +83,11 @@ def mixes_train_and_test(source: Source, inputs: list[NamedInput]) -> bool:
     )
 
 
-def _parts(source: Source) -> list[Part] | list[Generated]:
+def _parts(source: Source) -> list[Part] | list[Generated] | list[Trials]:
     if source.source is None:
         return [
             Generated(str(source.generator), source.count or _GENERATED_PROBLEMS, source.seed or 0)
         ]
-    return find_parts(source.source, Wanted(source.split))
+    parts = find_parts(source.source, Wanted(source.split))
+    trials = trials_in(source.source, parts)
+    return [trials] if trials else parts

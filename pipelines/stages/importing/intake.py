@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
@@ -18,6 +19,7 @@ from corrigo.pipelines.stages.importing.responses import Response, read_response
 from corrigo.pipelines.stages.importing.tally import NoSample, Tally
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import problem_id
+from corrigo.storage.readers.columns import dotted
 from corrigo.storage.readers.mending import storable
 from corrigo.storage.readers.names import names_a_prompt
 from corrigo.storage.readers.reading import sampled
@@ -26,6 +28,7 @@ from corrigo.storage.records.accounts import Done
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.decisions import Decision
 from corrigo.storage.records.problems import Problem, SetAside
+from corrigo.synth.tools.react import FINISH
 
 _PROGRESS_ROWS = 1024
 _ASKED = """
@@ -95,6 +98,8 @@ class Intake:
             progress.finish()
         tally.check()
         tally.report(progress, layout.describe())
+        if kind.rewarded:
+            tally.doubt_scale(progress, kind.limits.full_reward)
         self.writer.add(_accounts(tally, basis, named.holds_attempts))
         return list(tally.problems)
 
@@ -133,10 +138,11 @@ class Intake:
         entry, layout = self._unwrapped(entries.read(row)), entries.layout
         tally.see_question(row.line, entry.question)
         if entry.answer is not None:
-            key: str | None = self._ids.of_problem(entry.question, entry.answer, entry.spec)
+            asked = "" if entry.by_task else entry.question
+            key: str | None = self._ids.of_problem(asked, entry.answer, entry.spec)
             tally.see_gold(row.line, entry.answer)
         elif attempts:
-            key = self._asking(entry.question)
+            key = self._asking(entry.question, layout)
         else:
             raise Unusable("the gold is empty")
         if key is None or (self.full and key not in self._taken):
@@ -168,6 +174,12 @@ class Intake:
         tally.problems[key] += 1
         for response in responses:
             tally.attempts += 1
+            if layout.kind.task.judge_name() == "math" and not re.search(
+                r"\d", entry.answer or "0"
+            ):
+                tally.finishes_in_words += bool(FINISH.search(response.reply.text[-500:]))
+            if layout.kind.rewarded and response.meta["reward"] is not None:
+                tally.best_reward = max(tally.best_reward, response.meta["reward"])
             attempt_id = self._ids.of_attempt(key, response, layout.name)
             yield self._attempt(attempt_id, key, entry, response, row, tally)
 
@@ -187,6 +199,7 @@ class Intake:
             response=response.reply.text,
             steps=response.reply.steps,
             turns=response.reply.turns,
+            tools=as_json(response.tools) if response.tools else None,
             finish_reason=response.finish_reason,
             source=tally.name,
             line=row.line,
@@ -201,13 +214,19 @@ class Intake:
                     return entry._replace(question=question)
         return entry
 
-    def _asking(self, question: str) -> str | None:
+    def _asking(self, question: str, layout: Layout) -> str | None:
         """The problem of an attempt that has no gold. None if it may lie beyond the limit."""
         asked = _question_key(question)
         key = self._by_question[True].get(asked, self._by_question[False].get(asked))
         if key == "":
             raise Unusable("the row has no gold, and problems with this question have several")
         if key is None and not self.full:
+            if layout.reward and not self._of_problems and not layout.answer:
+                raise UserError(
+                    f"{layout.name} has no golds. To judge its attempts by their "
+                    f"`{dotted(layout.reward[0])}`, add `task: {{kind: recorded}}` to the recipe. "
+                    "Otherwise name the golds in `columns:`, or a file of them as `problems`."
+                )
             raise Unusable("the row has no gold, and no problem in `problems` has its question")
         return key
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
+from corrigo.pipelines.stages.importing.agent_logs import as_chat_rows
 from corrigo.pipelines.stages.importing.choosing import choose_layout
 from corrigo.pipelines.stages.importing.entries import Entry, read_entry
 from corrigo.pipelines.stages.importing.golds import Unusable
@@ -41,7 +42,7 @@ class ById:
         self._indexes: dict[str, dict[str, Fields]] = {}
 
     def rows(self, named: NamedInput) -> Iterator[Row | BadRow]:
-        sample, rows = sampled(named.part.rows())
+        sample, rows = sampled(as_chat_rows(named.part.rows()))
         name = next((name for name in _IDS if sample.named(name)), None)
         if name is None or "question" in named.source.columns or find_question(sample):
             return rows

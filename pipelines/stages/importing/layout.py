@@ -44,6 +44,11 @@ class Layout:
     model: Columns = ()
     revision: Columns = ()
     finish_reason: Columns = ()
+    tools: Columns = ()
+    reward: Columns = ()
+    task_id: Columns = ()
+    environment: str = ""
+    """What tells this file's task 7 from that of another environment."""
 
     @functools.cached_property
     def checkpoint(self) -> str | None:
@@ -52,7 +57,15 @@ class Layout:
 
     def by_role(self) -> dict[str, Columns]:
         roles = ("answer", "reference", "equation", "options", "response", "steps", "thinking")
-        about = ("distractors", "system", "model", "revision", "finish_reason")
+        about: tuple[str, ...] = (
+            "distractors",
+            "system",
+            "model",
+            "revision",
+            "finish_reason",
+            "tools",
+        )
+        about += ("reward", "task_id") * self.kind.rewarded
         named = {role: getattr(self, role) for role in (*roles, *about)}
         return {"question": tuple(self.question.columns), **named, "spec": (*self.spec.values(),)}
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from corrigo.pipelines.stages.importing.api_replies import failed, opened
 from corrigo.pipelines.stages.importing.checkpoints import revision_of
+from corrigo.pipelines.stages.importing.declarations import read_tools, split_system
 from corrigo.pipelines.stages.importing.golds import Unusable
 from corrigo.pipelines.stages.importing.layout import Layout
+from corrigo.pipelines.stages.importing.rewards import read_reward
 from corrigo.pipelines.stages.importing.turns import as_given, to_segments
 from corrigo.storage import spans
 from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is_item
@@ -17,6 +19,7 @@ from corrigo.storage.readers.rows import Fields, Row
 from corrigo.storage.readers.templates import is_whole_chat, read_tool_turns, without_header
 from corrigo.storage.records.segments import Origin, Segment
 from corrigo.storage.spans import without_end_tokens
+from corrigo.synth.tasks.trace import Exchange
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
 _OTHER_KEYS = {"thinking": "reasoning_content", "finish_reason": "done_reason"}
@@ -48,6 +51,7 @@ class Response(NamedTuple):
     prompt: str | None
     finish_reason: str | None
     meta: Fields
+    tools: list[Fields]
 
 
 def read_responses(row: Row, layout: Layout, meta: Fields) -> list[Response]:
@@ -215,7 +219,14 @@ def _described(
         # An empty thought, with which a template turns thinking off, is no part of the reply.
         words, tag = spans.split_prompt(opening[-1].text, thinking=True)
         reply = _begun_with(mend(words + ("" if spans.leading_tag(reply.text) else tag)), reply)
-    system = next((mend(message.text) for message in opening if message.role == "system"), None)
+    # Worked examples in a prompt are left out. What an agent has done so far is its context.
+    history = [message for message in opening if message.role != "system" and message.closed]
+    if not reply.opening and any(
+        m.calls or (m.role == "assistant" and layout.kind.rewarded) for m in history
+    ):
+        asked = asking_index(history, answered=True) or 0
+        prompt, reply = mend(history[asked].text), _after(history[asked + 1 :], reply)
+    system = "\n\n".join(mend(m.text) for m in opening if m.role == "system") or None
     model = layout.source.model or said("model", layout.model)
     if model is None and column and isinstance(layout.source.columns.get("response"), tuple):
         # Where each of several columns holds a response, the columns tell the models apart.
@@ -223,11 +234,24 @@ def _described(
     reason = said("finish_reason", layout.finish_reason)
     if reason is not None:
         reason = "length" if reason.lower() in _CUT_OFF else "stop"
-    system = system or said("system", layout.system)
+    system, listed = split_system(system or said("system", layout.system))
+    tools = read_tools(first_value(fields, layout.tools)) or listed
+    if layout.kind.rewarded:
+        reward = details.get("reward", _dealt(first_value(fields, layout.reward), place))
+        meta = {**meta, "reward": read_reward(reward)}
     revision = layout.checkpoint
     for named in layout.revision[:1]:
         revision = revision_of(_dealt(value_at(fields, named), place), named[-1]) or revision
-    return Response(reply, model or "imported", revision, system, prompt, reason, meta)
+    return Response(reply, model or "imported", revision, system, prompt, reason, meta, tools)
+
+
+def _after(history: list[ChatMessage], reply: Reply) -> Reply:
+    before = to_segments([replace(message, masked=True) for message in history])
+    if before and not before[-1].text.endswith("\n"):
+        before = (*before[:-1], replace(before[-1], text=f"{before[-1].text}\n"))
+    turns = (*before, *(reply.turns or Exchange(reply.text).segments()))
+    given = reply.text if reply.given is None else reply.given
+    return reply._replace(text="".join(turn.text for turn in turns), turns=turns, given=given)
 
 
 def _begun_with(start: str, reply: Reply) -> Reply:

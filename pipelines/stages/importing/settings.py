@@ -11,6 +11,7 @@ from corrigo.storage.settings import Location, Settings
 ROLES = (
     *("question", "answer", "reference", "options"),
     *("response", "steps", "thinking", "system", "model", "revision", "finish_reason"),
+    *("tools", "reward", "task_id"),
 )
 _MAY_BE_SEVERAL = ("question", "options", "response")
 
@@ -22,9 +23,9 @@ class Source(Settings):
     """A file, glob, folder, saved dataset or `hf://owner/name`."""
     columns: dict[str, str | tuple[str, ...] | None] = {}
     """Which column holds the `question`, `answer`, `reference` or `options`, and for attempts the
-    `response`, `steps`, `thinking`, `system`, `model`, `revision` or `finish_reason`, where the
-    usual names do not settle it. `a.b` reaches into a nested field, and `null` says that there is
-    none."""
+    `response`, `steps`, `thinking`, `system`, `model`, `revision`, `finish_reason`, `tools`,
+    `reward` or `task_id`, where the usual names do not settle it. `a.b` reaches into a nested
+    field, and `null` says that there is none."""
     split: str | None = None
     """The split of a dataset, the sheet of a workbook, or the files of a folder that have this
     word in their names. Of a dataset's several splits, `train` is read unless this says another."""

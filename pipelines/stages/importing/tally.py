@@ -1,5 +1,6 @@
 """Count what became of one input's rows, say so, and stop the build if too many were bad."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -40,9 +41,12 @@ class Tally:
     excused: int = 0
     """Those of the bad rows that are no sign of a misread file."""
     cut_short: bool = False
+    best_reward: float = -math.inf
     problems: Counter[str] = field(default_factory=Counter)
     """How many rows gave each problem."""
     examples: list[SetAside] = field(default_factory=list)
+    finishes_in_words: int = 0
+    """Attempts that end as ReAct's do, at a problem whose gold has no digit."""
     token: tuple[int, str] | None = None
     """The first question that still holds a special token: its line, and the token."""
     doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
@@ -86,6 +90,11 @@ class Tally:
                 f"{self.name}: {self.bad:,} of {self.rows:,} rows set aside ({self._examples()}). "
                 "The table `set_aside` lists them."
             )
+        if self.finishes_in_words > self.attempts / 2:
+            progress.warn(
+                f"{self.name}: these agents answer in words, and are judged as mathematics. "
+                "Add `task: {kind: qa}` to the recipe."
+            )
         if self.token:
             progress.warn(
                 f"{self.name}, line {self.token[0]}: the question holds `{self.token[1]}`. If that "
@@ -97,6 +106,14 @@ class Tally:
                 progress.warn(
                     f"{self.name}, line {line}: the gold `{gold}` is kept as written, {doubt}."
                 )
+
+    def doubt_scale(self, progress: Progress, full: float) -> None:
+        """Rewards that are all 0 only say that every attempt failed."""
+        if self.best_reward > 0 and self.best_reward != full:
+            progress.warn(
+                f"{self.name}: the best reward is {self.best_reward:g}, and an attempt is correct "
+                f"from {full:g} on. If the rewards have another scale, set `verify.full_reward`."
+            )
 
     def _examples(self) -> str:
         shown = [f"line {row.line}: {row.reason}" for row in self.examples]

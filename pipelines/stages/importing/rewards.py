@@ -1,0 +1,26 @@
+"""A recorded reward as a number."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from corrigo.pipelines.stages.importing.golds import Unusable
+from corrigo.storage.readers.columns import is_empty, structured
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed", "success"), 1.0),
+    **dict.fromkeys(("false", "no", "fail", "failed", "failure"), 0.0),
+}
+
+
+def read_reward(value: Any) -> float | None:
+    """None where none was recorded. That is no reward of 0."""
+    value = structured(value)
+    if isinstance(value, dict) and ("reward" in value or len(value) == 1):
+        return read_reward(value.get("reward", next(iter(value.values()))))
+    if is_empty(value) or (text := str(value).strip().lower()) in ("nan", "null", "none"):
+        return None
+    with suppress(ValueError):
+        if math.isfinite(reward := _WORDS[text] if text in _WORDS else float(text)):
+            return reward
+    raise Unusable(f"the reward `{str(value)[:40]}` is not one number, true or false")
