@@ -18,7 +18,7 @@ from corrigo.synth.corrections.style import (
     without_annotations,
 )
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.trace import exchanges_of
+from corrigo.synth.tasks.trace import Episode, exchanges_of
 from corrigo.synth.tools.calls import calls_in, without_calls
 
 _OWN = (Kind.PREFIX, Kind.ERROR)
@@ -225,7 +225,9 @@ async def _leak(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 
 async def _answer(kit: Kit, case: Case, proposal: Proposal) -> str | None:
-    ruling = await kit.verifier.acheck(case.problem, proposal.text, proposal.segments)
+    meta = case.attempt.meta if proposal.keeps_outcome else "{}"
+    episode = Episode(proposal.text, proposal.segments, meta=meta)
+    ruling = await kit.verifier.rule(case.problem, episode)
     if ruling.verdict is Verdict.WRONG:
         if not case.problem.answer and ruling.feedback:
             return f"it is wrong too. {ruling.feedback}"

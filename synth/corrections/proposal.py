@@ -20,6 +20,8 @@ class Proposal:
     """A start of the solution, short of the answer, from which the policy must reach the gold."""
     evidence: Mapping[str, object] = field(default_factory=dict)
     """JSON values to store with the row."""
+    keeps_outcome: bool = False
+    """Whether it leaves its environment as the attempt did, so that a recorded reward holds."""
 
     @property
     def text(self) -> str:
