@@ -35,6 +35,8 @@ class Build:
     """The files read so far, for the manifest. A stage that reads one adds it."""
     stopped: str | None = None
     """Why some work was left for the next build, if the budget ran out."""
+    dry: bool = False
+    """Whether it only estimates, and so must ask no model."""
     spread: Callable[..., Shards] | None = None
     """Given a `Derivation`, a query and its count of subjects, has other processes do those."""
 
@@ -87,6 +89,7 @@ def start_build(
             prompts=Prompts(recipe.prompts),
             models=Models(recipe, journal, draft, dry=dry),
             progress=progress,
+            dry=dry,
         )
         with leased(store, draft.folder, draft.parent), closing(build.models):
             if store.local is None and not _refuses_second_writes(store, draft.folder):

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.importing import synthesis
 from corrigo.pipelines.stages.importing.checkpoints import revision_in
 from corrigo.pipelines.stages.importing.identities import Identities
 from corrigo.pipelines.stages.importing.inputs import NamedInput, find_inputs, mixes_train_and_test
@@ -46,11 +47,12 @@ _READ_WHOLE = f"SELECT DISTINCT problem_id {_IMPORTED} AND problem_id NOT IN ({_
 def check(recipe: Recipe) -> None:
     find_inputs(recipe.problems, attempts=False)
     find_inputs(recipe.attempts, attempts=True)
+    synthesis.check(recipe)
 
 
 def run(build: Build) -> None:
     recipe, draft = build.recipe, build.draft
-    problems = find_inputs(recipe.problems, attempts=False)
+    problems = [synthesis.written(build, n) for n in find_inputs(recipe.problems, attempts=False)]
     attempts = find_inputs(recipe.attempts, attempts=True)
     for source in recipe.problems or ():
         if mixes_train_and_test(source, problems):

@@ -21,12 +21,16 @@ class Generated:
     generator: str
     count: int
     seed: int
+    written: tuple[Row | BadRow, ...] | None = None
+    """The rows, for a generator that asks the teacher."""
 
     @property
     def name(self) -> str:
         return f"{self.generator}(seed={self.seed})"
 
     def rows(self) -> Iterator[Row | BadRow]:
+        if self.written is not None:
+            return iter(self.written)
         from corrigo.synth.tasks.code.functions import functions
         from corrigo.synth.tasks.maths.word_problems import word_problems
         from corrigo.synth.tasks.search.multihop import multihop

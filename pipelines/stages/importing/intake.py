@@ -69,7 +69,8 @@ class Intake:
     def read(self, named: NamedInput, basis: str) -> list[str]:
         """Stage an input's records. Gives the problems that it names."""
         progress = self._build.progress
-        tally = Tally(named.name, self._build.recipe.importing.max_bad_share)
+        is_file = named.source.generator is None  # Only a file can be misread.
+        tally = Tally(named.name, self._build.recipe.importing.max_bad_share if is_file else 1)
         self.sources.append(named.name)
         sample, rows = sampled(
             self._by_id.rows(named) if named.holds_attempts else named.part.rows()

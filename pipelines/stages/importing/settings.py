@@ -31,9 +31,11 @@ class Source(Settings):
     word in their names. Of a dataset's several splits, `train` is read unless this says another."""
     model: str | None = None
     """For attempts: the model that wrote them."""
-    generator: Literal["word_problems", "multihop", "functions", "file_tasks"] | None = None
+    generator: (
+        Literal["word_problems", "multihop", "functions", "file_tasks", "teacher_tasks"] | None
+    ) = None
     """Make problems in place of reading them. `multihop` is for `task.kind: search`, `functions`
-    for `code`, and `file_tasks` for `workspace`."""
+    for `code`, and `file_tasks` for `workspace`. `teacher_tasks` has the teacher write those."""
     count: int | None = Field(None, ge=1)
     """How many problems the generator makes. The default is 100."""
     seed: int | None = None
