@@ -153,9 +153,7 @@ def test_a_program_that_runs_on_is_stopped_at_its_test():
         ("ys = map(half, xs)\n    return list(ys)", "correct"),
         (block("def halves(xs: List[int]):\n    return [x / 2 for x in xs]"), "correct"),
         (
-            block(
-                "def half(x): return x and 1\ndef halves(xs): return [1, 2][: len(xs) * any(xs)] or [0]"
-            ),
+            block("def half(x): return 7\ndef halves(xs): return [1, 2] if xs[1:] else [7]"),
             "wrong",
         ),
         ("I cannot do that (sorry).", "no_answer"),
@@ -191,7 +189,7 @@ async def later(): return Point(1, 2)
 """
     test = """
 import asyncio, collections, datetime, fractions, json
-values = [10**5000, {1: (2.5, b"x")}, {3}, 1j, collections.Counter("aab"), datetime.date(2020, 1, 2)]
+values = [10**5000, {1: (2.5, b"x")}, {3}, 1j, collections.Counter("aab"), datetime.time(1)]
 assert echo([values, fractions.Fraction(1, 3)])[0] == values and echo(values) is values
 head = Node(1)
 head.next = Node(2)
