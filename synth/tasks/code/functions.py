@@ -7,10 +7,11 @@ from itertools import cycle, islice
 from typing import Any
 
 _WORDS = (
-    "apple", "Bridge", "cat", "Delta", "echo", "fig", "level", "harbour", "ink", "Jam", "kayak",
-    "lemon", "moon", "noon", "Olive", "pear", "quilt", "radar", "sky", "tea", "umbrella", "willow",
+    "apple", "bridge", "cat", "delta", "echo", "fig", "level", "harbour", "ink", "jam", "kayak",
+    "lemon", "moon", "noon", "olive", "pear", "quilt", "radar", "sky", "tea", "umbrella", "willow",
+    "ant", "acorn", "ash", "elm", "egg", "owl", "oak", "otter", "lid",
 )  # fmt: skip
-_TESTS = 6
+_TESTS = 60
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def _number_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
         _Part("large", f"numbers of {k} or more", f"x >= {k}"),
         _Part("small", f"numbers below {k}", f"x < {k}"),
         _Part("multiples", f"multiples of {m}", f"x % {m} == 0"),
-        _Part("indivisible", f"numbers that {m} does not divide", f"x % {m} != 0"),
+        _Part("indivisible", f"numbers that are not multiples of {m}", f"x % {m} != 0"),
         _Part("near", f"numbers that are at most {k} away from zero", f"abs(x) <= {k}"),
     ]
     results = [
@@ -39,10 +40,12 @@ def _number_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
         _Part("count_distinct", "how many different {} it has", "len(set(kept))"),
         _Part("largest", "the largest of its {}, or 0 if it has none", "max(kept, default=0)"),
         _Part("last", "the last of its {}, or None if it has none", "kept[-1] if kept else None"),
-        _Part("descending", "its {}, from largest to smallest", "sorted(kept, reverse=True)"),
+        _Part("descending", "a list of its {}, from largest to smallest",
+              "sorted(kept, reverse=True)"),
         _Part("spread", "the largest of its {} less the smallest, or 0 if it has none",
               "max(kept) - min(kept) if kept else 0"),
-        _Part("unique", "its {} in their order, each only once", "list(dict.fromkeys(kept))"),
+        _Part("unique", "a list of its {} in their order, each only once",
+              "list(dict.fromkeys(kept))"),
     ]  # fmt: skip
     return tests, results
 
@@ -53,7 +56,7 @@ def _word_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
         _Part("long", f"words of {k} letters or more", f"len(x) >= {k}"),
         _Part("short", f"words of fewer than {k} letters", f"len(x) < {k}"),
         _Part("capitalised", "words that start with a capital", "x[0].isupper()"),
-        _Part("palindromes", "words that read the same backwards", "x == x[::-1]"),
+        _Part("palindromes", "words that read the same backwards, case included", "x == x[::-1]"),
         _Part(f"with_{letter}", f"words that contain a lower-case {letter}", f"{letter!r} in x"),
         _Part(f"without_{letter}", f"words with no lower-case {letter}", f"{letter!r} not in x"),
     ]
@@ -71,13 +74,22 @@ def _word_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
     return tests, results
 
 
+def _numbers(r: random.Random) -> list[int]:
+    """Often from a narrow range, so that they repeat, lie on a boundary or are all negative."""
+    low = r.randint(-11, 8)
+    return r.choices(range(low, low + r.choice((4, 8, 20))), k=r.randint(3, 6))
+
+
+def _sentence(r: random.Random) -> str:
+    words = r.choices(_WORDS, k=r.randint(3, 5))
+    return " ".join(word.title() if r.random() < 0.35 else word for word in words)
+
+
 _Draw = Callable[[random.Random], Any]
 _FAMILIES: tuple[tuple[str, str, str, _Draw, _Draw], ...] = (
-    ("numbers", "a list of integers", "numbers", _number_parts,
-     lambda r: r.choices(range(-9, 16), k=r.randint(5, 9))),
-    ("sentence", "a string of words with spaces between them", "sentence.split()", _word_parts,
-     lambda r: " ".join(r.choices(_WORDS, k=r.randint(4, 7)))),
-)  # fmt: skip
+    ("numbers", "a list of integers", "numbers", _number_parts, _numbers),
+    ("sentence", "a string of words", "sentence.split()", _word_parts, _sentence),
+)
 
 
 def functions(count: int, seed: int = 0) -> Iterator[dict[str, object]]:
@@ -93,18 +105,14 @@ def functions(count: int, seed: int = 0) -> Iterator[dict[str, object]]:
         )
         scope: dict[str, Any] = {}
         exec(solution, scope)  # It is made of the texts above, and nothing else.
+        inputs = [draw(generator) for _ in range(_TESTS)]
+        # The first test that fails is shown, and one with an empty result says little.
+        inputs.sort(key=lambda given: not scope[name](given))
+        tests = (f"assert {name}({x!r}) == {scope[name](x)!r}" for x in [*inputs, inputs[0][:0]])
         yield {
             "question": f"Write a Python function `{name}({argument})` that takes {what} and "
             f"returns {result.words.format(test.words)}.",
-            "tests": _asserts(name, scope[name], [draw(generator) for _ in range(10 * _TESTS)]),
+            "tests": list(dict.fromkeys(tests)),
             "solution": solution,
             "topic": argument,
         }
-
-
-def _asserts(name: str, function: Callable[[Any], object], inputs: list[Any]) -> list[str]:
-    """Inputs with different results, and the empty one."""
-    by_result = {repr(function(given)): given for given in reversed(inputs)}
-    chosen = sorted(by_result.values(), key=inputs.index)[: _TESTS - 1]
-    chosen += [given for given in inputs if given not in chosen][: _TESTS - 1 - len(chosen)]
-    return [f"assert {name}({x!r}) == {function(x)!r}" for x in [*chosen, inputs[0][:0]]]

@@ -112,3 +112,17 @@ def test_generated_functions_pass_their_tests_and_no_constant_does():
     for row in functions(150):
         exec("\n".join([row["solution"], *row["tests"]]), {})
         assert len({test.rpartition(" == ")[2] for test in row["tests"]}) > 1
+
+
+@pytest.mark.parametrize(
+    ("right", "slip"),
+    [(">=", ">"), ("<=", "<"), ("' in x", "' in x.lower()"), ("kept, default=0", "[0, *kept]")],
+)
+def test_generated_tests_catch_a_small_models_slips(right, slip):
+    rows = [row for row in functions(200) if right in row["solution"]]
+    # The largest of numbers that are all positive is the same either way.
+    rows = [row for row in rows if "largest_large" not in row["solution"]]
+    assert rows
+    for row in rows:
+        with pytest.raises(AssertionError):
+            exec("\n".join([row["solution"].replace(right, slip), *row["tests"]]), {})
