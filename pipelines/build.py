@@ -1,10 +1,12 @@
 """A build in progress: what every stage is handed."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
 
+from corrigo.pipelines.event_loop import EventLoop
 from corrigo.pipelines.models import Models
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
@@ -39,6 +41,12 @@ class Build:
     """Whether it only estimates, and so must ask no model."""
     spread: Callable[..., Shards] | None = None
     """Given a `Derivation`, a query and its count of subjects, has other processes do those."""
+    loop: EventLoop = field(default_factory=EventLoop)
+    """Where a stage runs whatever uses a `kit`."""
+    started: dict[tuple[str, int], asyncio.Task[list[object]]] = field(default_factory=dict)
+    """Work on subjects that was begun ahead of its stage, by `derive.work_key`."""
+    while_waiting: Callable[..., None] | None = None
+    """Called now and then with the `Underway` that the running stage waits for."""
 
     def record_rendering(self) -> None:
         """How the version shows its corrections. One with none stays as it is."""
@@ -91,7 +99,7 @@ def start_build(
             progress=progress,
             dry=dry,
         )
-        with leased(store, draft.folder, draft.parent), closing(build.models):
+        with leased(store, draft.folder, draft.parent), closing(build.models), closing(build.loop):
             if store.local is None and not _refuses_second_writes(store, draft.folder):
                 build.progress.warn(
                     f"The server of {store} ignores conditional writes, so a build that commits at "

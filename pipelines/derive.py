@@ -10,14 +10,16 @@ import gc
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from time import monotonic
 
 import pyarrow as pa
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.draft import Draft, Parameters, Row
 from corrigo.storage.history.manifest import Shards
+from corrigo.storage.history.shards import ShardWriter
 from corrigo.storage.ids import digest
 from corrigo.storage.records.accounts import Done, Failure
 from corrigo.storage.sql import literal
@@ -25,6 +27,8 @@ from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.kit import Kit
 
 Work = Callable[[Kit, Recipe, Row], Awaitable[Iterable[object]]]
+# In one round of the event loop. A whole window of work by rule would keep replies waiting.
+STARTS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,16 @@ class Derivation:
         return draft.in_parts() if self.in_parts else iter([draft])
 
 
+@dataclass
+class Underway:
+    """How far a derivation has come."""
+
+    writer: ShardWriter
+    problems: dict[str, str] = field(default_factory=dict)
+    """The problem of each subject in flight."""
+    all_started_at: float | None = None
+
+
 def derive(build: Build, derivation: Derivation) -> None:
     draft, stage = build.draft, literal(derivation.stage)
     pending = derivation.subjects
@@ -69,8 +83,11 @@ def derive(build: Build, derivation: Derivation) -> None:
     build.progress.start(derivation.stage, total, build.models.generated_tokens)
     try:
         subjects = (row for part in parts for row in part.rows(pending, **derivation.parameters))
+        underway = Underway(draft.writer())
+        meanwhile = build.while_waiting and partial(build.while_waiting, underway)
         with collecting_seldom():
-            draft.merge(run_stoppably(work_through(build, derivation, subjects)))
+            work = work_through(build, derivation, subjects, underway)
+            draft.merge(build.loop.run(work, meanwhile))
     finally:
         build.progress.finish()
 
@@ -86,16 +103,22 @@ def collecting_seldom() -> Iterator[None]:
         gc.set_threshold(young, *older)
 
 
-async def work_through(build: Build, derivation: Derivation, subjects: Iterator[Row]) -> Shards:
+async def work_through(
+    build: Build, derivation: Derivation, subjects: Iterator[Row], underway: Underway | None = None
+) -> Shards:
     """Keep a rolling window of subjects in flight, and write their records to shards."""
-    writer = build.draft.writer()
+    state, starting = underway or Underway(build.draft.writer()), asyncio.Semaphore(STARTS_AT_ONCE)
 
     async def take_turns(kit: Kit) -> None:
         for subject in subjects:
-            writer.add(await _records_for(build, derivation, kit, subject))
+            state.problems[key := subject["subject_id"]] = subject["problem_id"]
+            begun = build.started and build.started.pop(work_key(derivation, subject), None)
+            async with starting:
+                await asyncio.sleep(0)
+            state.writer.add(await (begun or records_for(build, derivation, kit, subject)))
+            state.problems.pop(key, None)
             build.progress.advance()
-            # Work that never waits would otherwise keep Ctrl-C and finished calls waiting.
-            await asyncio.sleep(0)
+        state.all_started_at = state.all_started_at or monotonic()
 
     async with build.kit(derivation.stage) as kit:
         workers = [asyncio.create_task(take_turns(kit)) for _ in range(build.models.window)]
@@ -105,12 +128,15 @@ async def work_through(build: Build, derivation: Derivation, subjects: Iterator[
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
-    return writer.finish()
+    return state.writer.finish()
 
 
-async def _records_for(
-    build: Build, derivation: Derivation, kit: Kit, subject: Row
-) -> list[object]:
+def work_key(derivation: Derivation, subject: Row) -> tuple[str, int]:
+    """A subject's row has all that its work is given, and the basis of its settings."""
+    return f"{derivation.stage} {subject['subject_id']}", hash(repr(subject))
+
+
+async def records_for(build: Build, derivation: Derivation, kit: Kit, subject: Row) -> list[object]:
     try:
         results = list(await derivation.work(kit, build.recipe, subject))
     except (RequestFailed, BudgetSpent) as raised:

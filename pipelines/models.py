@@ -1,4 +1,4 @@
-"""A build's models: checked once, opened for each stage, and metered."""
+"""A build's models: checked once, opened while a stage uses them, and metered."""
 
 import copy
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -44,6 +44,8 @@ class Models:
         self._by_workers: list[Usage] = []
         self._meters: dict[tuple[str, str], Meter] = {}
         self._watched: list[ShowsProgress] = []
+        self._engines: dict[str, JournaledEngine] = {}
+        self._opened, self._users = AsyncExitStack(), 0
         self.needed: dict[str, dict[str, tuple[int, int]]] = {}
         """For each role that is entered here, its meters' `needed`."""
         self.unreachable: list[str] = []
@@ -55,12 +57,20 @@ class Models:
         }
 
     @property
+    def take_turns(self) -> bool:
+        """Whether the policy and the teacher have one GPU between them."""
+        models = list(self._settings.values())
+        return len(models) == 2 and models[0].takes_turns_with(models[1])
+
+    @property
     def window(self) -> int:
         """How many subjects to work on at once so that no engine runs dry."""
-        models = list(self._settings.values())
-        window = max(256, 2 * sum(settings.concurrency for settings in models))
-        taking_turns = len(models) == 2 and models[0].takes_turns_with(models[1])
-        return max(window, _WINDOW_FOR_TURNS) if taking_turns else window
+        window = max(256, 2 * sum(settings.concurrency for settings in self._settings.values()))
+        return max(window, _WINDOW_FOR_TURNS) if self.take_turns else window
+
+    @property
+    def is_asking(self) -> bool:
+        return any(engine.is_asking for engine in self._engines.values())
 
     def fingerprint(self, role: str) -> str | None:
         """For the basis of work that the policy or the teacher has a hand in."""
@@ -68,22 +78,24 @@ class Models:
 
     @asynccontextmanager
     async def open(self, stage: str) -> AsyncIterator[dict[str, Engine]]:
-        """The engines by role, behind the journal, for one stage's event loop."""
-        if self._allowance:
-            self._allowance.join_loop()
-        async with AsyncExitStack() as stack:
-            engines: dict[str, Engine] = {}
-            for role, settings in self._settings.items():
-                backend = choice.open_engine(settings)
-                stack.push_async_callback(backend.close)
-                if isinstance(backend, ShowsProgress):
-                    self._watched.append(backend)
-                    stack.callback(self._watched.remove, backend)
-                fingerprint, meter = self.identities[role].fingerprint, self._meter(stage, role)
-                meter.needed = self.needed.get(role)
-                engine = JournaledEngine(backend, fingerprint, self._journal, meter)
-                engines[role] = await stack.enter_async_context(engine)
-            yield engines
+        """The engines by role, behind the journal. Stages that overlap share them, and one loop."""
+        self._users += 1
+        error: BaseException | None = None
+        try:
+            if self._users == 1:
+                await self._open_engines()
+            yield {
+                role: engine.counted_by(self._meter(stage, role))
+                for role, engine in self._engines.items()
+            }
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._engines = {}
+                await self._opened.__aexit__(error and type(error), error, None)
 
     def close(self) -> None:
         """Stop the servers that the build started, and close its accounts."""
@@ -143,6 +155,21 @@ class Models:
         """What earlier builds paid for without making a version, to go into the next one."""
         return list(uncommitted(self._draft)) if self._draft else []
 
+    async def _open_engines(self) -> None:
+        if self._allowance:
+            self._allowance.join_loop()
+        stack = self._opened = AsyncExitStack()
+        self._engines = {}
+        for role, settings in self._settings.items():
+            backend = choice.open_engine(settings)
+            stack.push_async_callback(backend.close)
+            if isinstance(backend, ShowsProgress):
+                self._watched.append(backend)
+                stack.callback(self._watched.remove, backend)
+            fingerprint = self.identities[role].fingerprint
+            engine = JournaledEngine(backend, fingerprint, self._journal, Meter())
+            self._engines[role] = await stack.enter_async_context(engine)
+
     def _identify(self, settings: ModelSettings, known: set[str], dry: bool) -> Identity:
         try:
             return choice.identify(settings)
@@ -161,9 +188,10 @@ class Models:
                 cost = settings.cost(prompt, completion)
                 self._log.add((stage, settings.model, calls, prompt, completion, cost))
 
-        return self._meters.setdefault(
-            (stage, role), Meter(settings.price, self._allowance, report)
-        )
+        fresh = Meter(settings.price, self._allowance, report)
+        meter = self._meters.setdefault((stage, role), fresh)
+        meter.needed = self.needed.get(role)
+        return meter
 
 
 def _slowed(settings: ModelSettings, share: float) -> ModelSettings:

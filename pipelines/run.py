@@ -3,11 +3,12 @@
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from corrigo.pipelines.ahead import Ahead
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.checks import validate_checks
 from corrigo.pipelines.progress import Progress
@@ -27,6 +28,8 @@ class Stage:
     name: str
     run: Callable[[Build], None]
     check: Callable[[Recipe], None] | None
+    run_by_problem: Callable[[Build], None]
+    """For running ahead: `run`, less any part that looks at all the problems together."""
 
 
 def planned_stages(recipe: Recipe) -> list[Stage]:
@@ -50,7 +53,10 @@ def planned_stages(recipe: Recipe) -> list[Stage]:
         for name, section in wanted.items()
         if section is not None
     }
-    return [Stage(name, m.run, getattr(m, "check", None)) for name, m in modules.items()]
+    return [
+        Stage(name, m.run, getattr(m, "check", None), getattr(m, "run_by_problem", m.run))
+        for name, m in modules.items()
+    ]
 
 
 @contextmanager
@@ -81,19 +87,21 @@ def run_stages(
     workers: AbstractContextManager[None] | None = None,
 ) -> Outcome:
     """`step` runs each stage, given its name, and may do so again if it fails."""
-    with workers or nullcontext():
-        for stage in planned_stages(build.recipe):
-            step(
-                stage.name, partial(_afresh, stage, build, {**build.draft.shards}, [*build.inputs])
-            )
+    stages = planned_stages(build.recipe)
+    ahead = Ahead(build, {stage.name: stage.run_by_problem for stage in stages})
+    with workers or nullcontext(), closing(ahead):
+        for stage in stages:
+            found = {**build.draft.shards}, [*build.inputs]
+            step(stage.name, partial(_afresh, stage, build, ahead, *found))
     outcome: Outcome = step("commit", partial(commit_build, build))
     return outcome
 
 
-def _afresh(stage: Stage, build: Build, shards: Shards, inputs: list[Input]) -> None:
+def _afresh(stage: Stage, build: Build, ahead: Ahead, shards: Shards, inputs: list[Input]) -> None:
     """Each try starts from the draft as the stage found it. The journal makes that cheap."""
     build.draft.shards, build.inputs = dict(shards), list(inputs)
-    stage.run(build)
+    with ahead.during(stage.name):
+        stage.run(build)
 
 
 def run_build(

@@ -38,12 +38,16 @@ def run(build: Build) -> None:
     assert build.recipe.diagnose is not None
     if build.recipe.generate is None:  # That stage has said it, before its first token.
         warn_if_no_locator_fits(build)
-    flag_working(build)
-    locate_errors(build)
-    flag_golds(build)
-    inject_mistakes(build)
+    run_by_problem(build)
     if build.recipe.diagnose.taxonomy:
         # FAISS is imported only by the builds that use it.
         from corrigo.pipelines.stages.diagnosing.classifying import classify_errors
 
         classify_errors(build)
+
+
+def run_by_problem(build: Build) -> None:
+    flag_working(build)
+    locate_errors(build)
+    flag_golds(build)
+    inject_mistakes(build)

@@ -19,7 +19,7 @@ _OURS = "purpose = 'plain' AND sampling = $sampling AND variant_id IS NULL"
 # An attempt that a lower limit cut off counts as missing. Its successor takes over its id.
 _WANTED = f"""
 WITH held AS (
-    SELECT problem_id, list(sample_index) AS indexes,
+    SELECT problem_id, list(sample_index ORDER BY sample_index) AS indexes,
            count_if(sample_index < $fewest) AS first,
            count_if(sample_index < $fewest AND verdict = 'correct') AS first_solved,
            count_if(sample_index < $usual) AS usual,

@@ -13,7 +13,6 @@ from corrigo.pipelines.stages.note_evidence import (
     judging_problems,
     validation_problems,
 )
-from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
 from corrigo.storage.records.accounts import Done, Failure
@@ -62,7 +61,7 @@ def run(build: Build) -> None:
     changed: dict[str, Note] = {}
     build.progress.start("notes", None, build.models.generated_tokens)
     try:
-        run_stoppably(_try_notes(build, list(groups), judges, generate.samples, changed))
+        build.loop.run(_try_notes(build, list(groups), judges, generate.samples, changed))
         draft.add([Done(stage="notes", subject_id="bank", problem_id=None, basis=basis)])
     except BudgetSpent as error:
         build.stopped = str(error)

@@ -8,7 +8,6 @@ from statistics import fmean
 import polars as pl
 
 from corrigo.pipelines.build import Build
-from corrigo.pipelines.stopping import run_stoppably
 from corrigo.storage.draft import Draft, Row
 from corrigo.storage.errors import CorrigoError
 from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
@@ -29,7 +28,7 @@ def surprise(build: Build, corpus: Draft, examples: pl.DataFrame) -> pl.DataFram
     wanted = pl.concat([own, corrections]) if own.height and corrections.height else own.clear()
     build.progress.start("surprise", wanted.height)
     try:
-        found = run_stoppably(_losses(build, corpus.rows(_ROWS, wanted=wanted)))
+        found = build.loop.run(_losses(build, corpus.rows(_ROWS, wanted=wanted)))
     except (RequestFailed, BudgetSpent) as error:
         raise CorrigoError(f"`select.max_surprise` could not score every row: {error}") from None
     finally:

@@ -76,6 +76,13 @@ class ShardWriter:
             if self._bytes[name] >= SHARD_BYTES:
                 self._flush(name)
 
+    def so_far(self) -> tuple[Shards, dict[str, pa.Table]]:
+        """The shards that are written, and the rows that wait to be. More may follow."""
+        for kind in list(self._records):
+            self._convert(kind)
+        waiting = {name: pa.Table.from_batches(rows) for name, rows in self._batches.items()}
+        return {name: tuple(shards) for name, shards in self._written.items()}, waiting
+
     def finish(self) -> Shards:
         for kind in list(self._records):
             self._convert(kind)

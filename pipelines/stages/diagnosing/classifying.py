@@ -39,7 +39,7 @@ def classify_errors(build: Build) -> None:
         return
     opened, places = grow(clusters, counts, embedder, settings.taxonomy.min_size)
     if opened and "judge" in settings.locate:
-        opened = asyncio.run(_named(build, opened))
+        opened = build.loop.run(_named(build, opened))
     draft.add(opened)
     if places:
         rows = [
