@@ -60,7 +60,8 @@ class Builder:
 
     def sql(self, query, at="latest"):
         manifest = versions.resolve(self.store, at)
-        with sql.connect(self.store, readable_shards(self.store, manifest)) as connection:
+        shards = readable_shards(self.store, manifest)
+        with sql.connect(self.store, shards, query) as connection:
             return connection.sql(query).to_arrow_table().to_pylist()
 
     def value(self, query, at="latest"):
