@@ -14,6 +14,7 @@ from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.kind import IN_PART, Ruling, TaskKind
 from corrigo.synth.tasks.trace import Episode, exchanges_of, is_failure
+from corrigo.synth.tasks.workspace import locate
 from corrigo.synth.tasks.workspace.checker import Marks
 from corrigo.synth.tasks.workspace.proof import prove
 from corrigo.synth.tasks.workspace.record import task_of
@@ -27,7 +28,7 @@ async def _meets_rubric(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     assert isinstance(kit.kind, Workspace)
     if not (kit.kind.limits.teacher and task_of(case.problem).rubric):
         return None
-    verdict, _, remark = await kit.kind.with_rubric(kit, case.problem, proposal.sound_path())
+    verdict, _, remark = await kit.kind.with_rubric(kit, case.problem, proposal.segments)
     return None if verdict is Verdict.CORRECT else remark
 
 
@@ -39,6 +40,8 @@ class Workspace(TaskKind):
     needs_gold = False
     by_turn = True
     partial_credit = True
+    error_types = locate.ERROR_TYPES
+    locators = (locate.LOCATOR,)
     gates = {"rubric": _meets_rubric}
     flags = {}
 

@@ -19,7 +19,7 @@ from corrigo.storage.journal import Journal
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.episode import NO_CALLS_LEFT
 from corrigo.synth.tasks.workspace import file_tools
-from corrigo.synth.tasks.workspace.checker import Marks, check
+from corrigo.synth.tasks.workspace.checker import Marks, check, solve
 from corrigo.synth.tasks.workspace.record import WorkspaceTask, task_of
 from corrigo.synth.tools.calls import Call
 from corrigo.synth.tools.sandbox.shell import off_loop, run_shell
@@ -86,6 +86,12 @@ class Workspaces:
         key = ("check", _digest(task.checker), task.workdir, _digest(files))
         return Marks(**self.once(key, lambda: vars(check(task, files, self.settings))))
 
+    def solved(self, task: WorkspaceTask, files: Files) -> Files:
+        """What the task's solution makes of these files."""
+        key = ("solve", _digest(task.solution), task.workdir, _digest(files))
+        changes = self.once(key, lambda: _changes(files, solve(task, files, self.settings).files))
+        return _changed(files, changes)
+
     def once(self, what: Sequence[object], work: Callable[[], Any]) -> Any:
         """The result of the first time that this was done."""
         key = digest("workspace", self.settings.seconds, self.settings.memory_mb, *what)
@@ -111,14 +117,13 @@ class Workspaces:
             return {
                 "output": f"{done.output.rstrip()}\n{ending}".strip("\n"),
                 "failed": bool(ending),
-                "changed": to_json({n: f for n, f in done.files.items() if files.get(n) != f}),
-                "removed": sorted(files.keys() - done.files.keys()),
+                **_changes(files, done.files),
             }
 
         done = self.once((SHELL, command, root, _digest(files)), run)
-        left = {name: files[name] for name in files.keys() - set(done["removed"])}
-        left = dict(sorted((left | from_json(done["changed"])).items()))
-        return Effect(done["output"] or "Done, with no output.", left, done["failed"])
+        return Effect(
+            done["output"] or "Done, with no output.", _changed(files, done), done["failed"]
+        )
 
 
 @dataclass(frozen=True)
@@ -148,6 +153,16 @@ def _arguments(call: Call) -> dict[str, str]:
     if given.keys() != set(names) or not all(isinstance(given[name], str) for name in names):
         raise TypeError(f"{call.name} takes these arguments, as strings: {', '.join(names)}.")
     return given
+
+
+def _changes(before: Files, after: Files) -> dict[str, Any]:
+    changed = {name: file for name, file in after.items() if before.get(name) != file}
+    return {"changed": to_json(changed), "removed": sorted(before.keys() - after.keys())}
+
+
+def _changed(before: Files, changes: dict[str, Any]) -> Files:
+    left = {name: before[name] for name in before.keys() - set(changes["removed"])}
+    return dict(sorted((left | from_json(changes["changed"])).items()))
 
 
 def _digest(files: Files) -> str:
