@@ -157,7 +157,10 @@ class _Chooser:
         if given := self.given("question"):
             return QuestionColumns(tuple((column,) for column in given))
         if found := find_question(self.sample):
-            return found
+            # A `context` that the kind keeps in the spec, as passages to search, is not shown.
+            kept = self.sample.named(*self.kind.optional)
+            bodies = (part for part in found.parts[:-1] if part[0] not in kept)
+            return QuestionColumns((*bodies, found.parts[-1]))
         if own := self.usual("question"):
             return QuestionColumns(((own[0],),))
         raise self.lacking("question", "question", [])
