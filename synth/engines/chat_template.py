@@ -24,6 +24,7 @@ _PLAIN_TEMPLATE = (
     "{% if add_generation_prompt %}{{ 'Assistant:\n' }}{% endif %}"
 )
 _DATE = re.compile(r"""\bstrftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_CALL = "<tool_call>"
 _FIXED_DAY = datetime(2026, 1, 1)
 
 
@@ -118,6 +119,9 @@ def open_turn(tokenizer: Any, request: Request) -> tuple[str, str]:
         tokenizer, request.messages, thinking=request.thinking, tools=request.tools
     )
     text, opening = begin_turn(tokenizer, prompt, request.prefix)
+    # With tools, a schema describes a call. A model writes one best after the tag that it knows.
+    if request.tools and request.schema and _CALL in prompt and not (request.prefix or opening):
+        text += f"{_CALL}\n"
     try:
         text.encode()
     except UnicodeEncodeError as error:

@@ -38,8 +38,9 @@ async def reflect_and_call(kit: Kit, case: Case, retry: int) -> Outcome:
     if await leaks(kit, case, text):
         return None if retry else Rejected("leak", "its reflection gives the answer away")
 
-    shown = [*before, wrong]
-    said, is_call = await policy_turn(kit, case, shown, retry, note=text, must_call=calls)
+    # A small model repeats what it has just read, so only the first try shows it the wrong turn.
+    shown, note = (before, "" if wrong.failed else text) if retry else ([*before, wrong], text)
+    said, is_call = await policy_turn(kit, case, shown, retry, note=note, must_call=calls)
     fix = await turns.rollout_for(kit, case, retry).run(before, said) if is_call else Exchange(said)
     fix = without_mentions(fix, case.problem.question)
     if not fix.said.strip() or calls > is_call:

@@ -1,14 +1,18 @@
 """The episode loop with a tool that is not Python."""
 
+from dataclasses import replace
+
 import pytest
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.engines.chat_template import open_turn
 from corrigo.synth.engines.protocol import Completion, Finish
 from corrigo.synth.tasks.episode import run_episode
 from corrigo.synth.tasks.task import Task
-from tests.support.gazetteer import FACTS, GOLD, KIND, QUESTION, searching
+from tests.support.gazetteer import FACTS, GOLD, KIND, QUESTION, Search, searching
 from tests.support.scripted import make_kit
+from tests.support.tiny_model import tiny_tokenizer
 
 PROBLEM = Problem(id="p", question=QUESTION, answer=GOLD, source="t")
 ANSWER = f"<answer>{GOLD}</answer>"
@@ -69,3 +73,15 @@ async def test_an_output_is_not_reused_once_the_tools_data_has_changed(monkeypat
     await play(kit)
     monkeypatch.setitem(FACTS, "guild", "The guild has moved.")
     assert "has moved" in (await play(kit)).response
+
+
+def test_a_call_that_must_fit_a_schema_starts_after_its_tag():
+    asked = saying().request(QUESTION, purpose="correct_call")
+    with_tools = replace(asked, tools=(Search.declaration,))
+    requests = (
+        with_tools,
+        replace(asked, schema={"type": "null"}),
+        replace(with_tools, schema={"type": "object"}),
+    )
+    ends = [open_turn(tiny_tokenizer(), one)[0].rpartition("assistant\n")[2] for one in requests]
+    assert ends == ["", "", "<tool_call>\n"]

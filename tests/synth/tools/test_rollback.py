@@ -55,7 +55,7 @@ def trace(response, verdict="correct"):
     )
 
 
-async def run(name, attempt, *replies, tools=None, wrong_at=None):
+async def run(name, attempt, *replies, tools=None, wrong_at=None, teacher=None):
     """The correction, or else the gate that stopped it."""
     diagnosis: Diagnosis | None = None
     if wrong_at:
@@ -68,10 +68,15 @@ async def run(name, attempt, *replies, tools=None, wrong_at=None):
         settings=CorrectSettings(tries=1),
     )
     said = iter(replies)
-    kit = make_kit(lambda _: next(said), task=Task(tools={} if replies else tools))
+    kit = make_kit(lambda _: next(said), teacher, task=Task(tools={} if replies else tools))
     *_, last = await correct(kit, case, [methods_for(name, ["policy", "tools"], kit.kind)])
     assert isinstance(last, Correction | Decision)
     return last if isinstance(last, Correction) else last.filter
+
+
+def rest_of(code):
+    """A block that was opened for the policy."""
+    return f"{code}\n```\n"
 
 
 def depth(row):
@@ -124,16 +129,16 @@ async def test_with_tools_the_purified_calls_are_run_again():
     ("code", "words", "depths"), [(MENDED, "Subtract.", (1, 0)), (UNLIKE, "Multiply.", (0, 1))]
 )
 async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, depths):
-    given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, f"Oops. Multiply.\n{block(code)}", ANSWER)
+    tried = trace(f"{FAILED}{block('print(12 * 7)')}{output(84)}So \\boxed{{84}}.", "wrong")
+    row = await run("retry_call", tried, f"Oops. Multiply.\n{block(code)}", ANSWER)
     assert joined(row.segments) == f"{words}\n{block(code)}{output(54)}{ANSWER}"
     assert depth(row) == depths
 
 
 @needs_sandbox
-async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
+async def test_a_policy_that_gave_up_is_started_on_a_block():
     given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, "Define it.", f"{MENDED}\n```\n", ANSWER)
+    row = await run("retry_call", given_up, rest_of(MENDED), ANSWER)
     assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
 
 
@@ -141,9 +146,10 @@ async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
 @pytest.mark.parametrize(
     ("name", "replies", "gate"),
     [
-        ("retry_call", [block(BROKEN), *[f"{BROKEN}\n```\n"] * 2], "retries"),
-        ("retry_call", [block(MENDED), "So \\boxed{55}."], "answer"),
-        ("retry_call", [block(MENDED), "word " * 2000], "truncation"),
+        ("retry_call", [rest_of(BROKEN)] * 3, "retries"),
+        ("retry_call", [rest_of(MENDED), "So \\boxed{55}."], "answer"),
+        ("retry_call", [rest_of(MENDED), "word " * 2000], "truncation"),
+        ("retry_call", [rest_of("print(54)"), rest_of("x = 1"), rest_of(BROKEN)], "retries"),
         ("resample_with_tools", [block(BROKEN), ANSWER], "execution"),
         ("resample_with_tools", [block(r"print(r'\boxed{54}')"), "Done."], "answer"),
     ],
@@ -183,3 +189,29 @@ async def test_the_rollout_locator_goes_on_with_tools():
     finding = await rollout.locate(make_kit(policy, task=Task(tools={})), case)
     assert "made + 30" in "".join(attempt.steps[finding.step - 1 : finding.step + 1])
     assert await rollout.locate(make_kit(policy), case) is None
+
+
+@needs_sandbox
+async def test_the_teacher_mends_a_call_that_the_policy_cannot():
+    call = json.dumps({"name": "python", "arguments": {"code": MENDED}})
+    given_up = trace(f"{FAILED}I cannot.", "no_answer")
+    row = await run("retry_call", given_up, *[rest_of(BROKEN)] * 3, ANSWER, teacher=lambda _: call)
+    assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
+    assert [s.origin for s in row.segments] == ["policy", "teacher", "tool", "policy"]
+
+
+@needs_sandbox
+async def test_a_call_that_printed_nothing_is_completed_if_the_policy_gave_up():
+    silent = f"{block('left = 12 * 7 - 30')}{output('The code printed nothing.')}"
+    attempt = trace(f"{silent}{silent}I cannot.", "no_answer")
+    row = await run("retry_call", attempt, rest_of("print(left)"), ANSWER)
+    assert row.segments[0].text == block("left = 12 * 7 - 30\n\nprint(left)")
+
+
+@needs_sandbox
+async def test_a_failed_call_is_reflected_on_by_its_error():
+    given_up = trace(f"{FAILED}I cannot.", "no_answer")
+    row = await run("reflect_and_call", given_up, rest_of(MENDED), ANSWER)
+    kinds = ["error", "tool_output", "reflection", "fix", "tool_output", "continuation"]
+    assert [s.kind for s in row.segments] == kinds and not row.segments[0].train
+    assert "failed with `NameError: name 'sold' is not defined`." in row.segments[2].text
