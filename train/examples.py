@@ -9,6 +9,8 @@ from typing import Any, Self
 from corrigo.storage import spans
 from corrigo.storage.records.segments import Role
 
+_SIDES = ("chosen", "rejected")
+
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
@@ -59,6 +61,14 @@ class Example:
             for role, of in groupby(segments, key=itemgetter("role"))
         )
         return cls(row["system"], row["prompt"], turns, row["finished"])
+
+    @classmethod
+    def sides_of(cls, row: Mapping[str, Any]) -> list[Self]:
+        """The chosen and rejected sides of a row of `preferences`. Only endings are trained."""
+        before = row["history"] or [{"text": row["prefix"], "role": "assistant"}]
+        masked = [{**segment, "train": False} for segment in before]
+        endings = ({"text": row[side], "role": "assistant", "train": True} for side in _SIDES)
+        return [cls.from_row({**row, "segments": [*masked, ending]}) for ending in endings]
 
     def respelled(self, marks: spans.Marks = spans.USUAL) -> Self:
         """With its thoughts set off as the model that is trained sets off its own."""

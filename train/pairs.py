@@ -4,8 +4,7 @@ from itertools import takewhile
 
 import pyarrow as pa
 
-from corrigo.storage.records.segments import Role
-from corrigo.train.examples import Example, LeftOut, Run, Turn, joined
+from corrigo.train.examples import Example, LeftOut
 from corrigo.train.exports.formats.format import ORIGIN, Format, Kept, Row, origin
 from corrigo.train.exports.target import Target
 from corrigo.train.masks import IGNORED
@@ -15,9 +14,7 @@ _PARTS = ("prompt_ids", "chosen_ids", "rejected_ids")
 
 def _tokenized(row: Row, target: Target) -> Kept | LeftOut:
     sides = []
-    for ending in (row["chosen"], row["rejected"]):
-        turn = Turn(Role.ASSISTANT, joined([Run(row["prefix"], False), Run(ending, True)]))
-        example = Example(row["system"], row["prompt"], (turn,), row["finished"])
+    for example in Example.sides_of(row):
         laid = example.fault() or target.layout.lay(example)
         if isinstance(laid, LeftOut):
             return laid

@@ -140,7 +140,9 @@ class TaskKind:
         """The parts of which a diagnosis names one. They join back to the response."""
         if self.by_turn and episode.turns:
             return tuple(exchange.said + exchange.output for exchange in episode.exchanges)
-        return split_steps(episode.response)
+        # Where the task needs tools, a reply that calls none is one turn.
+        is_one_turn = self.by_turn and self.task.tools and episode.response
+        return (episode.response,) if is_one_turn else split_steps(episode.response)
 
     def final_answer(self, said: str) -> str | None:
         """What the text last marks as its answer: in a box, in tags or after `Answer:`."""

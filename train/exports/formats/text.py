@@ -11,8 +11,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from corrigo.storage import spans
-from corrigo.storage.records.segments import Role
-from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
+from corrigo.train.examples import Example, LeftOut, Run, Turn, text_of
 from corrigo.train.exports.formats.format import ORIGIN, Format, Kept, Row, origin
 from corrigo.train.exports.target import Target
 
@@ -36,9 +35,7 @@ def _prompt_completion(row: Row, target: Target) -> Kept | LeftOut:
 
 def _preference(row: Row, target: Target) -> Kept | LeftOut:
     prompts, endings = set(), []
-    for ending in (row["chosen"], row["rejected"]):
-        turn = Turn(Role.ASSISTANT, joined([Run(row["prefix"], False), Run(ending, True)]))
-        example = Example(row["system"], row["prompt"], (turn,), row["finished"])
+    for example in Example.sides_of(row):
         parts = example.fault() or _split(example, target)
         if isinstance(parts, LeftOut):
             return parts
