@@ -56,6 +56,11 @@ class Evidence:
     def before(self, turn: int) -> str:
         return "\n".join([self.prompt, *self.results[:turn]])
 
+    def is_idle(self, turn: int) -> bool:
+        """Whether a turn found passages, all of which an earlier turn had found."""
+        found = {*self.results[turn].splitlines()}
+        return bool(found) and found <= {*"\n".join(self.results[:turn]).splitlines()}
+
     @cached_property
     def is_judgement(self) -> bool:
         """Whether the gold is yes, no or one of the question's own options. No passage says it."""

@@ -27,7 +27,8 @@ from corrigo.synth.tools.toolbox import Tool
 
 class Search(ShortAnswers):
     instruction = (
-        "Search for each fact that you need. Then give only the short answer, in <answer> tags."
+        "Search for each fact that you need. Then reply in this exact format:\n"
+        "Answer: <a few words>"
     )
     optional = (*ShortAnswers.optional, *CARRIED, *SUPPORT, "question_decomposition")
     by_turn = True

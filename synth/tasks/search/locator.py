@@ -24,11 +24,13 @@ ERROR_TYPES = {
     "early_answer": "answers, or gives up, before the evidence has been retrieved",
     "ignored_evidence": "has retrieved the evidence, and does not answer from it",
 }
+_MEANINGS = {**ERROR_TYPES, "invented_information": "states a fact that is in no passage"}
 
 # For each kind of evidence, the findings that named the first wrong turn and all that were made, on
 # models' own mistakes. Injected ones are easier. `python -m benchmarks.search_diagnosis` prints it.
 RECORD: dict[str, tuple[int, int]] = {}
 _LONGEST_QUOTE = 60
+_MOST_HOPS = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def first_wrong_turn(evidence: Evidence, answer: str | None) -> Finding:
         confidence=share_right(*RECORD.get(sign.kind, (0, 0))) or UNMEASURED,
         explanation=sign.explanation,
         error_type=sign.error_type,
-        description=sign.kind.capitalize(),
+        description=_MEANINGS[sign.error_type].capitalize(),
         evidence={"kind": sign.kind},
     )
 
@@ -73,7 +75,10 @@ def _of_calls(evidence: Evidence) -> Iterator[_Sign]:
             yield _Sign(turn, "query off the subject", "poor_query", text)
         if evidence.has_the_answer:
             continue  # Then the searches did their job, however they were worded.
-        if name := unseen(names_and_numbers("\n".join(queries)), seen):
+        if evidence.is_idle(turn):
+            text = "That search brought only what I had already seen."
+            yield _Sign(turn, "search that brings nothing new", "repeated_query", text)
+        elif name := unseen(names_and_numbers("\n".join(queries)), seen):
             text = f"I searched for {_quoted(name, 'a name')}, which I have not seen anywhere."
             yield _Sign(turn, "query for a name from nowhere", "invented_information", text)
         elif _names_nothing(evidence, turn, set().union(*stems)):
@@ -105,24 +110,26 @@ def _of_missing_passages(evidence: Evidence) -> Iterator[_Sign]:
 
 
 def _of_answer(evidence: Evidence, answer: str | None) -> _Sign:
+    """The fewer searches stand before the answer, the less room there is for an earlier fault."""
     last, it = len(evidence.trace) - 1, _quoted(answer, "that")
     if not any(exchange.calls for exchange in evidence.trace):
         text = "I replied without searching, so nothing bears that out."
         return _Sign(0, "answer with no search", "early_answer", text)
-    if None in evidence.arrivals.values() and not evidence.has_the_answer:
-        text = "The results so far do not settle the question, so I replied too soon."
-        return _Sign(last, "answer with a supporting passage missing", "early_answer", text)
+    lacks = any(turn is None for turn in evidence.arrivals.values())
+    has_it = evidence.has_the_answer and not lacks
+    if not has_it and last > _MOST_HOPS:
+        text = "That query did not bring me closer."
+        return _Sign(1, "long search that never finds the evidence", "poor_query", text)
+    searches = "one search" if last == 1 else "several searches"
+    kind = f"answer after {searches}, evidence {'retrieved' if has_it else 'missing'}"
     if answer and _is_in_no_passage(evidence, answer):
-        kind = "evidence retrieved" if evidence.has_the_answer else "evidence missing"
         text = f"I replied with {it}, but none of the results says so."
-        return _Sign(last, f"answer in no passage, {kind}", "invented_information", text)
-    if evidence.has_the_answer:
-        kind = "judgement against" if evidence.is_judgement else "answer that ignores"
-        text = f"The results settle the question, and {it} is not what they show."
-        return _Sign(last, f"{kind} the evidence", "ignored_evidence", text)
+        return _Sign(last, kind, "invented_information", text)
+    if has_it:
+        text = f"The results bear on the question, and {it} does not follow from them."
+        return _Sign(last, kind, "ignored_evidence", text)
     text = "The results so far do not settle the question, so I replied too soon."
-    kind = "answer after one search" if last == 1 else "answer after several searches"
-    return _Sign(last, f"{kind}, evidence missing", "early_answer", text)
+    return _Sign(last, kind, "early_answer", text)
 
 
 def _is_in_no_passage(evidence: Evidence, answer: str) -> bool:
