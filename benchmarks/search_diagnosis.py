@@ -2,7 +2,7 @@
 
 Errors are injected into FireAct's right traces, and into those of a corpus of yours with
 `--corpus`. Models' own mistakes are scored against `search_labels.csv`, which is model-labelled.
-Questions whose id starts with 0 to 7 were looked at while the rules were written. The rest were not.
+Injections into questions whose id starts with 0 to 7 shaped the rules. The rest are held out.
 """
 
 import asyncio

@@ -112,13 +112,13 @@ class Evidence:
             return gold
         # A query may be in small letters, and a sentence's first word is in capitals anyway.
         later = (n for n in self._names if (holds(text, n) if " " in n else _has_word(text, n)))
-        return unseen([*names_and_numbers(text), *later], seen)
+        titles = (passage.title.partition(" (")[0] for passage in supporting(self.problem))
+        hops = (title for title in titles if holds(text, title))
+        return unseen([*names_and_numbers(text), *later, *hops], seen)
 
     @cached_property
     def _names(self) -> list[str]:
-        titles = (passage.title.partition(" (")[0] for passage in supporting(self.problem))
-        lines = "\n".join(self.results).splitlines()
-        return [*titles, *(name for line in lines for name in names_in(line))]
+        return [name for line in "\n".join(self.results).splitlines() for name in names_in(line)]
 
 
 def own_words(said: str) -> str:

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 import tantivy
 from tantivy import Filter, Occur, Query
@@ -16,6 +17,7 @@ from tantivy import Filter, Occur, Query
 from corrigo.storage.ids import digest
 from corrigo.storage.local_files import cache_folder
 from corrigo.synth.embeddings import Embedder
+from corrigo.synth.neighbours import load_faiss
 from corrigo.synth.tasks.search.passages import Passage, in_pieces, read_passages
 from corrigo.synth.tasks.search.settings import PassageSettings
 
@@ -79,7 +81,7 @@ class Index:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
                 _write(folder, read_passages(settings.parts()), embedder)
-        vectors = embedder and _faiss().read_index(str(folder / "vectors.faiss"))
+        vectors = embedder and load_faiss().read_index(str(folder / "vectors.faiss"))
         return cls(tantivy.Index.open(str(folder)), vectors, embedder)
 
     def __contains__(self, passage: Passage) -> bool:
@@ -118,7 +120,7 @@ def _write(folder: Path, passages: Iterable[Passage], embedder: Embedder | None)
     partial.mkdir()
     vectors = _fill(tantivy.Index(_SCHEMA, str(partial)), passages, embedder, 512_000_000)
     if vectors is not None:
-        _faiss().write_index(vectors, str(partial / "vectors.faiss"))
+        load_faiss().write_index(vectors, str(partial / "vectors.faiss"))
     partial.rename(folder)
 
 
@@ -151,15 +153,9 @@ def _with_vectors(
 ) -> Any:
     vectors = embedder.encode([f"{title}\n{text}".strip() for title, text in passages])
     if index is None:
-        faiss = _faiss()
+        faiss = load_faiss()
         layout = "IDMap,HNSW32,SQfp16"
         index = faiss.index_factory(vectors.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
         faiss.ParameterSpace().set_index_parameter(index, "efSearch", 128)
-    index.add_with_ids(vectors, keys)
+    index.add_with_ids(vectors, np.array(keys, np.int64))
     return index
-
-
-def _faiss() -> Any:
-    from corrigo.synth.neighbours import load_faiss  # Only builds that ask for it import NumPy.
-
-    return load_faiss()

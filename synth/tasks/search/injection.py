@@ -77,7 +77,8 @@ class Spoiler:
         arrival = next((at for at, e in enumerate(searches) if _has(e.output, self.answer)), None)
         if arrival is None or self._is_choice():
             arrival = len(searches) - 1
-        turn = arrival if way == "answer too soon" else self.rng.randint(0, arrival)
+        earliest = {"answer too soon": arrival, "repeated query": min(arrival, 1)}.get(way, 0)
+        turn = self.rng.randint(earliest, arrival)
         trace = searches[:turn]
         if way != "answer too soon":
             if (new := await self._spoilt_search(way, turn)) is None:

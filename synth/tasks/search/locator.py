@@ -28,7 +28,17 @@ _MEANINGS = {**ERROR_TYPES, "invented_information": "states a fact that is in no
 
 # For each kind of evidence, the findings that named the first wrong turn and all that were made, on
 # models' own mistakes. Injected ones are easier. `python -m benchmarks.search_diagnosis` prints it.
-RECORD: dict[str, tuple[int, int]] = {}
+RECORD = {
+    "answer after one search, evidence missing": (29, 33),
+    "answer after one search, evidence retrieved": (7, 7),
+    "answer after several searches, evidence missing": (7, 28),
+    "answer after several searches, evidence retrieved": (26, 43),
+    "answer with no search": (18, 22),
+    "long search that never finds the evidence": (13, 26),
+    "query for a name from nowhere": (6, 13),
+    "query that names nothing": (3, 14),
+    "repeat of the first query": (16, 22),
+}
 _LONGEST_QUOTE = 60
 _MOST_HOPS = 4
 
