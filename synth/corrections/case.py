@@ -128,6 +128,11 @@ class Case:
             train=self.settings.train_on_error,
         )
 
+    def holds_gold(self, text: str) -> bool:
+        """In so many words."""
+        gold = spoken(self.problem.answer)
+        return bool(gold.strip()) and gold in spoken(text)
+
     def worded(self, kit: Kit, template: str, /, **values: object) -> str:
         """Render a template to one line. Its `pick` chooses among wordings by the attempt's id."""
         turn = count()
@@ -183,12 +188,11 @@ class Case:
 
     async def states_gold(self, kit: Kit, text: str) -> bool:
         """What the question itself says is no leak."""
-        gold = spoken(self.problem.answer)
-        return (
-            bool(gold.strip())
-            and gold in spoken(text)
-            and gold not in spoken(self.problem.question)
-        )
+        return self.holds_gold(text) and not self.holds_gold(self.problem.question)
+
+    def is_settled_before(self, turn: int) -> bool:
+        """Whether the earlier turns' outputs give the answer, so that this one needs no call."""
+        return self.holds_gold("\n".join(exchange.output for exchange in self.exchanges[:turn]))
 
 
 def open_case(kind: TaskKind, *, problem: Problem, attempt: Attempt, **more: Any) -> Case:

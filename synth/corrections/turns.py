@@ -6,7 +6,6 @@ from dataclasses import replace
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal, Rejected
-from corrigo.synth.corrections.style import spoken
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.episode import NO_CALLS_LEFT, Rollout
 from corrigo.synth.tasks.trace import Exchange, as_turns, cut
@@ -49,11 +48,6 @@ def kept(before: Sequence[Exchange], case: Case, words: str = "") -> tuple[Segme
     return cut(case.attempt.turns or (), sum(len(e.said + e.output) for e in before) + len(words))
 
 
-def has_the_answer(case: Case, before: Sequence[Exchange]) -> bool:
-    """Whether the tools have shown the gold, so that the next turn may need no call."""
-    return _states_gold(case, "\n".join(exchange.output for exchange in before))
-
-
 def fault_of_call(
     case: Case, before: Sequence[Exchange], wrong: Exchange, new: Exchange
 ) -> Rejected | None:
@@ -75,7 +69,7 @@ def _spells_out_answer(case: Case, before: Sequence[Exchange], new: Exchange) ->
     """As `print(54)` does, or a search for the gold. Such a call only pretends to find it."""
     seen = "".join([case.attempt.prompt, *(e.said + e.output for e in before), new.reasoning])
     written = " ".join(str(value) for call in new.calls for value in call.arguments.values())
-    return _states_gold(case, written) and not _states_gold(case, seen)
+    return case.holds_gold(written) and not case.holds_gold(seen)
 
 
 def same_calls(one: Exchange, other: Exchange) -> bool:
@@ -112,8 +106,3 @@ async def replays(kit: Kit, case: Case, trace: Sequence[Exchange], start: int) -
         if (await rollout.run(trace[:index], exchange.said)).output != exchange.output:
             return False
     return True
-
-
-def _states_gold(case: Case, text: str) -> bool:
-    gold = spoken(case.problem.answer)
-    return bool(gold.strip()) and gold in spoken(text)

@@ -31,7 +31,7 @@ async def reflect_and_call(kit: Kit, case: Case, retry: int) -> Outcome:
     prefix = turns.kept(before, case)
     if spans.ends_in_thought(joined(prefix) + wrong.said, case.attempt.response):
         return None  # A template's words do not belong in a thought.
-    calls = bool(wrong.calls) or not turns.has_the_answer(case, before)
+    calls = bool(wrong.calls) or not case.is_settled_before(index)
     text = case.worded(
         kit, "correct_turn_reflection", fault=fault.facts["explanation"], calls=calls
     )

@@ -23,7 +23,7 @@ async def replace_call(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     index = turns.turn_to_redo(kit, case, retry)
     before, wrong = case.exchanges[:index], case.exchanges[index]
-    if not wrong.calls and turns.has_the_answer(case, before):
+    if not wrong.calls and case.is_settled_before(index):
         return None  # No call is missing.
     known = fault_of_turn(kit, case, index)
     fault = str(known.facts["explanation"]) if known else None
