@@ -9,6 +9,7 @@ from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal, joined
+from corrigo.synth.corrections.style import spoken
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.code.programs import program_in, reference_of, without_trials
 from corrigo.synth.tasks.code.running import limits_of, run_tests
@@ -26,12 +27,8 @@ async def gate(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return None
     assert isinstance(shown, str)
     suite, question = suite_of(case.problem), case.problem.question
-    tests = suite.tests.values()
-    unseen = [
-        t for t in tests if not t.startswith(shown.removesuffix(" ...")) and t not in question
-    ]
-    if not unseen and not (len(tests) == 1 and shown.count("assert ") > 1):
-        return "its writer saw every test, so none is left to show that it is general"
+    if all(check in shown for check in suite.checks):
+        return "it has no other test, so nothing shows that it is general"
     program = program_in(joined(proposal.sound_path()), suite) or ""
     before, reference = str(case.attempt.answer), reference_of(case.problem, suite) or ""
     # A number that the reference needs can be worked out. A text that the question lacks cannot.
@@ -42,8 +39,9 @@ async def gate(kit: Kit, case: Case, proposal: Proposal) -> str | None:
     allowed = {found for source in (before, reference) for found in _compared(source)}
     for condition, general in _without_each_special_case(program, allowed):
         result = await off_loop(run_tests, general, suite, limits_of(kit.kind.limits), kit.journal)
-        if result.failure and result.failure.test == shown and result.passed == result.total - 1:
-            return f"`{condition[:60]}` serves only the test that its writer saw"
+        lost = result.failure.test if result.failure and result.passed == result.total - 1 else None
+        if lost and (lost == shown or spoken(lost) in spoken(question)):
+            return f"`{condition[:60]}` serves only a test that its writer saw"
     return None
 
 

@@ -67,8 +67,10 @@ class Code(TaskKind):
             suite = read_suite(question, dumps(spec, default=str))
         except BadTests:
             return question
-        first, *others = suite.tests.values()
-        shows = bool(others) and len(first) <= _LONGEST_EXAMPLE
+        # A test of several lines may call the function in one and assert in another.
+        examples = (*suite.checks[:1], *suite.tests.values())
+        first = next((e for e in examples if any(n in e for n in suite.names)), examples[0])
+        shows = len(first) <= _LONGEST_EXAMPLE and not all(c in first for c in suite.checks)
         if suite.pairs:
             if re.search(r"(?i)\b(?:input|stdin)\b", question):
                 return question
@@ -117,6 +119,7 @@ class Code(TaskKind):
             return steps
         said = spans.after_thought(episode.response).strip()
         cut = episode.response.rfind(said) if said else len(episode.response)
+        cut *= bool(spans.closings(episode.response))
         return (*split_steps(episode.response[:cut]), *filter(None, [episode.response[cut:]]))
 
     def final_answer(self, said: str) -> str | None:
@@ -126,6 +129,8 @@ class Code(TaskKind):
 def _written(episode: Episode) -> str:
     """With tools, the last block may have been run as a call, and is the program all the same."""
     said = "\n".join(exchange.said for exchange in episode.exchanges) or episode.response
+    if spans.ends_in_thought(said, said):
+        return ""
     return spans.without_end_tokens(spans.after_thought(said))
 
 

@@ -41,7 +41,7 @@ def _main_block(text: str, suite: Suite) -> re.Match[str] | None:
     else:
         likely = [block for block in blocks if _defines(block["code"], suite)]
         likely = likely or [block for block in labelled if re.search(r"\breturn\b", block["code"])]
-    return (likely or labelled or [None])[-1]
+    return next(reversed(likely or labelled), None)
 
 
 def program_in(text: str, suite: Suite) -> str | None:

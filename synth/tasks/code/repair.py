@@ -50,8 +50,7 @@ async def _locate(kit: Kit, case: WrongAttempt) -> Finding | None:
     if (failure := await failure_of(kit, case.problem, case.attempt)) is None:
         return None
     last_line = str(case.attempt.answer).rpartition("\n")[2].strip()
-    holding = (index for index, step in enumerate(case.steps) if last_line in step)
-    step = max(holding, default=0) if spans.closings(case.attempt.response) else next(holding, 0)
+    step = max((index for index, step in enumerate(case.steps) if last_line in step), default=0)
     before = spans.untagged("".join(case.steps[:step])).strip()
     return Finding(
         step=step,

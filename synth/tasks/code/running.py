@@ -11,7 +11,7 @@ from typing import Any
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
 from corrigo.synth.engines.protocol import RequestFailed
-from corrigo.synth.tasks.code.suite import Suite
+from corrigo.synth.tasks.code.suite import ASSERTION, Suite, parsed
 from corrigo.synth.tasks.task import VerifySettings
 from corrigo.synth.tools.sandbox.shell import run_shell
 from corrigo.synth.tools.settings import ToolSettings
@@ -48,7 +48,10 @@ class Failure:
 
     @property
     def feedback(self) -> str:
-        return f"This test fails:\n{self.test}\n{self.outcome}" if self.test else self.outcome
+        if not self.test:
+            return self.outcome
+        shown = self.test[:_LONGEST_TEST] + " ..." * (len(self.test) > _LONGEST_TEST)
+        return f"This test fails:\n{shown}\n{self.outcome}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def run_tests(program: str, suite: Suite, limits: ToolSettings, journal: Journal
     job = json.dumps({**asdict(suite), "tests": None, "program": program})
     key = digest(VERSION, job, limits.seconds, limits.memory_mb)
     if not (held := journal.get(key) if journal else []):
-        harness = {"/harness": {"modules": _modules(), "test_solution.py": ""}}
+        harness = {"/harness": {"modules": _modules(), "test_solution.py": b""}}
         done = run_shell(_COMMAND, {}, limits, stdin=job, read_only=harness, keep=False)
         if not done.output and not done.fault:
             raise RequestFailed(f"the tests did not start: {done.errors.strip()[-200:]}")
@@ -99,12 +102,22 @@ def _result(events: list[dict[str, Any]], fault: str | None, program: str, suite
         return Result(passed, passed, None)
     key = failed[0]["test"]
     test = suite.tests.get(key) or (suite.statements[key][0] if isinstance(key, int) else None)
-    if test and len(test) > _LONGEST_TEST:
-        test = f"{test[:_LONGEST_TEST]} ..."
+    test = test and _up_to(test, failed[0].get("lines", []))
     error_type, outcome = _outcome(failed[0], program)
     outcome = _ADDRESS.sub("", outcome).encode(errors="replace").decode()
     total = max(len(suite.tests), passed + len(failed))
     return Result(passed, total, Failure(error_type, test, outcome))
+
+
+def _up_to(test: str, failing: list[str]) -> str:
+    """A test as far as its failing line, less its other asserts, which stay unseen."""
+    lines = test.split("\n")
+    hits = [n for n, line in enumerate(lines) if line.strip().startswith(tuple(failing))]
+    if not hits or lines[hits[-1]].endswith(":"):
+        return test
+    *before, last = lines[: hits[-1] + 1]
+    shorter = "\n".join([*(line for line in before if not ASSERTION.match(line)), last])
+    return shorter if parsed(shorter) else test
 
 
 def _outcome(event: dict[str, Any], program: str) -> tuple[str, str]:

@@ -3,7 +3,9 @@
 import ast
 import builtins
 import json
+import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -26,6 +28,8 @@ _PAIRED = (
 TEST_COLUMNS = (*_TESTS, "inputs", "stdin")
 COLUMNS = (*TEST_COLUMNS, *_SETUP, "entry_point", "outputs", "stdout")
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+ASSERTION = re.compile(r"\s*(?:self\.)?assert")
+_PARSING = threading.Lock()  # The filter of warnings is one for all threads.
 Pair = tuple[str, str]
 
 
@@ -54,11 +58,21 @@ class Suite:
     prelude: str = ""
     """The stub's imports and finished definitions. The tests have a copy of their own."""
 
+    @property
+    def checks(self) -> list[str]:
+        """Each line that asserts, or the whole of a test that has none."""
+        return [
+            check
+            for test in self.tests.values()
+            for check in [s.strip() for s in test.split("\n") if ASSERTION.match(s)] or [test]
+        ]
+
 
 def parsed(source: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+        with _PARSING, warnings.catch_warnings(action="ignore"):
+            ast.unparse(tree := ast.parse(source))  # Not all that can be read can be written again.
+            return tree
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -289,7 +303,7 @@ def _as_statements(suite: Suite, body: list[ast.stmt]) -> Suite:
     functions = {n.name: n for n in body if isinstance(n, ast.FunctionDef)}
     called = {ast.unparse(call.func) for node in body for call in _calls(node)}
     uncalled = (name for name, node in functions.items() if _is_test(node) and name not in called)
-    statements, tests = [], dict[int | str, str]()
+    statements, tests = list[tuple[str, bool]](), dict[int | str, str]()
     for node in [*body, *ast.parse("\n".join(f"{name}()" for name in uncalled)).body]:
         if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
             node.test = ast.Constant(True)

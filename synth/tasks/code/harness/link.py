@@ -106,6 +106,8 @@ class Gone(BaseException):
 
 class Remote:
     __slots__ = ("_handle", "_link")
+    _handle: int
+    _link: "Link"
 
     def __init__(self, link: "Link", handle: int) -> None:
         object.__setattr__(self, "_link", link)
@@ -148,7 +150,7 @@ class Link:
         self._lock = RLock()
         self.gone = False
         self.printed: Callable[[], str] = str
-        self.last_call: tuple[Remote, list[Any], Any] | None = None
+        self.last_call: tuple[Any, list[Any], Any] | None = None
         """What was called, its arguments as they were sent, and what it returned or raised."""
 
     def ask(self, operation: str, handle: int, /, *arguments: Any, **named: Any) -> Any:
@@ -208,7 +210,7 @@ class Link:
             raise Gone from None
 
     def encode(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _ATOMS:
             return value
         if kind is list or kind is tuple:
@@ -226,8 +228,8 @@ class Link:
             return ["record", kind.__name__, self.encode([*kind._fields]), self.encode([*value])]
         if isinstance(value, BaseException):
             return ["error", self.encode([kind, value.args, str(value), _attributes(value)])]
-        if isinstance(value, type) and getattr(builtins, value.__name__, None) is value:
-            return ["builtin", value.__name__]
+        if isinstance(value, type) and getattr(builtins, name := value.__name__, 0) is value:
+            return ["builtin", name]
         if isinstance(value, type) and issubclass(value, BaseException):
             about = [value.__module__, value.__name__, self.encode(value.__base__)]
             return ["error type", self._lend(value), *about]

@@ -42,6 +42,12 @@ class Session:
             os.dup2(nothing, descriptor)
         self.link = Link(open(replies), open(asking, "w"))  # noqa: SIM115
         self.module = types.ModuleType("test_solution")
+        self._sources: dict[str, str] = {}
+
+    def execute(self, source: str) -> None:
+        name = f"<test {len(self._sources)}>"
+        self._sources[name] = source
+        exec(compile(source, name, "exec"), vars(self.module))
 
     def tell(self, event: str, test: object = None, **more: object) -> None:
         os.write(self._report, json.dumps({"event": event, "test": test, **more}).encode() + b"\n")
@@ -59,12 +65,21 @@ class Session:
         elif "wording" in vars(error):  # It crossed from the program.
             raised = [type(error).__name__, str(vars(error)["wording"])[:_SHOWN]]
             self.tell(
-                "fail", test, error=[*raised, vars(error).get("program_line")], **self._call()
+                "fail", test, error=[*raised, vars(error).get("program_line")], **self._where(error)
             )
         else:
             noted = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
-            self.tell("fail", test, note=noted[:_SHOWN], **self._call())
+            self.tell("fail", test, note=noted[:_SHOWN], **self._where(error))
         return error is None and not self.link.gone
+
+    def _where(self, error: BaseException) -> dict[str, object]:
+        """The tests' own lines in the traceback, and the last call to the program."""
+        lines, step = [], error.__traceback__
+        while step:
+            if source := self._sources.get(step.tb_frame.f_code.co_filename):
+                lines.append(source.split("\n")[step.tb_lineno - 1].strip()[:_SHOWN])
+            step = step.tb_next
+        return {"lines": lines[:8], **self._call()}
 
     def _call(self) -> dict[str, str]:
         """The last call that the test made to the program, and its result."""
@@ -107,7 +122,7 @@ class Session:
         for index, (source, is_test) in enumerate(self.job["statements"]):
             self.start(index)
             try:
-                exec(source, vars(self.module))
+                self.execute(source)
             except BaseException as error:
                 self.finish(index, error)
                 if not is_test or self.link.gone:

@@ -41,7 +41,7 @@ def run(session: Any) -> None:
             return result
 
     try:
-        exec(session.job["pytest"], vars(session.module))
+        session.execute(session.job["pytest"])
     except BaseException as error:
         session.finish(None, error)
         return

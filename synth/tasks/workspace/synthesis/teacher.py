@@ -28,6 +28,7 @@ from corrigo.synth.tools.sandbox.shell import off_loop
 
 PROMPTS = ("synthesise_task", "synthesise_judge", "synthesise_solution", "synthesise_checker")
 REPAIRS = 3  # As in ClawGym.
+MAX_TOKENS = 4096  # Of its own, for `generate.max_tokens` may be set for one turn of a small model.
 
 _MARKING = resources(__package__).joinpath("check_functions.py").read_text("utf-8")
 _PERSONAS = (
@@ -78,7 +79,7 @@ class _Writer:
 
     async def ask(self, template: str, retry: int = 0, **values: object) -> str:
         assert self.kit.teacher is not None
-        sampling = self.kit.sampling
+        sampling = replace(self.kit.sampling, max_tokens=MAX_TOKENS)
         if is_verdict := template == "synthesise_judge":
             sampling = replace(sampling, temperature=0, max_tokens=16)
         messages = chat(self.kit.prompts.render(template, **values))
@@ -90,7 +91,7 @@ class _Writer:
         # What a model goes on to say after its last block is not needed.
         is_whole = is_verdict or (text.count("```") > 1 and not text.count("```") % 2)
         if reply.finish is Finish.LENGTH and not is_whole:
-            raise Unfit("the teacher's reply was cut off by `generate.max_tokens`")
+            raise Unfit(f"the teacher's reply runs past {MAX_TOKENS} tokens")
         return text
 
     async def code(self, template: str, retry: int = 0, **values: object) -> str:
@@ -107,7 +108,7 @@ async def write_task(kit: Kit, seed: int, number: int) -> Fields:
         "persona": draw.choice(_PERSONAS),
         "operations": draw.sample(choices, draw.randint(1, 2)),
     }
-    request, files = _read_task(await writer.ask("synthesise_task", ending=ending, **brief))
+    request, files = _read_task(await writer.ask("synthesise_task", 0, ending=ending, **brief))
     shown = "\n\n".join([request, *(f"{name}:\n```\n{text}```" for name, text in files.items())])
     verdict = await writer.ask("synthesise_judge", task=shown)
     if refusal := re.match(r"\W*(impossible|leaked)", verdict, re.I):
@@ -187,7 +188,7 @@ def _checker(functions: str, kept: dict[str, str]) -> str | None:
     """Without the calls by which a model tries its functions out, or does the task itself."""
     tree = parsed(functions)
     allowed = (*DEFINITIONS, ast.Import, ast.ImportFrom, ast.Assign)
-    body = [node for node in tree.body if isinstance(node, allowed)] if tree else []
+    body: list[ast.stmt] = [node for node in tree.body if isinstance(node, allowed)] if tree else []
     if not any(getattr(node, "name", "").startswith("check_") for node in body):
         return None
     lines = ast.unparse(ast.Module(body, [])).split("\n")

@@ -89,7 +89,7 @@ def attempt_at(tests, program):
     [
         (TESTS, "return {-14: 14}.get(n, n)", "takes `-14`"),
         (TESTS, "return 7 + 7 if len(str(n)) == 3 else n", "serves only"),
-        (TESTS[1:2], "return abs(n)", "every test"),
+        (TESTS[1:2], "return abs(n)", "no other test"),
         (TESTS, "return 0 if n == 0 else max(n, -n)", None),
     ],
 )

@@ -169,6 +169,7 @@ def test_the_program_is_the_last_definition_outside_the_thought():
     reply = f"<think>{wrong}</think>First:\n{wrong}Better:\n{block(ADD)}Try:\n{block('add(1)')}"
     ruling = rule(reply, test_list=ASSERTS)
     assert (ruling.verdict, ruling.answer) == ("correct", ADD)
+    assert rule(f"<think>{block(ADD)}", test_list=ASSERTS).verdict == "no_answer"
 
 
 def test_values_and_objects_behave_across_the_pipe():
@@ -220,11 +221,14 @@ def test_a_pytest_file_has_its_fixtures_and_imports_the_program_by_any_name():
 
 def test_plain_test_functions_and_unittest_classes_are_each_a_test():
     plain = "from solution import *\ndef test_a():\n    assert add(1, 1) == 2\n"
-    plain += "def test_b():\n    assert add(1, 2) == 4\n"
+    plain += "def test_b():\n    assert add(1, 2) == 3\n"
     case = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n"
     case += "        for n in (2, 3):\n            with self.subTest(n):\n"
     case += "                self.assertEqual(add(1, 1), n)\nunittest.main()"
-    assert rule(ADD, test=plain).score == 0.5
+    plain += "    n = 2\n    assert add(n, 2) == 5\n    assert add(0, 0)\n"
+    ruling = rule(ADD, test=plain)
+    assert ruling.score == 0.5
+    assert "def test_b():\n    n = 2\n    assert add(n, 2) == 5\n`add(2, 2)`" in ruling.feedback
     assert rule(ADD, test=case).verdict == "wrong"
 
 
