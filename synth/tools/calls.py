@@ -27,6 +27,7 @@ _QUERY = re.compile(
 # Qwen's coding models write this inside their tags.
 _FUNCTION = re.compile(r"\s*<function=(?P<name>[^>\n]+)>")
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_RUNS_CODE = re.compile("^py$|exec|run|interpret|jupyter|notebook|sandbox|repl$")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args")
 _CODE_KEYS = ("code", "script", "source", "command", "input")
 
@@ -46,6 +47,12 @@ class Call:
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+    @property
+    def is_python(self) -> bool:
+        """Harnesses give that tool many names. An airport has a `code` too."""
+        name = (self.name or "").lower()
+        return PYTHON in name or ("code" in self.arguments and bool(_RUNS_CODE.search(name)))
 
     @property
     def code(self) -> str:

@@ -1,12 +1,14 @@
 """CLEANER on a finished trace: its own retries take the places of its failed calls."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.corrections import Family
+from corrigo.storage.records.segments import Role
+from corrigo.synth.corrections import turns
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
@@ -24,9 +26,11 @@ from corrigo.synth.tools.rollback.splicing import (
 )
 from corrigo.synth.tools.rollback.state import Entangled
 from corrigo.synth.tools.sandbox.bubblewrap import obstacle
-from corrigo.synth.tools.toolbox import Used
+from corrigo.synth.tools.side_effects import possible_change
+from corrigo.synth.tools.toolbox import Used, used_in
 
 _MADE_UP_OUTPUT = re.compile(r"^(?:Observation:|```output)", re.MULTILINE)
+_OTHER_OUTPUT = Rejected("replay", "without the failed call, an output is not the same")
 _LABEL_ONLY = re.compile(r"\s*(?:Assistant:)?\s*")
 _STEPS_LEFT = re.compile(r"^You have \d+ steps left.*", re.MULTILINE | re.DOTALL)
 _CELL_NUMBER = re.compile(r"(?<=^Out\[)\d+(?=\]:)", re.MULTILINE)
@@ -39,20 +43,21 @@ async def purify(kit: Kit, case: Case, retry: int) -> Outcome:
     if case.attempt.verdict is not Verdict.CORRECT:
         return Rejected("answer", f"the attempt's verdict is `{case.attempt.verdict}`")
     original = exchanges_of(case.attempt.turns or ())
-    rolled = _rolled_back(original, case.problem.question)
+    rolled = _rolled_back(original, case)
     if isinstance(rolled, Rejected):
         return rolled
     trace, splices = rolled
     segments = segments_of(_renumbered(trace, original, min(splices)), splices)
-    fault = _what_remains(trace, min(splices), case.problem.question)
-    if fault := fault or await _replay(kit, case, trace):
+    fault = _what_remains(trace, min(splices), case.problem.question, talks=kit.kind.rewarded)
+    if fault := fault or await _replay(kit, case, trace, min(splices)):
         return replace(fault, segments=segments)
-    return Proposal(segments, evidence=evidence_of(splices))
+    return Proposal(segments, evidence=evidence_of(splices), keeps_outcome=True)
 
 
 def _rolled_back(
-    rest: list[Exchange], question: str
+    rest: list[Exchange], case: Case
 ) -> tuple[list[Exchange], dict[int, Splice]] | Rejected:
+    question = case.problem.question
     trace: list[Exchange] = []
     splices: dict[int, Splice] = {}
     while rest:
@@ -60,6 +65,8 @@ def _rolled_back(
             if splices and rest[0].calls and (words := admission(rest[0].reasoning, question)):
                 return Rejected("mention", f"after a call that ran, it says `{words}`")
             trace.append(without_mentions(rest[0], question) if splices else rest[0])
+            if _is_to_user(rest[0]) and trace[-1].said != rest[0].said:
+                return Rejected("mention", "the user answers words that may be about the error")
             rest = rest[1:]
             continue
         failed = list(takewhile(lambda e: e.failed or _is_blank(e), rest))
@@ -68,6 +75,8 @@ def _rolled_back(
             return Rejected("retries", f"{RETRIES} retries of a call all failed")
         if not later or not later[0].calls:
             return Rejected("retries", "a failed call is not followed by one that runs")
+        if fault := _needs_the_failure(case, trace, failed, later):
+            return fault
         if splices:
             failed[0] = without_mentions(failed[0], question)
         made = splice(trace, failed, later, question)
@@ -79,13 +88,54 @@ def _rolled_back(
     return (trace, splices) if splices else Rejected("retries", "no call failed")
 
 
+def _needs_the_failure(
+    case: Case, before: list[Exchange], failed: list[Exchange], later: list[Exchange]
+) -> Rejected | None:
+    """For tools other than Python. What a program leaves behind is found by `splice`."""
+    calls = [(call, text) for call, text in used_in(failed) if not call.is_python]
+    if not calls:
+        return None
+    # What Corrigo ran itself is run again, which shows any change.
+    for call, output in calls if case.attempt.source is not None else ():
+        if not is_failure(output):
+            return Rejected("state", f"`{call.name}` succeeded beside the call that failed")
+        if change := possible_change(call, output):
+            return Rejected("state", change)
+    silent = list(takewhile(lambda exchange: not _is_to_user(exchange), later))
+    names = {call.name for exchange in silent for call in exchange.calls}
+    if len(silent) < len(later) and not any(call.name in (None, *names) for call, _ in calls):
+        return Rejected("mention", "it turns to the user before the failed call is made good")
+    attempt = case.attempt
+    known = [attempt.system, attempt.prompt, attempt.tools, *(e.output for e in before)]
+    known += [exchange.said for exchange in (*before, *failed)]
+    told = _words(output for _, output in calls) - _words(known)
+    values = (value for call in later[0].calls for value in call.arguments.values())
+    if taken := sorted(told & _words(values)):
+        return Rejected("hint", f"the retry uses `{taken[0]}`, which only the error had said")
+    return None
+
+
+def _words(texts: Iterable[object]) -> set[str]:
+    return {word for text in texts if text for word in re.findall(r"\w{3,}", str(text).lower())}
+
+
+def _is_to_user(exchange: Exchange) -> bool:
+    return not exchange.calls and any(reply.role is Role.USER for reply in exchange.replies)
+
+
 def _is_blank(exchange: Exchange) -> bool:
     return bool(exchange.replies and _LABEL_ONLY.fullmatch(exchange.said))
 
 
-def _what_remains(trace: Sequence[Exchange], first: int, question: str) -> Rejected | None:
+def _what_remains(
+    trace: Sequence[Exchange], first: int, question: str, *, talks: bool
+) -> Rejected | None:
+    """Only an agent that `talks` with a user may need words that no tool returned."""
     for index, exchange in enumerate(trace):
-        if exchange.refused or (exchange.replies and not exchange.calls):
+        is_feedback = (
+            exchange.replies and not exchange.calls and not (talks and _is_to_user(exchange))
+        )
+        if exchange.refused or is_feedback:
             return Rejected("feedback", "it needed a reply that was not a call's output")
         if _MADE_UP_OUTPUT.search(without_calls(exchange.said)):
             return Rejected("format", "the model makes up a tool's output")
@@ -107,11 +157,14 @@ def _renumbered(trace: list[Exchange], original: list[Exchange], first: int) -> 
     return renumbered
 
 
-async def _replay(kit: Kit, case: Case, trace: Sequence[Exchange]) -> Rejected | None:
+async def _replay(kit: Kit, case: Case, trace: Sequence[Exchange], first: int) -> Rejected | None:
     """With `task.tools`, run the purified calls. An imported trace's are run only in a sandbox."""
     settings, imported = kit.task.tools, case.attempt.source is not None
     if settings is None or (imported and obstacle()):
         return None
+    if not imported and any(call.name != PYTHON for call, _ in used_in(trace)):
+        is_same = await turns.replays(kit, case, trace, first)
+        return None if is_same else _OTHER_OUTPUT
     toolbox = kit.toolbox(case.problem)
     used: list[Used] = []
     for exchange in trace:
@@ -121,6 +174,6 @@ async def _replay(kit: Kit, case: Case, trace: Sequence[Exchange]) -> Rejected |
                 return Rejected("replay", f"a call fails when run: {output.splitlines()[-1]}")
             # Another harness, with other libraries, prints the same value in another way.
             if not imported and output not in exchange.output:
-                return Rejected("replay", "without the failed call, an output is not the same")
+                return _OTHER_OUTPUT
             used.append((call, output))
     return None
