@@ -23,6 +23,7 @@ from corrigo.train.examples import Example, LeftOut, Run, Turn, joined, text_of
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
+Tools = Sequence[dict[str, Any]]
 _PLACEHOLDER = "CorrigoReplyPlaceholder"
 
 
@@ -42,7 +43,7 @@ class ChatLayout:
         tokenizer: "PreTrainedTokenizerBase",
         *,
         thinking: bool,
-        tools: Sequence[dict[str, Any]] = (),
+        tools: Tools = (),
     ) -> None:
         self.tokenizer = tokenizer
         self._thinking, self._tools, self._marks = thinking, tools, marks_of(tokenizer)
@@ -59,13 +60,16 @@ class ChatLayout:
         """Where the tokenizer would find a turn's start or end, outside the tags of a thought."""
         return [match.start() for match in self._control.finditer(text) if match[1]]
 
-    def render(self, messages: Sequence[Message], *, thinks: bool = False) -> str:
+    def render(
+        self, messages: Sequence[Message], *, thinks: bool = False, tools: Tools | None = None
+    ) -> str:
         """The conversation, up to where the assistant's next turn starts.
 
         A reply that `thinks` is asked for in thinking mode, whatever the task says.
         """
         thinking = self._thinking or thinks
-        return render_prompt(self.tokenizer, tuple(messages), thinking=thinking, tools=self._tools)
+        tools = self._tools if tools is None else tools
+        return render_prompt(self.tokenizer, tuple(messages), thinking=thinking, tools=tools)
 
     def lay(self, example: Example) -> Laid | LeftOut:
         """A turn's end is trained if the text before it is. An unfinished turn has no end."""
@@ -79,7 +83,7 @@ class ChatLayout:
                 history.append(Message(turn.role, turn.text))
                 continue
             if not runs:
-                before = self.render(history, thinks=thinks)
+                before = self.render(history, thinks=thinks, tools=example.tools)
                 lead, reply = _share_thought(before, turn, marks)
                 prompt = lead
             elif between := self._between_replies(history, thinks):

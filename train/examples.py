@@ -1,13 +1,15 @@
 """A training example, and the pieces that every trainer and format cuts it into."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, Self
 
 from corrigo.storage import spans
-from corrigo.storage.records.segments import Role
+from corrigo.storage.records.segments import Kind, Role
+from corrigo.synth.tools.calls import native_calls
 
 _SIDES = ("chosen", "rejected")
 
@@ -51,16 +53,19 @@ class Example:
     prompt: str
     turns: tuple[Turn, ...]
     finished: bool
+    tools: tuple[dict[str, Any], ...] | None = None
+    """None for those of the task."""
+    after: tuple[Turn, ...] = ()
+    """What a tool or a user said after the last reply. Nothing can be learnt from it."""
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
         """From a row of the `sft` view. Only the assistant's own text is ever trained."""
-        segments = (segment for segment in row["segments"] if segment["text"])
-        turns = tuple(
-            Turn(Role(role), joined(Run(s["text"], s["train"] and role == "assistant") for s in of))
-            for role, of in groupby(segments, key=itemgetter("role"))
-        )
-        return cls(row["system"], row["prompt"], turns, row["finished"])
+        turns = list(_turns(row["segments"]))
+        end = max((n for n, t in enumerate(turns, 1) if t.role is Role.ASSISTANT), default=0)
+        said, after = tuple(turns[:end]), tuple(turns[end:])
+        finished = bool(row["finished"] or after)
+        return cls(row["system"], row["prompt"], said, finished, own_tools(row), after)
 
     @classmethod
     def sides_of(cls, row: Mapping[str, Any]) -> list[Self]:
@@ -88,9 +93,33 @@ class Example:
         """What makes the example useless in any format."""
         if not any(run.train for turn in self.turns for run in turn.runs):
             return LeftOut("nothing is trained")
-        if self.turns[-1].role is not Role.ASSISTANT:
-            return LeftOut("the last turn is not the assistant's")
         return None
+
+
+def own_tools(row: Mapping[str, Any]) -> tuple[dict[str, Any], ...] | None:
+    """Those that a trace declares. One that writes its calls in words of its own needs none."""
+    if isinstance(declared := row.get("tools"), str):
+        return tuple(json.loads(declared))
+    is_trace = any(segment.get("kind") == Kind.TOOL_OUTPUT for segment in row["segments"])
+    return () if is_trace and not any(native_calls(s["text"]) for s in row["segments"]) else None
+
+
+def _turns(segments: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
+    filled = (segment for segment in segments if segment["text"])
+    groups = [(Role(role), list(of)) for role, of in groupby(filled, key=itemgetter("role"))]
+    for number, (role, group) in enumerate(groups, 1):
+        may_train = role is Role.ASSISTANT
+        runs = [
+            Run(s["text"], may_train and s["train"] and s.get("kind") != Kind.TOOL_OUTPUT)
+            for s in group
+        ]
+        if role is Role.TOOL:  # Each of several calls has a message of its own in reply.
+            yield from (Turn(role, (run,)) for run in runs)
+            continue
+        if number < len(groups) and runs[-1].text.strip():
+            # That line break only parts the turns where they are joined into one text.
+            runs[-1] = replace(runs[-1], text=runs[-1].text.removesuffix("\n"))
+        yield Turn(role, joined(runs))
 
 
 def text_of(runs: Iterable[Run]) -> str:

@@ -128,7 +128,12 @@ def test_tool_turns_take_each_format_s_own_shape(only):
     assert caller["content"] == "Add." and result["tool_call_id"] == call["id"]
     assert json.loads(call["function"]["arguments"]) == {"a": 3, "b": 4}
     (row,), _ = only("sharegpt", *turns)
-    assert [turn["from"] for turn in row["conversations"]] == ["human", "gpt", "observation", "gpt"]
+    assert [turn["from"] for turn in row["conversations"]] == [
+        "human",
+        "function_call",
+        "observation",
+        "gpt",
+    ]
 
 
 def test_a_prompt_leaves_the_bos_to_a_tokenizer_that_adds_it(apples, rows_of, tmp_path):

@@ -17,7 +17,7 @@ from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.stores.store import Store
 from corrigo.train.exports.conversion import Conversion, converting
 from corrigo.train.exports.destination import SIDE_FILE, destination
-from corrigo.train.exports.files import batches, write_split
+from corrigo.train.exports.files import batches, json_columns, write_split
 from corrigo.train.exports.formats import FORMATS
 from corrigo.train.exports.formats.format import Row, Written
 from corrigo.train.exports.options import SPLITS, Options
@@ -83,6 +83,8 @@ def dataset(store: Store, manifest: Manifest, format: str, **options: Any) -> "d
         raise conversion.nothing_to_export()
     for note in conversion.notes():
         logging.getLogger("corrigo").warning(note)
+    for name in json_columns(table.schema):  # `datasets` then gives objects, not their text.
+        table = table.set_column(table.column_names.index(name), name, table[name].cast(pa.json_()))
     return datasets.Dataset(table)
 
 

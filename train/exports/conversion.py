@@ -13,7 +13,7 @@ from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.stores.store import Store
 from corrigo.train.examples import LeftOut
 from corrigo.train.exports import formats
-from corrigo.train.exports.formats.format import Format, Kept, Row
+from corrigo.train.exports.formats.format import TOOLS, Format, Kept, Row
 from corrigo.train.exports.options import Options
 from corrigo.train.exports.source import Source, open_source
 from corrigo.train.exports.target import Target
@@ -26,6 +26,10 @@ class Conversion:
     def __init__(self, format: Format, source: Source, target: Target, options: Options) -> None:
         self.format, self.target = format, target
         self.schema: pa.Schema = format.schema or source.schema
+        declares = any(TOOLS.equals(field, check_metadata=True) for field in self.schema)
+        if declares and not (target.task.tools or source.has_own_tools()):
+            # verl would pass an empty cell on to the chat template.
+            self.schema = self.schema.remove(self.schema.get_field_index(TOOLS.name))
         self._source, self._options = source, options
         self._read: set[str] = set()
         self._longest = 0
@@ -144,7 +148,15 @@ def converting(
     format = formats.choose(name, options)
     rungs, judged = formats.has_rungs(format), formats.has_rungs(formats.FORMATS[name])
     judged = judged or (format.view == "rl" and not format.suffix)
-    with open_source(store, manifest, format.view, options, rungs=rungs, judged=judged) as source:
+    with open_source(
+        store,
+        manifest,
+        format.view,
+        options,
+        rungs=rungs,
+        judged=judged,
+        more_columns=format.more_columns,
+    ) as source:
         yield Conversion(format, source, Target(manifest, options.tokenizer), options)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 import orjson
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from corrigo.storage import folders
 from corrigo.storage.batches import runs
 from corrigo.storage.sql.results import write_csv
-from corrigo.train.exports.formats.format import Row, Written
+from corrigo.train.exports.formats.format import JSON_TEXT, Row, Written
 
 SUFFIXES = (".parquet", ".jsonl", ".csv")
 _BATCH_ROWS = 128
@@ -41,8 +41,15 @@ def write_split(
     return written
 
 
+def json_columns(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if field.metadata == JSON_TEXT]
+
+
 def batches(rows: Iterator[Row], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    free = json_columns(schema)
     while batch := list(islice(rows, _BATCH_ROWS)):
+        for row, name in product(batch, free):
+            row[name] = orjson.dumps(row[name]).decode() if name in row else None
         yield pa.RecordBatch.from_pylist(batch, schema)
 
 

@@ -42,6 +42,10 @@ class Source:
             self._with_room(lambda: connection.sql(count).fetchall())
         )
 
+    def has_own_tools(self) -> bool:
+        """Whether an imported trace declares any."""
+        return bool(self._connection.sql("SELECT count(tools) FROM attempts").fetchall()[0][0])
+
     def rows(self, split: str) -> Iterator[dict[str, Any]]:
         """In the order of a hash of the seed and the id, which shards and threads cannot change."""
         names = ", ".join(
@@ -81,14 +85,16 @@ def open_source(
     *,
     rungs: bool,
     judged: bool = False,
+    more_columns: str | None = None,
 ) -> Iterator[Source]:
     """With `rungs`, each row of `rl` comes once for each `rung` of its ladder that is asked for.
 
     Rows that are to be `judged` by a reward gain `problem_json`.
     """
     require_intact(store, manifest.shards())
+    named = f"{view} {options.where or ''} {more_columns or ''}"
     try:
-        with sql.connect(store, manifest.tables, f"{view} {options.where or ''}") as connection:
+        with sql.connect(store, manifest.tables, named) as connection:
             connection.execute(_SETTINGS)
             if options.render:
                 chosen = f"SELECT {sql.literal(options.render)} AS render"
@@ -103,6 +109,8 @@ def open_source(
                     rows = rows.project(f"*, {_RUNGS[options.rungs or 'start']} AS rung")
                 if judged:
                     rows = rows.project(f"*, {_PROBLEM} AS problem_json")
+                if more_columns:
+                    rows = rows.project(f"*, {more_columns}")
                 rows.create_view("chosen")
                 source = Source(connection, options.seed)
             except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:

@@ -1,5 +1,6 @@
 """The model that an export is for: its task, and its tokenizer if one is known."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from corrigo.synth.tasks.task import Task
 from corrigo.synth.tools.toolbox import declarations
 from corrigo.synth.verifier.verifier import open_kind
 from corrigo.train.chat_layout import ChatLayout
+from corrigo.train.examples import own_tools
 from corrigo.train.masks import Masker
 
 if TYPE_CHECKING:
@@ -27,11 +29,15 @@ class Target:
         self._named = tokenizer is not None
         self.name, self.revision = (tokenizer, None) if self._named else _policy(manifest)
 
-    @property
+    @cached_property
     def asking(self) -> dict[str, Any]:
         """What a `ChatLayout` takes besides the tokenizer."""
         tools = open_kind(self.task).offered() if self.task.tools else ()
         return {"thinking": self.task.thinking, "tools": declarations(tools, self.task.tools)}
+
+    def tools_of(self, row: Mapping[str, Any]) -> list[dict[str, Any]]:
+        own = own_tools(row)
+        return list(self.asking["tools"] if own is None else own)
 
     @cached_property
     def layout(self) -> ChatLayout:

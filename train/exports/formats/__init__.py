@@ -1,7 +1,7 @@
 """The formats, by name."""
 
 from corrigo.storage.errors import UserError, did_you_mean
-from corrigo.train.exports.formats import chats, harbor, hub, notes, problems, text, tokenized
+from corrigo.train.exports.formats import atif, chats, harbor, hub, notes, problems, text, tokenized
 from corrigo.train.exports.formats.format import Format
 from corrigo.train.exports.options import Options
 
@@ -15,6 +15,7 @@ FORMATS = {
     "verl-sft": chats.VERL_SFT,
     "sharegpt": chats.SHAREGPT,
     "openai": chats.OPENAI,
+    "atif": atif.ATIF,
     "hf": hub.hub_format("sft"),
     "harbor": harbor.HARBOR,
     "notes": notes.NOTES,

@@ -12,6 +12,9 @@ from corrigo.train.exports.target import Target
 
 Row = dict[str, Any]
 MESSAGES = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
+JSON_TEXT = {b"holds": b"json"}
+"""Marks a column of objects that have no fixed shape. Outside JSON Lines they become JSON text."""
+TOOLS = pa.field("tools", pa.string(), metadata=JSON_TEXT)
 ORIGIN = [("id", pa.string()), ("problem_id", pa.string()), ("method", pa.string())]
 """Columns that lead back to the corpus. Trainers pass over them."""
 
@@ -49,6 +52,8 @@ class Format:
     """A setting that the trainer needs and the data cannot carry. It may name `{thinking}`."""
     suffix: str = ".parquet"
     """With none, a split is a folder, and holds a folder of `files` for each row's `name`."""
+    more_columns: str | None = None
+    """SQL for what its rows need beside the view's columns."""
     companions: Callable[[Manifest, Sequence[Written]], Mapping[str, str | bytes]] = lambda *_: {}
     """Other files that the trainer needs, by name."""
 

@@ -57,7 +57,7 @@ class CorrigoDataset(MultiTurnSFTDataset):
     """Lays each row out whole, with its masks. Padding and truncation stay verl's."""
 
     def _read_files_and_process(self):
-        self.messages_key = "segments"
+        self.messages_key, self.tools_key = "segments", None  # `tools` is JSON text.
         super()._read_files_and_process()
         self._masker = Masker(ChatLayout(self.tokenizer, **_LAYOUT))
         # Only a conversation of several turns can be more than a template can show.
