@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Segment
 from corrigo.synth.tasks.trace import Exchange, cut
-from corrigo.synth.tools.calls import PYTHON, Call
+from corrigo.synth.tools.calls import Call
 from corrigo.synth.tools.rollback.mentions import scrubbed, scrubbed_code
 from corrigo.synth.tools.rollback.state import Entangled, carried
 
@@ -48,7 +48,7 @@ def splice(
 ) -> Splice | Entangled:
     """What the model is to have said in place of `failed` and the retry, which is `later[0]`."""
     original, retry = failed[0], later[0]
-    is_python = any(map(_is_python, retry.calls))
+    is_python = any(call.is_python for call in retry.calls)
     statements = carried(before, failed, later) if is_python else []
     if isinstance(statements, Entangled):
         return statements
@@ -56,7 +56,7 @@ def splice(
     programs = []
     for text in dict.fromkeys(call.text for call in retry.calls):
         call, *more = (call for call in retry.calls if call.text == text)
-        if not _is_python(call):
+        if not call.is_python:
             programs.append(_arguments(call))
             calls.append(text)
             continue
@@ -83,7 +83,7 @@ def without_mentions(exchange: Exchange, question: str) -> Exchange:
     for call in exchange.calls:
         if call.start >= end:
             said += scrubbed(exchange.said[end : call.start], question)
-            code = scrubbed_code(call.code, question) if _is_python(call) else call.code
+            code = scrubbed_code(call.code, question) if call.is_python else call.code
             said += call.with_code(code)
             end = call.end
     return replace(exchange, said=said + scrubbed(exchange.said[end:], question))
@@ -114,11 +114,6 @@ def evidence_of(splices: dict[int, Splice]) -> dict[str, object]:
         "removed_calls": sum(splice.failures for splice in made),
         "carried_statements": sum(splice.carried for splice in made),
     }
-
-
-def _is_python(call: Call) -> bool:
-    """Harnesses give that tool many names. Any other's arguments stay as they were written."""
-    return PYTHON in (call.name or "") or "code" in call.arguments
 
 
 def _arguments(call: Call) -> str:
