@@ -14,14 +14,13 @@ from typing import Any
 import httpx
 
 from benchmarks.harness import arguments, print_table
-from benchmarks.serving import Replay, build_command, gsm8k, prefect_up, query
+from benchmarks.serving import Replay, build_command, checksums, gsm8k, prefect_up, query
 from tests.support.server import CUT_OFF, Raw, ScriptedServer, error
 
 FAULTS = (error(429, retry_after=1), error(500), CUT_OFF, Raw('{"choices": [{"mess'), Raw({}))
 # No embedding model: it is not behind the server, and each build would load it.
 STAGES: dict[str, Any] = {"screen": {"semantic": None}, "diagnose": {}, "correct": {}, "select": {}}
 KILLED_IN = ("ingest", "screen", "generate", "diagnose", "correct", "select", "commit")
-TABLES = ("problems", "attempts", "diagnoses", "corrections", "decisions", "failures")
 _TOKENS = "SELECT sum(prompt_tokens + completion_tokens) FROM usage"
 
 
@@ -52,8 +51,7 @@ class Trial:
         return int(self._server.totals.completions - self._calls)
 
     def rows(self) -> list[Any]:
-        checksums = (f"SELECT count(*), sum(hash(t)) FROM {table} AS t" for table in TABLES)
-        return [query(self.folder, checksum) for checksum in checksums]
+        return checksums(self.folder)
 
     def unaccounted_tokens(self) -> int:
         return self._server_tokens() - self._tokens - int(query(self.folder, _TOKENS)[0][0])

@@ -17,6 +17,7 @@ from benchmarks.harness import CORRIGO
 from corrigo.synth.engines.server.health_check import fetch
 
 _SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
+_TABLES = ("problems", "attempts", "diagnoses", "corrections", "variants", "decisions", "failures")
 MODELS = [{"id": "replay"}]
 
 
@@ -90,11 +91,13 @@ def _answers(url: str) -> bool:
     return False
 
 
-def build_command(folder: Path, problems: Path, url: str, **sections: object) -> list[str]:
-    """A build of four samples a problem with 256 slots, into `folder / "corpus"`."""
+def build_command(
+    folder: Path, problems: Path, url: str, slots: int = 256, **sections: object
+) -> list[str]:
+    """A build of four samples a problem, into `folder / "corpus"`."""
     recipe = {
         "problems": str(problems),
-        "policy": {"engine": "openai", "model": "replay", "base_url": url, "concurrency": 256},
+        "policy": {"engine": "openai", "model": "replay", "base_url": url, "concurrency": slots},
         "generate": {"samples": 4},
         **sections,
     }
@@ -111,3 +114,8 @@ def query(folder: Path, sql: str) -> list[tuple[Any, ...]]:
     store = open_store(folder / "corpus")
     with storage_sql.connect(store, versions.resolve(store, "latest").tables, sql) as database:
         return database.sql(sql).fetchall()
+
+
+def checksums(folder: Path) -> list[Any]:
+    """Equal for two builds that made the same rows."""
+    return [query(folder, f"SELECT count(*), sum(hash(t)) FROM {name} AS t") for name in _TABLES]
