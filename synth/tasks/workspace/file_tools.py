@@ -3,6 +3,7 @@
 import errno
 import os
 from dataclasses import replace
+from difflib import get_close_matches
 
 from corrigo.storage import folders
 from corrigo.storage.folders import File, Files, as_files, resolve
@@ -35,8 +36,8 @@ def write_file(files: Files, root: str, path: str, content: str) -> Result:
     return f"{'Replaced' if place in files else 'Created'} {path}.", after
 
 
-def edit_file(files: Files, root: str, path: str, old: str, new: str) -> Result:
-    text = _text(files, root, path)
+def edit_file(files: Files, root: str, path: str, old_text: str, new_text: str) -> Result:
+    text, old, new = _text(files, root, path), old_text, new_text
     if "\r\n" in text:  # The model is never shown a carriage return.
         old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
     if not old or not (count := text.count(old)):
@@ -52,7 +53,8 @@ def _entry(name: str, file: File) -> str:
 
 def _existing(files: Files, root: str, path: str) -> str:
     if (place := resolve(files, path, root)) and place not in files:
-        raise _error(errno.ENOENT, path)
+        near = get_close_matches(place, files, n=1)
+        raise _error(errno.ENOENT, f"{path}. Did you mean {near[0]}?" if near else path)
     return place
 
 

@@ -13,13 +13,15 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.kind import IN_PART, Ruling, TaskKind
-from corrigo.synth.tasks.trace import Episode, exchanges_of, is_failure
+from corrigo.synth.tasks.trace import Episode, exchanges_of
 from corrigo.synth.tasks.workspace import locate
 from corrigo.synth.tasks.workspace.checker import Marks
+from corrigo.synth.tasks.workspace.gates import FLAGS, GATES
 from corrigo.synth.tasks.workspace.proof import prove
 from corrigo.synth.tasks.workspace.record import task_of
 from corrigo.synth.tasks.workspace.rubric import WEIGHT, rubric_mark
 from corrigo.synth.tasks.workspace.tools import TOOLS, Workspaces, WorkspaceTool
+from corrigo.synth.tools.failures import is_failure
 from corrigo.synth.tools.sandbox.shell import off_loop, require_shell
 from corrigo.synth.tools.toolbox import Tool, used_in
 
@@ -34,7 +36,7 @@ async def _meets_rubric(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 class Workspace(TaskKind):
     version = "workspace-1"
-    instruction = "Do this with the tools. Paths are relative to the workspace."
+    instruction = "The files are in the current folder. Use the tools to do the work."
     spec = ("checker",)
     optional = ("files", "solution", "workdir", "rubric")
     needs_gold = False
@@ -42,8 +44,8 @@ class Workspace(TaskKind):
     partial_credit = True
     error_types = locate.ERROR_TYPES
     locators = (locate.LOCATOR,)
-    gates = {"rubric": _meets_rubric}
-    flags = {}
+    gates = GATES | {"rubric": _meets_rubric}
+    flags = FLAGS
 
     @cached_property
     def workspaces(self) -> Workspaces:

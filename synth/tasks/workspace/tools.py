@@ -22,6 +22,7 @@ from corrigo.synth.tasks.workspace import file_tools
 from corrigo.synth.tasks.workspace.checker import Marks, check, solve
 from corrigo.synth.tasks.workspace.record import WorkspaceTask, task_of
 from corrigo.synth.tools.calls import Call
+from corrigo.synth.tools.failures import SUCCEEDED, is_failure
 from corrigo.synth.tools.sandbox.shell import off_loop, run_shell
 from corrigo.synth.tools.settings import ToolSettings
 from corrigo.synth.tools.toolbox import Used, shown
@@ -29,11 +30,11 @@ from corrigo.synth.tools.toolbox import Used, shown
 SHELL = "shell"
 # Each tool's description, and its arguments. Small models pay for every token of these.
 TOOLS = {
-    SHELL: ("Run a bash command in the workspace.", ("command",)),
-    "list_files": ("List the files.", ()),
-    "read_file": ("Read a file.", ("path",)),
-    "write_file": ("Create a file, or replace all of it.", ("path", "content")),
-    "edit_file": ("Replace the old text in a file with the new.", ("path", "old", "new")),
+    SHELL: ("Run a bash command, such as mv, cp, grep, sed or python3.", ("command",)),
+    "list_files": ("List the files of the current folder.", ()),
+    "read_file": ("Read a text file.", ("path",)),
+    "write_file": ("Create a file with the given content.", ("path", "content")),
+    "edit_file": ("Replace a piece of text in a file.", ("path", "old_text", "new_text")),
 }
 _REMEMBERED = 1024
 
@@ -59,6 +60,9 @@ class Workspaces:
         for call, recorded in calls:
             was_run = call.name in TOOLS and not recorded.startswith(NO_CALLS_LEFT)
             effect = self.apply(task, files, call) if was_run else Effect("", files, failed=True)
+            # A log that is read may itself be full of errors.
+            if not effect.failed and is_failure(effect.output):
+                effect = effect._replace(output=f"{effect.output.rstrip()}\n{SUCCEEDED}")
             files = effect.files
             yield effect
 
@@ -121,9 +125,8 @@ class Workspaces:
             }
 
         done = self.once((SHELL, command, root, _digest(files)), run)
-        return Effect(
-            done["output"] or "Done, with no output.", _changed(files, done), done["failed"]
-        )
+        after = _changed(files, done)
+        return Effect(done["output"] or _receipt(files, after), after, done["failed"])
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,17 @@ def _arguments(call: Call) -> dict[str, str]:
     if given.keys() != set(names) or not all(isinstance(given[name], str) for name in names):
         raise TypeError(f"{call.name} takes these arguments, as strings: {', '.join(names)}.")
     return given
+
+
+def _receipt(before: Files, after: Files) -> str:
+    """For a command that prints nothing. Told nothing, a small model runs it again."""
+    names = {
+        "Created": [name for name in after if name not in before],
+        "Changed": [name for name in after if before.get(name, after[name]) != after[name]],
+        "Removed": [name for name in before if name not in after],
+    }
+    said = [f"{verb} {', '.join(some)}." for verb, some in names.items() if some]
+    return " ".join(said) or "The command printed nothing, and changed no file."
 
 
 def _changes(before: Files, after: Files) -> dict[str, Any]:

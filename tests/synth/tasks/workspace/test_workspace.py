@@ -11,7 +11,8 @@ from corrigo.storage.records.segments import Role
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.tasks.episode import run_episode
 from corrigo.synth.tasks.task import Task, VerifySettings
-from corrigo.synth.tasks.trace import Episode, Exchange, as_turns, is_failure, reply
+from corrigo.synth.tasks.trace import Episode, Exchange, as_turns, reply
+from corrigo.synth.tools.failures import is_failure
 from corrigo.synth.verifier import Verifier
 from tests.support.scripted import make_kit
 from tests.support.tooling import needs_sandbox
@@ -47,7 +48,7 @@ async def act(*calls, folder=None, journal=None):
 async def test_the_tools_share_one_folder():
     outputs, ruling, _ = await act(
         call("write_file", path="/workspace/a/b.txt", content="forty\r\ntwo\r\n"),
-        call("edit_file", path="./a/b.txt", old="forty\ntwo", new="42"),
+        call("edit_file", path="./a/b.txt", old_text="forty\ntwo", new_text="42"),
         shell("mkdir c; ln -s a/b.txt out.txt; wc -c <out.txt"),
         call("list_files"),
         call("read_file", path="c/../out.txt"),
@@ -67,8 +68,8 @@ async def test_the_tools_share_one_folder():
         (call("write_file", path="in.txt/a", content=""), "runs through a file"),
         (call("write_file", path="a\0", content=""), "ValueError"),
         (call("write_file", path="out.txt", content=42), "as strings: path, content"),
-        (call("edit_file", path="in.txt", old="7", new=""), "is not in in.txt"),
-        (call("edit_file", path="in.txt", old="\n", new=""), "2 times"),
+        (call("edit_file", path="in.txt", old_text="7", new_text=""), "is not in in.txt"),
+        (call("edit_file", path="in.txt", old_text="\n", new_text=""), "2 times"),
         (call("list_files", path="no"), "FileNotFoundError"),
         (call("shell", cmd="ls"), "as strings: command"),
         (shell("ls no"), "Exit status 2."),
@@ -78,6 +79,12 @@ async def test_the_tools_share_one_folder():
 async def test_a_call_that_fails_says_why(made, error):
     (output,), ruling, _ = await act(made)
     assert error in output and is_failure(output) and (ruling.verdict, ruling.score) == ("wrong", 0)
+
+
+async def test_a_log_full_of_errors_is_no_failed_call():
+    folder = clawgym({"input_files/a.log": "ValueError: no such lamp\n"})
+    (output,), ruling, _ = await act(call("read_file", path="a.log"), folder=folder)
+    assert "no such lamp" in output and not is_failure(output) and ruling.verdict == "wrong"
 
 
 async def test_part_of_the_marks_is_right_only_if_the_recipe_says_so():
