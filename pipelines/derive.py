@@ -112,7 +112,9 @@ async def work_through(
     async def take_turns(kit: Kit) -> None:
         for subject in subjects:
             state.problems[key := subject["subject_id"]] = subject["problem_id"]
-            begun = build.started and build.started.pop(work_key(derivation, subject), None)
+            begun = (
+                build.started.pop(work_key(derivation, subject), None) if build.started else None
+            )
             async with starting:
                 await asyncio.sleep(0)
             state.writer.add(await (begun or records_for(build, derivation, kit, subject)))
