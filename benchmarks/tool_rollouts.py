@@ -52,7 +52,7 @@ def main() -> None:
             for row in rows[options.skip :][: options.count]:
                 question, answer = f"{row['Body']} {row['Question']}", f"{row['Answer']:g}"
                 print(json.dumps({"question": question, "answer": answer}), file=file)
-        local = {"engine": "transformers", "cache_gb": 1}
+        local = {"engine": "transformers", "cache_gb": 0.7}
         recipe = {
             "problems": str(problems),
             "policy": local | {"model": options.model},

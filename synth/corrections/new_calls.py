@@ -96,7 +96,8 @@ def _functions(kit: Kit, case: Case) -> list[dict[str, Any]]:
 
 
 def _schema(functions: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    closed, calls, definitions = {"type": "object", "additionalProperties": False}, [], {}
+    closed, calls = {"type": "object", "additionalProperties": False}, []
+    definitions: dict[str, Any] = {}
     for function in functions:
         arguments = closed | function.get("parameters", {})
         definitions |= arguments.pop("$defs", {})  # References to them start from the top.

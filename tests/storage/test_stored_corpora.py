@@ -51,6 +51,7 @@ def test_every_row_of_every_version_is_read(stored):
 )
 def test_a_version_of_format_1_keeps_the_rows_that_its_own_release_gave(view, released):
     rows = corrigo.open(CORPORA / "format-1", at="v2").sql(f"FROM {view} ORDER BY ALL").to_dicts()
+    assert not any(row.pop(added, None) for row in rows for added in ("history", "tools"))
     assert hashlib.sha256(json.dumps(rows).encode()).hexdigest().startswith(released)
 
 
