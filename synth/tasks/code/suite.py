@@ -134,9 +134,9 @@ def _pairs(fields: dict[str, Any]) -> Iterator[Pair]:
 
 def _of_code(tree: ast.Module, question: str, entry: str) -> Suite:
     stub = parsed(question) or parsed(f"{question}\n    pass")
-    unwritten = [n for n in stub.body if _is_unwritten(n)] if stub else []
-    written = [n for n in stub.body if n not in unwritten] if stub and unwritten else []
-    prelude = ast.Module([n for n in written if getattr(n, "name", None) != entry], [])
+    given = stub.body if stub else []
+    unwritten = [n for n in given if _is_unwritten(n) or getattr(n, "name", None) == entry]
+    prelude = ast.Module([n for n in given if unwritten and n not in unwritten], [])
     body = [n for n in tree.body if not _is_main_block(n)]
     body = _without_check(body, entry or getattr(unwritten and unwritten[-1], "name", ""))
     tree = ast.Module(body, [])
@@ -227,7 +227,7 @@ def _free_names(tree: ast.Module, known: set[str], entry: str) -> tuple[tuple[st
     called = [c.func.id for c in _calls(tree) if isinstance(c.func, ast.Name) and c.func.id in used]
     libraries = sorted({*used} & sys.stdlib_module_names - {*called, entry})
     free = [n for n in used if n == entry or not (n in libraries or hasattr(builtins, n))]
-    if not free and not any(isinstance(n, ast.Import | ast.ImportFrom) for n in nodes):
+    if not free and not _program_imports(tree, has_names=False)[0]:
         free = called[-1:]
     return tuple(dict.fromkeys(free)), libraries
 
@@ -246,7 +246,7 @@ def _program_imports(tree: ast.Module, *, has_names: bool) -> tuple[tuple[str, .
                 if getattr(a.value, "id", 0) == (alias.asname or alias.name)
             )
             taken.setdefault(alias.name, []).extend(used)
-    absent = [name for name in taken if name == "solution" or not is_installed(name)]
+    absent = [name for name in taken if name == "solution" or not _is_installed(name)]
     own = [name for name in absent if name == "solution" or "*" in taken[name]]
     own = own or ([] if has_names else [name for name in absent if name != "pytest"][-1:])
     if lacking := [name for name in absent if name not in own]:
@@ -255,7 +255,7 @@ def _program_imports(tree: ast.Module, *, has_names: bool) -> tuple[tuple[str, .
 
 
 @lru_cache(maxsize=512)
-def is_installed(module: str) -> bool:
+def _is_installed(module: str) -> bool:
     top = module.partition(".")[0]
     return top in sys.stdlib_module_names or bool(top and PathFinder.find_spec(top, packages()))
 
@@ -277,7 +277,7 @@ def _needs_pytest(tree: ast.Module) -> bool:
 
 
 def _under_pytest(suite: Suite, tree: ast.Module) -> Suite:
-    if not is_installed("pytest"):
+    if not _is_installed("pytest"):
         raise BadTests("its tests need pytest. Run `pip install pytest`")
     scopes = [("", tree.body)]
     scopes += [(f"{n.name}::", n.body) for n in tree.body if isinstance(n, ast.ClassDef)]

@@ -23,7 +23,7 @@ WRONG, RIGHT = "def size(n):\n    return n", "def size(n):\n    return abs(n)"
 MBPP = {"task_id": 1, "text": "Find how far n is from zero.", "code": RIGHT, "test_list": TESTS}
 HUMANEVAL = {
     "task_id": "HumanEval/0",
-    "prompt": 'def twice(n):\n    """Double n."""\n',
+    "prompt": 'def twice(n):\n    import math\n    """Double n."""\n',
     "canonical_solution": "    m = n\n    return m + n\n",
     "test": "def check(candidate):\n    assert candidate(2) == 4\n",
     "entry_point": "twice",

@@ -207,7 +207,7 @@ except json.JSONDecodeError as error:
 """
     ruling = rule(block(program), test=test)
     assert (ruling.feedback, ruling.verdict) == (None, "correct")
-    assert rule(block(program), test="assert sum(1, 2) == 3").verdict == "correct"
+    assert rule(block(program), test="import re\nassert sum(1, 2) == 3").verdict == "correct"
 
 
 def test_a_pytest_file_has_its_fixtures_and_imports_the_program_by_any_name():
