@@ -62,7 +62,7 @@ class Result:
 
 
 def limits_of(verify: VerifySettings) -> ToolSettings:
-    return ToolSettings(seconds=verify.seconds, memory_mb=verify.memory_mb)
+    return ToolSettings().model_copy(update=verify.model_dump(include={"seconds", "memory_mb"}))
 
 
 def run_tests(program: str, suite: Suite, limits: ToolSettings, journal: Journal | None) -> Result:

@@ -48,6 +48,15 @@ def test_the_usual_layouts_need_no_mapping(builder):
     assert verdicts == ["correct", "wrong", "wrong"]
 
 
+def test_a_reference_that_was_over_its_limit_is_tried_again_under_a_larger_one(builder):
+    hungry = MBPP | {"text": "Measure n.", "code": f"room = bytes(300 << 20)\n{RIGHT}"}
+    recipe = {"problems": builder.write("p.jsonl", [MBPP, hungry]), **CODE}
+    builder.build({**recipe, "verify": {"memory_mb": 200}})
+    assert "MemoryError" in builder.value("SELECT reason FROM set_aside")
+    builder.build(recipe)
+    assert builder.value("SELECT count(*) FROM problems") == 2
+
+
 def test_a_file_with_no_tests_says_which_columns_would_do(builder):
     with pytest.raises(UserError, match="test_list"):
         builder.build({"problems": builder.write("p.jsonl", [{"question": "Sort it."}]), **CODE})
