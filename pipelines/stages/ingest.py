@@ -27,6 +27,7 @@ from corrigo.pipelines.stale.sections import clear_missing_sections
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import Input, Shards
 from corrigo.storage.ids import digest
+from corrigo.synth.tasks.kind import TaskKind
 
 # Raise this when the same bytes would be read differently, so that corpora read them again.
 _READING = 4
@@ -168,6 +169,9 @@ class _Reading:
 
     def _bases(self, inputs: list[NamedInput], of_problems: list[str]) -> Iterator[str]:
         recipe, task, basis = self._build.recipe, self._build.recipe.task, None
+        verifier = self._build.verifier
+        # What a proof has set aside may pass under other limits.
+        proof = [verifier.name] * (type(verifier.kind).prove is not TaskKind.prove)
         for named in inputs:
             basis = digest(
                 _READING,
@@ -181,5 +185,6 @@ class _Reading:
                 and [revision_in(named.name), [r.sha256 for r in self._requests]],
                 recipe.limit and [recipe.limit, basis],
                 *recipe.task.kind_basis(),
+                *proof,
             )
             yield basis

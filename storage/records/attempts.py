@@ -57,7 +57,7 @@ class Attempt:
     verifier: Annotated[str | None, "The verifier in force, with its version"] = None
     ruled_by: Annotated[
         str | None,
-        "What settled the verdict: exact, symbolic, reward, checker, in_part (a checker, "
+        "What settled the verdict: exact, symbolic, reward, tests, checker, in_part (a checker, "
         "without its rubric), custom, teacher or override",
     ] = None
     finish_reason: Annotated[str | None, "Why generation ended: stop or length"] = None

@@ -137,9 +137,11 @@ class VerifySettings(Settings):
     """Which answers count, limits on symbolic comparison, and who rules when it fails."""
 
     seconds: float = Field(5.0, gt=0)
-    """How long one symbolic comparison may compute before it is stopped as `undecided`."""
+    """How long one symbolic comparison may compute before it is stopped as `undecided`. For
+    `code`, the limit on all of a program's tests together, past which it is `wrong`."""
     memory_mb: int = Field(1024, ge=64)
-    """How much memory one symbolic comparison may take before it is stopped as `undecided`."""
+    """How much memory one symbolic comparison may take before it is stopped as `undecided`. For
+    `code`, the limit on a program."""
     workers: int | None = Field(None, ge=1)
     """The most worker processes. They start only when needed. By default one a core, up to 8."""
     teacher: bool = False
