@@ -33,7 +33,8 @@ labelled AS (
     UNION ALL
     SELECT id, problem_id, attempt_id, system, prompt, steps, [true FOR step IN steps], NULL
     FROM corrections
-    WHERE NOT list_contains([s.kind FOR s IN segments], 'tool_output') OR (evidence ->> 'turn') IS NOT NULL
+    WHERE NOT list_contains([s.kind FOR s IN segments], 'tool_output')
+       OR (evidence ->> 'turn') IS NOT NULL AND attempt_id IN (SELECT id FROM attempts WHERE source IS NULL)
 )
 SELECT
     id, problem_id, system, prompt, steps, labels,
