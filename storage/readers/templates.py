@@ -54,7 +54,7 @@ _ADDED_TURN = re.compile(
     r"(?:<\|im_end\|>)?\n?(?:<\|im_start\|>)?(?:user|tool)\n"
     r"(<tool_response>(?:(?!(?:user|tool)\n<tool_response>).)*?</tool_response>)"
     r"(?:<\|im_end\|>)?(?:\n(?:<\|im_start\|>)?assistant(?:\n|\Z)|\s*\Z)"
-    r"|(?:<\|im_end\|>\n?<\|im_start\|>|\n|(?<=[.?!>}]))user\n((?:(?!\nuser\n).)*?)"
+    r"|(?:<\|im_end\|>\n?<\|im_start\|>|\n|(?<=[.?!>}]))user\n((?:(?![\n.?!>}]user\n).)*?)"
     r"(?:<\|im_end\|>)?\n(?:<\|im_start\|>)?assistant\n",
     re.DOTALL,
 )

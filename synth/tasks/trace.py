@@ -22,6 +22,12 @@ _REFUSAL = re.compile(
     re.I,
 )
 _OUTPUT_TAGS = "interpreter|llm-code-output|tool_response|output|result|information|documents"
+_OUTPUT_SIGNS = (
+    "```output",
+    "<|begin_",
+    "My previous action",
+    *(f"<{tag}>" for tag in _OUTPUT_TAGS.split("|")),
+)
 # Search-R1 cuts long results, closing tag and all, and answers a turn with no call in fixed words.
 _INLINE_OUTPUT = re.compile(
     rf"""(?:```|</[\w-]+>|<\|end_\w+\|>)\s*?\n?(?P<output>[ \t]*(?:
@@ -122,7 +128,10 @@ def split_inline(text: str) -> list[Exchange]:
 
 def _tagged_outputs(text: str) -> Iterator[tuple[int, int]]:
     start = 0
-    for match in _INLINE_OUTPUT.finditer(text):
+    # Most replies have none, and these plain words are far quicker to look for.
+    for match in (
+        _INLINE_OUTPUT.finditer(text) if any(map(text.__contains__, _OUTPUT_SIGNS)) else ()
+    ):
         begin = match.start(match.lastgroup or 0)
         said = text[start:begin]
         calls = calls_in(said)

@@ -27,7 +27,7 @@ _OBSERVES = re.compile(rf"^{_OBSERVATION}", re.MULTILINE)
 # A page that was retrieved may have such lines too. The model's are those that lead to its action.
 _RESUMES = (
     re.compile(
-        rf"^(?:Thought{_NUMBER}|{spans.OPENS})(?:(?!^Thought{_NUMBER}).)*?"
+        rf"^(?:Thought{_NUMBER}|{spans.OPENS})(?:(?!^Thought{_NUMBER}|^(?:{spans.OPENS})).)*?"
         rf"^(?:Action{_NUMBER}|Final Answer:)",
         re.MULTILINE | re.DOTALL,
     ),
@@ -42,7 +42,7 @@ _STATED_REWARD = re.compile(
 
 def observations(text: str) -> Iterator[tuple[int, int]]:
     """Where each observation in a log starts and ends."""
-    end = 0
+    end = 0 if "Action" in text else len(text)
     while (action := _ANY_ACTION.search(text, end)) and (
         observation := _OBSERVES.search(text, action.end())
     ):

@@ -145,7 +145,12 @@ class Conversion:
 def converting(
     store: Store, manifest: Manifest, name: str, options: Options
 ) -> Iterator[Conversion]:
-    format = formats.choose(name, options)
+    format, target = formats.choose(name, options), Target(manifest, options.tokenizer)
+    if formats.has_rungs(formats.FORMATS[name]) and target.task.kind == "recorded":
+        raise UserError(
+            f"`{name}` needs a judge for new attempts, and recorded rewards give none. "
+            "Export a format for fine-tuning, or `hf --view rl` for the prompts alone."
+        )
     rungs, judged = formats.has_rungs(format), formats.has_rungs(formats.FORMATS[name])
     judged = judged or (format.view == "rl" and not format.suffix)
     with open_source(
@@ -157,7 +162,7 @@ def converting(
         judged=judged,
         more_columns=format.more_columns,
     ) as source:
-        yield Conversion(format, source, Target(manifest, options.tokenizer), options)
+        yield Conversion(format, source, target, options)
 
 
 def _group(row: Row, mix: Mapping[str, float]) -> str | None:

@@ -19,7 +19,7 @@ from corrigo.storage.readers.rows import Fields, Row
 from corrigo.storage.readers.templates import is_whole_chat, read_tool_turns, without_header
 from corrigo.storage.records.segments import Origin, Segment
 from corrigo.storage.spans import without_end_tokens
-from corrigo.synth.tasks.trace import Exchange
+from corrigo.synth.tasks.trace import Exchange, split_inline
 
 _TEXT_KEYS = ("response", "text", "content", "solution", "completion", "output", "message")
 _OTHER_KEYS = {"thinking": "reasoning_content", "finish_reason": "done_reason"}
@@ -135,7 +135,7 @@ def _reply(value: Any, *, asks: bool = False) -> Reply | None:
         elif turns := read_tool_turns(bare):
             reply = _of_chat([ChatMessage(turn.role, turn.text) for turn in turns])
         else:
-            reply = _of_messages([ChatMessage("assistant", bare)])
+            reply = _of_text(bare)
         return reply and reply._replace(given=text, thoughtless=None)
     if (chat := as_chat([value] if isinstance(value, dict) else value)) is not None:
         return _of_chat(chat, asks=asks)
@@ -161,6 +161,11 @@ def _of_chat(chat: list[ChatMessage], *, asks: bool = False) -> Reply | None:
         given=as_given(chat[start:]),
         thoughtless=as_given([replace(m, thinking="") for m in chat[start:]]),
     )
+
+
+def _of_text(text: str) -> Reply:
+    is_trace = split_inline(text)[0].replies or "Action" in text
+    return _of_messages([ChatMessage("assistant", text)]) if is_trace else Reply(text)
 
 
 def _of_messages(messages: list[ChatMessage]) -> Reply:
@@ -275,7 +280,7 @@ def _without_echo(reply: Reply, prompt: str, column: Column | None) -> Reply:
     is_question = not prompt.rstrip().endswith(":") and as_chat(prompt) is None
     if is_question and "generated_text" not in (column or ()):
         return reply
-    rest = _of_messages([ChatMessage("assistant", reply.text.removeprefix(prompt).lstrip())])
+    rest = _of_text(reply.text.removeprefix(prompt).lstrip())
     return reply._replace(text=rest.text, turns=rest.turns)
 
 
