@@ -13,6 +13,7 @@ from corrigo.commands.build import build
 from corrigo.commands.compare import compare
 from corrigo.commands.evaluate import evaluate
 from corrigo.commands.export import export
+from corrigo.commands.gpu_check import gpu_check
 from corrigo.commands.history import diff, log, tag
 from corrigo.commands.init import init
 from corrigo.commands.loop import loop
@@ -41,6 +42,7 @@ for command in (
     train,
     loop,
     compare,
+    gpu_check,
     log,
     diff,
     tag,

@@ -14,6 +14,7 @@ from corrigo.storage.stores.store import Store
 from corrigo.train.examples import LeftOut
 from corrigo.train.exports import formats
 from corrigo.train.exports.formats.format import TOOLS, Format, Kept, Row
+from corrigo.train.exports.formats.problems import for_agents
 from corrigo.train.exports.options import Options
 from corrigo.train.exports.source import Source, open_source
 from corrigo.train.exports.target import Target
@@ -162,6 +163,12 @@ def converting(
         judged=judged,
         more_columns=format.more_columns,
     ) as source:
+<<<<<<< Updated upstream
+=======
+        target = Target(manifest, options.tokenizer)
+        if name == "verl-rl" and target.task.tools:
+            format = for_agents(format, target)
+>>>>>>> Stashed changes
         yield Conversion(format, source, target, options)
 
 
