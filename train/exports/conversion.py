@@ -163,12 +163,8 @@ def converting(
         judged=judged,
         more_columns=format.more_columns,
     ) as source:
-<<<<<<< Updated upstream
-=======
-        target = Target(manifest, options.tokenizer)
         if name == "verl-rl" and target.task.tools:
             format = for_agents(format, target)
->>>>>>> Stashed changes
         yield Conversion(format, source, target, options)
 
 
