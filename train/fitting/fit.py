@@ -142,4 +142,6 @@ def _result(trainer: Any) -> dict[str, Any]:
             metrics[key] = fmean(values)
     if curriculum := getattr(trainer, "curriculum", None):
         metrics["rungs"] = curriculum.counts()
-    return {"metrics": metrics, "history": history}
+    ran_on = {"device": trainer.args.device.type, "ranks": trainer.accelerator.num_processes}
+    ran_on |= {"sharded": trainer.is_fsdp_enabled, "vllm": getattr(trainer, "use_vllm", False)}
+    return {"metrics": metrics, "history": history, "ran_on": ran_on}

@@ -55,7 +55,7 @@ class Job(Settings):
 
     @property
     def result(self) -> Path:
-        """JSON: `metrics` and `history`."""
+        """JSON: `metrics`, `history`, and what it `ran_on`."""
         return self.folder / "result.json"
 
     def save(self) -> Path:

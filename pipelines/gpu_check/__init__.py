@@ -1,0 +1,1 @@
+"""`corrigo gpu-check`: every path that uses a GPU, run on tiny random models."""
