@@ -62,7 +62,12 @@ def check_training(recipe: Recipe, store: Store) -> TrainSettings:
         check_keys(stage, section)
         check_packages(stage, section)
     if settings.rl:
-        open_kind(recipe.task).check()
+        if (kind := open_kind(recipe.task)).rewarded:
+            raise UserError(
+                "`train.rl` needs a reward for new episodes, and this task has only those that "
+                "were recorded. Set `train.rl: null`."
+            )
+        kind.check()
     return settings
 
 
@@ -113,6 +118,7 @@ class Trainer:
             settings | {rows.stage: deciding},
             self.recipe.train.processes,
             function_version(verifier) if rows.stage == "rl" and ":" in verifier else None,
+            *self.recipe.task.kind_basis() if rows.stage == "rl" and self.recipe.task.tools else (),
         )
         folder = output_folder(self.recipe, self.store) / f"{rows.stage}-{key[:12]}"
         job = Job.model_validate(

@@ -11,10 +11,12 @@ from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.storage.records.variants import Variant
 from corrigo.synth.tasks.task import Task
+from corrigo.synth.tasks.trace import Exchange, as_turns, inline_reply
 
 GOOD, WRONG = "Tom has 3 apples.\n\n", "There are 3 + 4 = 8 apples.\n\n"
 WAIT, FIX = "Wait, that step is wrong. ", "There are 3 + 4 = 7 apples.\n\n"
 ANSWER = "The answer is \\boxed{7}."
+FAILED = "```python\napples\n```\n```output\nNameError: no apples\n```\n"
 
 
 def segment(text, train=True, kind=Kind.CONTINUATION, role=Role.ASSISTANT):
@@ -82,6 +84,21 @@ def problem(number, split="train"):
         correction(number, "intervention", segment(GOOD, kind=Kind.PREFIX), fix, finished=False),
         correction(number, "rollback", prefix, fix, answer),
     ]
+
+
+def stumble(number):
+    """An attempt that gives up after a failed call."""
+    failed = Exchange("```python\napples\n```\n", (inline_reply("NameError: no apples"),))
+    return Attempt(
+        id=f"stumble{number}",
+        problem_id=f"p{number}",
+        model="tiny",
+        sample_index=2,
+        prompt=Task().prompt(question(number)),
+        response=FAILED + "Sorry.",
+        turns=as_turns([failed, Exchange("Sorry.")]),
+        verdict=Verdict.NO_ANSWER,
+    )
 
 
 def ladder(number):

@@ -209,6 +209,12 @@ def test_a_killed_run_resumes_to_the_same_weights_and_the_cap_rises(job_for, mon
     torch.testing.assert_close(one.state_dict(), other.state_dict())
 
 
+@pytest.mark.parametrize("lora", [None, {"rank": 2}])
+def test_a_step_runs_in_bfloat16(job_for, lora):
+    fitting.fit(job := job_for(bf16=True, lora=lora))
+    assert history(job)[0]["grad_norm"] > 0 and history(job)[0]["called"] > 0
+
+
 def test_a_recovery_prompt_goes_on_from_the_error_with_calls_of_its_own(job_for):
     failed = Exchange(CALLS["native"], (reply("ValueError: no\n", Role.TOOL),))
     turns = json.dumps([asdict(segment) for segment in as_turns([failed])])

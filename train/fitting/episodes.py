@@ -1,22 +1,40 @@
-"""One step's episodes, run by the loop that builds run. Their requests are sampled in rounds."""
+"""An episode for RL, run by the loop that builds run, whichever trainer samples its tokens."""
 
-import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
 
-from accelerate.utils import gather_object
+from pydantic import TypeAdapter
 
+from corrigo.storage.journal import Journal
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.engines.protocol import Request, RequestFailed
+from corrigo.storage.records.segments import Segment
+from corrigo.synth.engines.protocol import Request, RequestFailed, Sampling
 from corrigo.synth.kit import Kit
+from corrigo.synth.prompts import Prompts
 from corrigo.synth.tasks.episode import Rollout
-from corrigo.synth.tasks.trace import Episode, Exchange
-from corrigo.train.fitting.samplers import Sampler
-from corrigo.train.fitting.transcript import Draw, Token
+from corrigo.synth.tasks.trace import Episode, Exchange, exchanges_of
+from corrigo.synth.verifier import Verifier
 
-_T = TypeVar("_T")
-_Asked = tuple[Draw, "asyncio.Future[list[Token]]"]
+_SEGMENTS = TypeAdapter(list[Segment])
+
+
+def kit_for(verifier: Verifier, sampling: Sampling, journal: Journal) -> Kit:
+    """With no teacher, and no policy yet: each episode's is its own `Transcript`."""
+    return Kit(
+        task=verifier.kind.task,
+        sampling=sampling,
+        policy=None,
+        policy_identity=None,
+        teacher=None,
+        verifier=verifier,
+        prompts=Prompts(),
+        journal=journal,
+    )
+
+
+def read_history(segments: str | None) -> list[Exchange]:
+    """What a recovery prompt ends with, from JSON."""
+    return exchanges_of(_SEGMENTS.validate_json(segments or "[]"))
 
 
 async def play(
@@ -33,32 +51,3 @@ async def play(
         return rollout.episode(await rollout.finish(history))
     except RequestFailed as failure:
         return failure
-
-
-class Rounds:
-    """A round starts when every episode has asked for more or has ended.
-
-    Ranks that share a vLLM must call it together, so each takes part until none has more to ask.
-    """
-
-    def __init__(self, sample: Sampler) -> None:
-        self._sample = sample
-        self._news: asyncio.Queue[_Asked | None] = asyncio.Queue()
-
-    async def draw(self, draw: Draw) -> list[Token]:
-        reply: asyncio.Future[list[Token]] = asyncio.get_running_loop().create_future()
-        self._news.put_nowait((draw, reply))
-        return await reply
-
-    async def run(self, episodes: Sequence[Coroutine[Any, Any, _T]]) -> list[_T]:
-        tasks = [asyncio.create_task(episode) for episode in episodes]
-        for task in tasks:
-            task.add_done_callback(lambda _: self._news.put_nowait(None))
-        running = len(tasks)
-        while True:
-            asked = [news for _ in range(running) if (news := await self._news.get())]
-            if not any(gather_object([running := len(asked)])):
-                return list(await asyncio.gather(*tasks))
-            replies = self._sample([draw for draw, _ in asked])
-            for (_, reply), tokens in zip(asked, replies, strict=True):
-                reply.set_result(tokens)

@@ -6,26 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from accelerate.utils import gather_object
-from pydantic import TypeAdapter
 
 from corrigo.storage.errors import UserError
-from corrigo.storage.records.segments import Segment
 from corrigo.synth.engines.local.weights import as_model
 from corrigo.synth.engines.protocol import RequestFailed, Sampling
-from corrigo.synth.kit import Kit
-from corrigo.synth.prompts import Prompts
-from corrigo.synth.tasks.trace import Episode, Exchange, exchanges_of
+from corrigo.synth.tasks.trace import Episode, Exchange
 from corrigo.train.curriculum import Ladder
-from corrigo.train.fitting.episodes import Rounds, play
+from corrigo.train.fitting.episodes import kit_for, play, read_history
 from corrigo.train.fitting.grpo import LadderTrainer
 from corrigo.train.fitting.job import Job
-from corrigo.train.fitting.samplers import Sampler, local_sampler, vllm_sampler
+from corrigo.train.fitting.samplers import Rounds, Sampler, local_sampler, vllm_sampler
 from corrigo.train.fitting.transcript import Transcript
 from corrigo.train.masks import Masker
 from corrigo.train.metrics import ToolUse, tool_rates
 from corrigo.train.rewards import problem_of
-
-_SEGMENTS = TypeAdapter(list[Segment])
 
 
 class ToolTrainer(LadderTrainer):
@@ -42,21 +36,13 @@ class ToolTrainer(LadderTrainer):
         super().__init__(job, ladders, masker, model=model, rollout_func=self._roll_out, **more)
         if not self.use_vllm and (self._dist.is_fsdp or self._dist.is_zero3):
             raise ValueError("with tools, a model that is sharded can only be sampled by vLLM.")
-        self._kit = Kit(
-            task=job.task,
-            sampling=Sampling(
-                temperature=self.temperature,
-                top_p=self.top_p,
-                max_tokens=self.max_completion_length,
-                seed=self.args.seed,
-            ),
-            policy=None,
-            policy_identity=None,
-            teacher=None,
-            verifier=self._verifier,
-            prompts=Prompts(),
-            journal=self._journal,
+        sampling = Sampling(
+            temperature=self.temperature,
+            top_p=self.top_p,
+            max_tokens=self.max_completion_length,
+            seed=self.args.seed,
         )
+        self._kit = kit_for(self._verifier, sampling, self._journal)
 
     def correctness(self, **columns: Any) -> list[float | None]:
         """An episode that was lost to a tool's outage goes unscored."""
@@ -79,7 +65,7 @@ class ToolTrainer(LadderTrainer):
             sampling = vllm_sampler(self.vllm_generation)
         else:
             sampling = local_sampler(self._local, len(self._asked))
-        with sampling as sample:
+        with sampling as sample, self.accelerator.autocast():
             transcripts, episodes = asyncio.run(self._play(sample))
         written = [transcript.tokens for transcript in transcripts]
         return {
@@ -112,7 +98,7 @@ class ToolTrainer(LadderTrainer):
         return transcripts, await rounds.run(episodes)
 
     def _history(self, key: str) -> list[Exchange]:
-        return exchanges_of(_SEGMENTS.validate_json(self._ladders[key].history or "[]"))
+        return read_history(self._ladders[key].history)
 
     def _cap(self) -> int:
         progress = self.state.global_step / max(self.state.max_steps, 1)

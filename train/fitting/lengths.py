@@ -54,7 +54,7 @@ def model_context(job: Job) -> int:
 
 def _longest_prompt(job: Job, rows: pa.Table, tokenizer: Any) -> int:
     task = job.task
-    tools = declarations(open_kind(task).tools(), task.tools) if task.tools else ()
+    tools = declarations(open_kind(task).offered(), task.tools) if task.tools else ()
     frame = render_prompt(tokenizer, chat("", task.system), thinking=task.thinking, tools=tools)
     texts = [
         rung.prompt + (ladder.history or "")  # Its JSON stands in for the framing of its turns.

@@ -1,11 +1,13 @@
 """Sample the model that is being trained, from tokens to tokens: in the local engine or in vLLM."""
 
-from collections.abc import Callable, Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from accelerate.utils import gather_object
 
 from corrigo.synth.engines.local.attention import IMPLEMENTATION
 from corrigo.synth.engines.local.batch import ContinuousBatch
@@ -17,6 +19,8 @@ from corrigo.synth.engines.local.weights import Model
 from corrigo.train.fitting.transcript import Draw, Token
 
 Sampler = Callable[[Sequence[Draw]], list[list[Token]]]
+_T = TypeVar("_T")
+_Asked = tuple[Draw, "asyncio.Future[list[Token]]"]
 _SHARE_FOR_CACHE = 0.4
 
 
@@ -70,3 +74,32 @@ def vllm_sampler(generation: Any) -> Iterator[Sampler]:
         ]
 
     yield sample
+
+
+class Rounds:
+    """A round starts when every episode has asked for more or has ended.
+
+    Ranks that share a vLLM must call it together, so each takes part until none has more to ask.
+    """
+
+    def __init__(self, sample: Sampler) -> None:
+        self._sample = sample
+        self._news: asyncio.Queue[_Asked | None] = asyncio.Queue()
+
+    async def draw(self, draw: Draw) -> list[Token]:
+        reply: asyncio.Future[list[Token]] = asyncio.get_running_loop().create_future()
+        self._news.put_nowait((draw, reply))
+        return await reply
+
+    async def run(self, episodes: Sequence[Coroutine[Any, Any, _T]]) -> list[_T]:
+        tasks = [asyncio.create_task(episode) for episode in episodes]
+        for task in tasks:
+            task.add_done_callback(lambda _: self._news.put_nowait(None))
+        running = len(tasks)
+        while True:
+            asked = [news for _ in range(running) if (news := await self._news.get())]
+            if not any(gather_object([running := len(asked)])):
+                return list(await asyncio.gather(*tasks))
+            replies = self._sample([draw for draw, _ in asked])
+            for (_, reply), tokens in zip(asked, replies, strict=True):
+                reply.set_result(tokens)

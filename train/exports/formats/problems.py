@@ -1,5 +1,6 @@
 """Formats for RL: `trl-grpo` and `verl-rl`. A row is one rung of a problem's ladder."""
 
+import json
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -10,7 +11,9 @@ from corrigo.storage.ids import digest
 from corrigo.storage.records.segments import Kind, Role
 from corrigo.synth.engines.protocol import Message
 from corrigo.synth.tasks.task import chat
+from corrigo.synth.verifier.verifier import open_kind
 from corrigo.train.exports.formats.format import MESSAGES, Format, Kept, Row
+from corrigo.train.exports.formats.verl_agent import ADVICE, AGENT_NAME, agent_files
 from corrigo.train.exports.formats.verl_files import MATH_VERIFY, reward_files
 from corrigo.train.exports.target import Target
 
@@ -82,6 +85,34 @@ def _verl(row: Row, target: Target) -> Kept:
             "extra_info": {"split": row["split"], "index": index, **source},
         }
     )
+
+
+def for_agents(format: Format, target: Target) -> Format:
+    """`verl-rl` for a task with tools. Each tool is told the problem itself, on any rung."""
+    assert format.schema is not None
+    names = [tool.declaration["function"]["name"] for tool in open_kind(target.task).offered()]
+
+    def convert(row: Row, target: Target) -> Kept:
+        made = _verl(row, target).row
+        problem = {"ground_truth": row["answer"], "problem_json": row["problem_json"]}
+        made["extra_info"] |= {
+            "need_tools_kwargs": True,
+            "tools_kwargs": {name: {"create_kwargs": problem} for name in names},
+            "history": json.dumps(row.get("segments", [])),
+        }
+        return Kept(made | {"agent_name": AGENT_NAME})
+
+    tool = pa.struct([("create_kwargs", pa.struct([("ground_truth", _TEXT), _SOURCE[-1]]))])
+    more = [
+        ("need_tools_kwargs", pa.bool_()),
+        ("tools_kwargs", pa.struct(dict.fromkeys(names, tool))),
+        ("history", _TEXT),
+    ]
+    *usual, extra = format.schema
+    schema = pa.schema(
+        [*usual, (extra.name, pa.struct([*extra.type, *more])), ("agent_name", _TEXT)]
+    )
+    return replace(format, schema=schema, convert=convert, advice=ADVICE, companions=agent_files)
 
 
 def _prompt_length(row: Row, target: Target) -> int:
