@@ -43,6 +43,8 @@ def warn_if_no_locator_fits(build: Build) -> None:
     (attempts,) = build.draft.rows(_ATTEMPTS, closes=spans.CLOSES)
     if not locators:
         cause = "do not exist for this kind of task"
+    elif kind.by_turn:
+        return  # They read what the tools returned, whatever the model thought.
     elif recipe.task.thinking or 2 * attempts["thinking"] > attempts["all_of_them"]:
         cause = "cannot follow a model's thinking"
     elif 2 * fitting < len(problems):

@@ -85,6 +85,11 @@ class Evidence:
         names = [{*terms(name)} for name in names_and_numbers(self.problem.question)]
         return bool(covered) and sum(name <= covered for name in names) >= min(len(names), 2)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether the hops on the way to the answer are there too, as far as that can be told."""
+        return self.has_the_answer and None not in self.arrivals.values()
+
     @cached_property
     def arrivals(self) -> dict[Passage, int | None]:
         """The turn in which each supporting passage came. Only titled results can tell."""

@@ -1,6 +1,7 @@
 """What a search trace must pass to be trained on: gates for corrections, flags for attempts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
@@ -12,6 +13,12 @@ from corrigo.synth.tasks.doubts import Doubt
 from corrigo.synth.tasks.episode import Rollout
 from corrigo.synth.tasks.search.evidence import Evidence, own_words
 from corrigo.synth.tasks.trace import Exchange, exchanges_of
+
+
+class SearchCase(Case):
+    def is_settled_before(self, turn: int) -> bool:
+        whole = Evidence.of(self.problem, self.attempt)
+        return replace(whole, trace=whole.trace[:turn]).is_complete
 
 
 async def grounded(kit: Kit, case: Case, proposal: Proposal) -> str | None:

@@ -16,7 +16,7 @@ from tantivy import Filter, Occur, Query
 
 from corrigo.storage.ids import digest
 from corrigo.storage.local_files import cache_folder
-from corrigo.synth.embeddings import Embedder
+from corrigo.synth.embeddings import Embedder, Encode
 from corrigo.synth.neighbours import load_faiss
 from corrigo.synth.tasks.search.passages import Passage, in_pieces, read_passages
 from corrigo.synth.tasks.search.settings import PassageSettings
@@ -68,8 +68,8 @@ class Index:
     @classmethod
     def of(cls, passages: Iterable[Passage], embedder: Embedder | None = None) -> "Index":
         """In memory, for the few passages of one problem."""
-        words = tantivy.Index(_SCHEMA)
-        return cls(words, _fill(words, passages, embedder, 15_000_000), embedder)
+        words, encode = tantivy.Index(_SCHEMA), embedder.uncached if embedder else None
+        return cls(words, _fill(words, passages, encode, 15_000_000), embedder)
 
     @classmethod
     def cached(cls, settings: PassageSettings, embedder: Embedder | None = None) -> "Index":
@@ -80,7 +80,9 @@ class Index:
         with open(folder.with_suffix(".lock"), "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
-                _write(folder, read_passages(settings.parts()), embedder)
+                _write(
+                    folder, read_passages(settings.parts()), embedder.encode if embedder else None
+                )
         vectors = embedder and load_faiss().read_index(str(folder / "vectors.faiss"))
         return cls(tantivy.Index.open(str(folder)), vectors, embedder)
 
@@ -114,20 +116,20 @@ def _term(field: str, value: object) -> Query:
     return Query.term_query(_SCHEMA, field, value, index_option="freq")
 
 
-def _write(folder: Path, passages: Iterable[Passage], embedder: Embedder | None) -> None:
+def _write(folder: Path, passages: Iterable[Passage], encode: Encode | None) -> None:
     partial = folder.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
-    vectors = _fill(tantivy.Index(_SCHEMA, str(partial)), passages, embedder, 512_000_000)
+    vectors = _fill(tantivy.Index(_SCHEMA, str(partial)), passages, encode, 512_000_000)
     if vectors is not None:
         load_faiss().write_index(vectors, str(partial / "vectors.faiss"))
     partial.rename(folder)
 
 
 def _fill(
-    words: tantivy.Index, passages: Iterable[Passage], embedder: Embedder | None, memory: int
+    words: tantivy.Index, passages: Iterable[Passage], encode: Encode | None, memory: int
 ) -> Any:
-    """Gives the index of their vectors, if there is an embedder."""
+    """Gives the index of their vectors, if they are to be encoded."""
     words.register_tokenizer("terms", _ANALYZER)
     seen, vectors = set[int](), None
     # One thread keeps the passages in order, and so equal scores rank alike in every build.
@@ -141,17 +143,17 @@ def _fill(
             document.add_integer("key", key)
             document.add_bytes("passage", orjson.dumps([title, text]))
             writer.add_document(document)
-        if embedder and new:
-            vectors = _with_vectors(vectors, embedder, list(new), list(new.values()))
+        if encode and new:
+            vectors = _with_vectors(vectors, encode, list(new), list(new.values()))
     writer.commit()
     writer.wait_merging_threads()
     return vectors
 
 
 def _with_vectors(
-    index: Any, embedder: Embedder, keys: Sequence[int], passages: Sequence[Passage]
+    index: Any, encode: Encode, keys: Sequence[int], passages: Sequence[Passage]
 ) -> Any:
-    vectors = embedder.encode([f"{title}\n{text}".strip() for title, text in passages])
+    vectors = encode([f"{title}\n{text}".strip() for title, text in passages])
     if index is None:
         faiss = load_faiss()
         layout = "IDMap,HNSW32,SQfp16"

@@ -14,7 +14,13 @@ from corrigo.synth.tasks.search.condensing import Condensed
 from corrigo.synth.tasks.search.curation import CURATION
 from corrigo.synth.tasks.search.easier import first_hops, rivals_in
 from corrigo.synth.tasks.search.evidence import Evidence
-from corrigo.synth.tasks.search.gates import early_fact, grounded, real_results, unsupported_answer
+from corrigo.synth.tasks.search.gates import (
+    SearchCase,
+    early_fact,
+    grounded,
+    real_results,
+    unsupported_answer,
+)
 from corrigo.synth.tasks.search.injection import Spoiler
 from corrigo.synth.tasks.search.locator import ERROR_TYPES, LOCATOR
 from corrigo.synth.tasks.search.passages import CARRIED, SUPPORT, supporting
@@ -34,6 +40,7 @@ class Search(ShortAnswers):
     by_turn = True
     curation = CURATION
     error_types = {**ShortAnswers.error_types, **ERROR_TYPES}
+    case = SearchCase
     locators = (LOCATOR,)
     gates = {"grounded": grounded, "results": real_results}
     flags = {

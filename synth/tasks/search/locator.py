@@ -125,8 +125,7 @@ def _of_answer(evidence: Evidence, answer: str | None) -> _Sign:
     if not any(exchange.calls for exchange in evidence.trace):
         text = "I replied without searching, so nothing bears that out."
         return _Sign(0, "answer with no search", "early_answer", text)
-    lacks = any(turn is None for turn in evidence.arrivals.values())
-    has_it = evidence.has_the_answer and not lacks
+    has_it = evidence.is_complete
     if not has_it and last > _MOST_HOPS:
         text = "That query did not bring me closer."
         return _Sign(1, "long search that never finds the evidence", "poor_query", text)

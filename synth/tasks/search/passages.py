@@ -54,9 +54,9 @@ def passages_in(value: Any) -> Iterator[Passage]:
 def _of_row(row: dict[str, Any]) -> Iterator[Passage]:
     title = next((row[name] for name in _TITLES if row.get(name) is not None), "")
     name = next((name for name in _TEXTS if row.get(name)), None)
-    if name is None or "question" in row:
-        for column in (column for column in (*CARRIED, "metadata") if row.get(column)):
-            yield from passages_in(row[column])
+    inner = [row[column] for column in (*CARRIED, "results") if row.get(column)]
+    if name is None or (inner and "question" in row):
+        yield from passages_in([*inner, title if isinstance(title, dict) else None])
     elif isinstance(title, list):  # As the Hub stores HotpotQA: a list for each field.
         for one, text in zip(title, row[name], strict=False):
             yield from _passage(one, text)

@@ -171,11 +171,9 @@ class Journaled:
         if not self._journal.get(key):
             if key not in self._asking:
                 self._asking[key] = asyncio.create_task(self._ask(key, query, problem))
+                self._asking[key].add_done_callback(lambda _: self._asking.pop(key))
             await asyncio.shield(self._asking[key])
         return [Passage(*pair) for pair in self._journal.get(key)[0]]
 
     async def _ask(self, key: str, query: str, problem: Problem) -> None:
-        try:
-            self._journal.put(key, [[*one] for one in await self._service.search(query, problem)])
-        finally:
-            del self._asking[key]
+        self._journal.put(key, [[*one] for one in await self._service.search(query, problem)])

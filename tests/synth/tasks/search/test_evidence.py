@@ -8,7 +8,13 @@ from corrigo.storage.records.segments import Kind, Origin
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.proposal import Proposal, trained
 from corrigo.synth.tasks.search.evidence import Evidence
-from corrigo.synth.tasks.search.gates import early_fact, grounded, real_results, unsupported_answer
+from corrigo.synth.tasks.search.gates import (
+    SearchCase,
+    early_fact,
+    grounded,
+    real_results,
+    unsupported_answer,
+)
 from corrigo.synth.tasks.search.locator import first_wrong_turn
 from corrigo.synth.tasks.search.multihop import multihop
 from corrigo.synth.tasks.search.tool import MALFORMED, NOTHING, REPEATED
@@ -82,6 +88,8 @@ def test_a_comparison_needs_both_of_its_passages():
     problem = replace(PROBLEM, answer="yes")
     assert unsupported_answer(problem, attempt_of(FIRST, Exchange("yes")))
     assert not unsupported_answer(problem, attempt_of(FIRST, SECOND, Exchange("yes")))
+    case = SearchCase(problem=problem, attempt=attempt_of(FIRST, SECOND, Exchange("no")))
+    assert [case.is_settled_before(turn) for turn in range(3)] == [False, False, True]
     assert "no search" in unsupported_answer(BARE, attempt_of(RIGHT)).reason
 
 
