@@ -10,7 +10,7 @@ import csv
 import random
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from benchmarks.harness import arguments, print_table
 from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.run import run_build
 from corrigo.storage.history import versions
+from corrigo.storage.ids import digest
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Role
@@ -93,32 +94,38 @@ async def injected(traces: Traces, verifier: Verifier, run: Run | None) -> None:
                     hits[row][is_held_out(problem)].append(found.step == label.step)
                 last = label.step == len(spoilt) - 1
                 hits["all, by naming the last turn"][is_held_out(problem)].append(last)
-    print_table(list(_rows("Injected error", hits)))
+    print_table(
+        [
+            {"Injected error": name, "Looked at": _share(by[False]), "Held out": _share(by[True])}
+            for name, by in sorted(hits.items())
+        ]
+    )
 
 
 def natural(traces: Traces) -> None:
     with LABELS.open() as file:
-        labels = {row["attempt"]: row["first_wrong_turn"] for row in csv.DictReader(file)}
-    hits: dict[str, dict[bool, list[bool]]] = defaultdict(lambda: {False: [], True: []})
+        labels = {row["trace"]: row["first_wrong_turn"] for row in csv.DictReader(file)}
+    hits = defaultdict[str, list[bool]](list)
     for problem, attempt, _ in traces:
-        if (label := labels.get(attempt.id)) is not None:
+        if (label := labels.get(key_of(attempt))) is not None:
             found = first_wrong_turn(Evidence.of(problem, attempt), attempt.answer)
             for row in (found.kind, "all", *["all, trusted"] * (found.confidence >= TRUSTED)):
-                hits[row][is_held_out(problem)].append(str(found.step) == label)
-    print_table(list(_rows("Evidence in a model's own mistake", hits)))
+                hits[row].append(str(found.step) == label)
+    heading = "Evidence in a model's own mistake"
+    print_table([{heading: name, "Right": _share(hits[name])} for name in sorted(hits)])
+
+
+def key_of(attempt: Attempt) -> str:
+    """A label holds only for this very text, which another machine may not sample."""
+    return digest(attempt.problem_id, attempt.response)
 
 
 def is_held_out(problem: Problem) -> bool:
     return problem.id >= "8"
 
 
-def _rows(heading: str, hits: dict[str, dict[bool, list[bool]]]) -> Iterator[dict[str, str]]:
-    for name, halves in sorted(hits.items()):
-        cells = {"Looked at": halves[False], "Held out": halves[True]}
-        yield {heading: name} | {
-            column: f"{sum(found)} of {len(found)} ({sum(found) / max(len(found), 1):.0%})"
-            for column, found in cells.items()
-        }
+def _share(found: list[bool]) -> str:
+    return f"{sum(found)} of {len(found)} ({sum(found) / max(len(found), 1):.0%})"
 
 
 def main() -> None:
@@ -134,6 +141,7 @@ def main() -> None:
         task = versions.resolve(open_store(options.corpus), "latest").recipe["task"]
         own = traces_in(options.corpus)
         asyncio.run(injected(own, Verifier(Task.model_validate(task)), None))
+        traces += own
     natural(traces)
 
 

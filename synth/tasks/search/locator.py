@@ -29,14 +29,14 @@ _MEANINGS = {**ERROR_TYPES, "invented_information": "states a fact that is in no
 # For each kind of evidence, the findings that named the first wrong turn and all that were made, on
 # models' own mistakes. Injected ones are easier. `python -m benchmarks.search_diagnosis` prints it.
 RECORD = {
-    "answer after one search, evidence missing": (29, 33),
-    "answer after one search, evidence retrieved": (7, 7),
+    "answer after one search, evidence missing": (52, 60),
+    "answer after one search, evidence retrieved": (13, 13),
     "answer after several searches, evidence missing": (7, 28),
     "answer after several searches, evidence retrieved": (26, 43),
-    "answer with no search": (18, 22),
+    "answer with no search": (21, 25),
     "long search that never finds the evidence": (13, 26),
     "query for a name from nowhere": (6, 13),
-    "query that names nothing": (3, 14),
+    "query that names nothing": (5, 16),
     "repeat of the first query": (16, 22),
 }
 _LONGEST_QUOTE = 60
@@ -121,7 +121,7 @@ def _of_missing_passages(evidence: Evidence) -> Iterator[_Sign]:
 
 def _of_answer(evidence: Evidence, answer: str | None) -> _Sign:
     """The fewer searches stand before the answer, the less room there is for an earlier fault."""
-    last, it = len(evidence.trace) - 1, _quoted(answer, "that")
+    last = len(evidence.trace) - 1
     if not any(exchange.calls for exchange in evidence.trace):
         text = "I replied without searching, so nothing bears that out."
         return _Sign(0, "answer with no search", "early_answer", text)
@@ -132,11 +132,11 @@ def _of_answer(evidence: Evidence, answer: str | None) -> _Sign:
     searches = "one search" if last == 1 else "several searches"
     kind = f"answer after {searches}, evidence {'retrieved' if has_it else 'missing'}"
     if answer and _is_in_no_passage(evidence, answer):
-        text = f"I replied with {it}, but none of the results says so."
+        text = f"{_quoted(answer, 'My reply')} is not in any of the results."
         return _Sign(last, kind, "invented_information", text)
-    if has_it:
-        text = f"The results bear on the question, and {it} does not follow from them."
-        return _Sign(last, kind, "ignored_evidence", text)
+    if evidence.has_the_answer:
+        text = f"{_quoted(answer, 'My reply')} does not follow from the results."
+        return _Sign(last, kind, "ignored_evidence" if has_it else "early_answer", text)
     text = "The results so far do not settle the question, so I replied too soon."
     return _Sign(last, kind, "early_answer", text)
 
