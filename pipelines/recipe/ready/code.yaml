@@ -8,9 +8,11 @@ policy:
   engine: transformers
   model: ibm-granite/granite-4.0-350m
 
-task: {kind: code}
+task:
+  kind: code
+  instruction: Reply with only the function, in one ```python block.  # or it explains at length
 
-generate: {samples: 3, temperature: 0.7, max_tokens: 320}
+generate: {samples: 3, temperature: 0.7, max_tokens: 256}
 diagnose: {}  # a wrong program's first failing test
 correct: {methods: [intervention], per_problem: 2}  # the policy writes it again, seeing that test
 select: {}

@@ -32,7 +32,7 @@ def _number_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
         _Part("large", f"numbers of {k} or more", f"x >= {k}"),
         _Part("small", f"numbers below {k}", f"x < {k}"),
         _Part("multiples", f"multiples of {m}", f"x % {m} == 0"),
-        _Part("indivisible", f"numbers that are not multiples of {m}", f"x % {m} != 0"),
+        _Part("non_multiples", f"numbers that are not multiples of {m}", f"x % {m} != 0"),
         _Part("near", f"numbers that are at most {k} away from zero", f"abs(x) <= {k}"),
     ]
     results = [
@@ -55,7 +55,7 @@ def _word_parts(r: random.Random) -> tuple[list[_Part], list[_Part]]:
     tests = [
         _Part("long", f"words of {k} letters or more", f"len(x) >= {k}"),
         _Part("short", f"words of fewer than {k} letters", f"len(x) < {k}"),
-        _Part("capitalised", "words that start with a capital", "x[0].isupper()"),
+        _Part("capital", "words that start with a capital", "x[0].isupper()"),
         _Part("palindromes", "words that read the same backwards, case included", "x == x[::-1]"),
         _Part(f"with_{letter}", f"words that contain a lower-case {letter}", f"{letter!r} in x"),
         _Part(f"without_{letter}", f"words with no lower-case {letter}", f"{letter!r} not in x"),

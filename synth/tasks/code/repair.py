@@ -95,7 +95,10 @@ async def _repaired(kit: Kit, case: Case, retry: int, writer: Origin) -> Outcome
     """Only the program is kept: the words around it would speak of the test."""
     if (failure := await failure_of(kit, case.problem, case.attempt)) is None:
         return None
-    shown = {"program": fenced(str(case.attempt.answer)), "feedback": failure.feedback}
+    # A small model copies a program that it has just read, so every other try goes without it.
+    is_read = writer is Origin.TEACHER or retry % 2
+    old = fenced(str(case.attempt.answer)) if is_read else None
+    shown = {"program": old, "test": failure.shown, "feedback": failure.feedback}
     if writer is Origin.TEACHER:
         reply = await ask_teacher(kit, case, "correct_program", retry, None, **shown)
         text, truncated = reply.text, reply.truncated

@@ -47,11 +47,12 @@ class Failure:
     """What the program did instead, as a sentence."""
 
     @property
+    def shown(self) -> str | None:
+        return self.test and self.test[:_LONGEST_TEST] + " ..." * (len(self.test) > _LONGEST_TEST)
+
+    @property
     def feedback(self) -> str:
-        if not self.test:
-            return self.outcome
-        shown = self.test[:_LONGEST_TEST] + " ..." * (len(self.test) > _LONGEST_TEST)
-        return f"This test fails:\n{shown}\n{self.outcome}"
+        return f"This test fails:\n{self.shown}\n{self.outcome}" if self.test else self.outcome
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,8 @@ def test_the_policy_repairs_with_the_test_in_view_and_the_row_stands_without_it(
     (diagnosis,) = builder.sql("FROM diagnoses")
     assert (diagnosis["trusted"], diagnosis["error_type"]) == (True, "wrong_result")
     asked = [r.messages[-1].content for r in builder.policy.requests if r.prefix]
-    assert len(asked) == 3 and f"{TESTS[1]}\n`size(-14)` returns `-14`." in asked[0]
+    assert len(asked) == 3 and f"{TESTS[1]}\n`size(-14)` returns `-14`." in asked[1]
+    assert TESTS[1] in asked[0] and WRONG not in asked[0] and WRONG in asked[1]
     repaired, reflected = builder.sql("FROM corrections ORDER BY family")
     assert [s["text"] for s in repaired["segments"]] == [block(RIGHT).strip()]
     assert TESTS[1] not in repaired["prompt"]
