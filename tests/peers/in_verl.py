@@ -3,18 +3,24 @@
 import asyncio
 import importlib.util
 import json
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 import verl
 from hydra import compose, initialize_config_dir
+from hydra.utils import instantiate
+from omegaconf import OmegaConf
+from verl.experimental.agent_loop.agent_loop import DictConfigWrap
 from verl.trainer.ppo.reward import load_reward_manager
 from verl.trainer.ppo.utils import create_rl_dataset
 from verl.trainer.sft_trainer import create_sft_dataset
 from verl.utils import hf_tokenizer
 from verl.utils.dataset.dataset_utils import SFTTensorCollator
 from verl.utils.tensordict_utils import get_tensordict
+from verl.workers.rollout.replica import TokenOutput
 from verl.workers.utils.losses import sft_loss
 
 
@@ -73,10 +79,36 @@ async def reinforced(tokenizer, replies):
     return {"prompt": row["raw_prompt"], "scores": scores}
 
 
+async def acted(tokenizer, turns):
+    """An episode of the loop that agent.yaml names for the row. The server writes `turns`."""
+    sys.path.append("agents")
+    config, turns = configured("ppo_trainer"), iter(turns)
+    row = create_rl_dataset("agents/train.parquet", config.data, tokenizer, None)[0]
+
+    async def generate(request_id, *, prompt_ids, sampling_params):
+        ids = tokenizer.encode(next(turns))
+        return TokenOutput(token_ids=ids, log_probs=[-1.0] * len(ids))
+
+    loop = instantiate(
+        {entry.name: entry for entry in OmegaConf.load("agents/agent.yaml")}[row["agent_name"]],
+        trainer_config=DictConfigWrap(config=config),
+        server_manager=SimpleNamespace(generate=generate),
+        tokenizer=tokenizer,
+        processor=None,
+        dataset_cls=None,
+        data_config=DictConfigWrap(config.data),
+    )
+    made = await loop.run({"temperature": 1.0}, **row)
+    trained = [id for id, on in zip(made.response_ids, made.response_mask, strict=True) if on]
+    texts = map(tokenizer.decode, (made.prompt_ids, made.response_ids, trained))
+    return [*texts, made.reward_score]
+
+
 assert importlib.util.find_spec("corrigo") is None
 job, result = json.loads(Path("job.json").read_text()), {}
 for name, folder in job["tokenizers"].items():
     tokenizer = hf_tokenizer(folder)
     result[name] = {export: supervised(export, tokenizer) for export in ("verl-sft", "hf")}
     result[name]["verl-rl"] = asyncio.run(reinforced(tokenizer, job["replies"]))
+    result[name]["agent"] = asyncio.run(acted(tokenizer, job["turns"]))
 Path("result.json").write_text(json.dumps(result))

@@ -2,14 +2,19 @@ from contextlib import closing
 
 import pytest
 
+from corrigo.storage.stores.store import open_store
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.train.exports import Options, dataset, export
 from corrigo.train.rewards import Correctness
 from tests.peers.conftest import CALL, THOUGHT, run_in
-from tests.train.corpora import ANSWER, FIX, GOOD, WAIT, question
+from tests.train.corpora import ANSWER, FIX, GOOD, WAIT, add_version, problem, question
 
 END = "<|im_end|>"
 TEMPLATES = ["qwen3", "smollm3", "opens_thought"]
+TURNS = [
+    '</think><tool_call>{"name": "python", "arguments": {"code": "print(7**3)"}}</tool_call>' + END,
+    f"</think>{ANSWER}{END}",
+]
 REPLIES = [
     (None, ANSWER, 1),
     (None, "It is \\boxed{8}.", 0),
@@ -27,7 +32,18 @@ def loaded(corpus, tokenizers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("verl")
     for format in ("verl-sft", "verl-rl", "hf"):
         export(*corpus, format, folder / format, Options())
-    return run_in("verl", folder, {"tokenizers": tokenizers, "replies": [r[:2] for r in REPLIES]})
+    store = open_store(tmp_path_factory.mktemp("agents"))
+    version = add_version(store, problem(0), {"task": {"tools": {"style": "native"}}})
+    export(store, version, "verl-rl", folder / "agents", Options())
+    job = {"tokenizers": tokenizers, "replies": [r[:2] for r in REPLIES], "turns": TURNS}
+    return run_in("verl", folder, job)
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_verl_s_agent_loop_runs_python_and_trains_on_the_model_s_turns(loaded, template):
+    prompt, response, trained, score = loaded[template]["agent"]
+    assert "Run Python" in prompt and question(0) in prompt
+    assert "343" in response and trained == "".join(TURNS) and score == 1
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
