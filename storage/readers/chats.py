@@ -1,11 +1,13 @@
 """Chat messages, in the spellings of OpenAI, Anthropic, ShareGPT and their kin."""
 
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from corrigo.storage.readers.columns import structured
+from corrigo.storage.readers.names import plain_name
 from corrigo.storage.readers.rows import Fields
 from corrigo.storage.readers.templates import read_template
 
@@ -90,7 +92,10 @@ def text_of(content: Any) -> str:
 
 def _role(item: Fields) -> str | None:
     role = item.get("role") or item.get("from")
-    return _ROLES.get(role.lower(), role.lower()) if isinstance(role, str) else None
+    if not isinstance(role, str):
+        return None
+    name = plain_name(unicodedata.normalize("NFKC", role))
+    return _ROLES.get(name, name)
 
 
 def _messages(item: Fields) -> Iterator[ChatMessage]:

@@ -68,7 +68,9 @@ class Call:
             call = {"name": self.name, "arguments": {**self.arguments, key: code}}
             code = json.dumps(call, ensure_ascii=False)
         before, _, after = self.text.rpartition(self.body)
-        if before.startswith("Action") or (self.name == SEARCH and "\n" not in self.text):
+        if before.lstrip("*").startswith("Action") or (
+            self.name == SEARCH and "\n" not in self.text
+        ):
             return f"{before}{code}{after}"
         if before.endswith("\n"):
             return f"{before}{code}\n{after}"

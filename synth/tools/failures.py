@@ -27,7 +27,7 @@ _FAILURE = re.compile(
 # A harness gives it a line of its own, or puts it last. A manual may mention one anywhere.
 _CODE = r"(?:exit|return)(?:ed\ with)?[\ _]?(?:code|status)[\"']?\ ?[:=>]?\ ?-?[1-9]\d*"
 _EXIT_CODE = re.compile(
-    rf"""^[ \t\[(<]{0,8}(?:[\w'\ ]{{0,30}}\ (?:with\ )?)??{_CODE}(?:</\w+>|[\s\]).]*$)
+    rf"""^[ \t\[(<]{{0,8}}(?:[\w'\ ]{{0,30}}\ (?:with\ )?)??{_CODE}(?:</\w+>|[\s\]).]*$)
     | \b{_CODE}[\s\]).}}]*\Z | \A\{{.*["']{_CODE}""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )

@@ -5,33 +5,35 @@ from collections.abc import Iterator
 
 from corrigo.storage import spans
 
-_NUMBER = r"(?: ?\d{1,3})? ?:"
+
+def _label(name: str) -> str:
+    """Perhaps with a number, or in bold."""
+    return rf"\*{{0,2}}{name}(?:[ ]?\d{{1,3}})?[ ]?\*{{0,2}}:(?:\*\*(?=\s))?"
+
+
+_THOUGHT, _ACTION, _ANSWER = map(_label, ("Thought", "Action", "Final[ ]Answer"))
+_OBSERVATION = _label("(?:Observation|API[ ]output)")
 _FINISH = r"\s*(?i:finish)\["
-_OBSERVATION = rf"(?:Observation{_NUMBER}|API output:)"
-_OWN_LINE = rf"(?:Thought{_NUMBER}|Action{_NUMBER}|Final Answer:)"
+_OWN_LINE = f"(?:{_THOUGHT}|{_ACTION}|{_ANSWER})"
+_REST_OF_STEP = rf"(?:(?!\n(?:{_OBSERVATION}|{_OWN_LINE}))(?s:.))*"
 ACTION = re.compile(
-    rf"""^Action(?:\ ?\d{{1,3}})?\ ?:(?!{_FINISH})\s*(?:
+    rf"""^{_ACTION}(?!(?:\*\*)?{_FINISH})\s*(?:
         (?P<name>[\w.-]+)\[(?P<body>[^\n]*?)(?:\]\.?)?[ \t\r]*$
-      | (?P<tool>[^\n]+?)\s*\nAction(?:\ ?\d{{1,3}})?\ Input(?:\ ?\d{{1,3}})?:\s*
-        (?P<input>(?:(?!\n(?:Observation|Thought|Action)\b)(?s:.))*)
-      | (?:```(?:json)?\s*)?(?P<object>\{{(?:(?!\n(?:Observation|Thought|Action)\b)(?s:.))*\}})
-        (?:\s*```)?
+      | (?P<tool>[^\n]+?)\s*\n{_label("Action[ ]Input")}\s*(?P<input>{_REST_OF_STEP})
+      | (?:```(?:json)?\s*)?(?P<object>\{{{_REST_OF_STEP}\}})(?:\s*```)?
       | (?P<command>[^\n`]+)$
     )""",
     re.VERBOSE | re.MULTILINE,
 )
-FINISH = re.compile(rf"^Action{_NUMBER}{_FINISH}(?P<answer>[^\n]*?)(?:\]\.?)?[ \t\r]*$", re.M)
+FINISH = re.compile(rf"^{_ACTION}{_FINISH}(?P<answer>[^\n]*?)(?:\]\.?)?[ \t\r]*$", re.MULTILINE)
 """It gives the answer, and so is no call."""
-_ANY_ACTION = re.compile(rf"^Action{_NUMBER}", re.MULTILINE)
-_OBSERVES = re.compile(rf"^{_OBSERVATION}", re.MULTILINE)
+_ANY_ACTION = re.compile(f"^{_ACTION}", re.MULTILINE)
+_OBSERVES = re.compile(f"^{_OBSERVATION}", re.MULTILINE)
+_THINKS = f"^(?:{_THOUGHT}|{spans.OPENS})"
 # A page that was retrieved may have such lines too. The model's are those that lead to its action.
 _RESUMES = (
-    re.compile(
-        rf"^(?:Thought{_NUMBER}|{spans.OPENS})(?:(?!^Thought{_NUMBER}|^(?:{spans.OPENS})).)*?"
-        rf"^(?:Action{_NUMBER}|Final Answer:)",
-        re.MULTILINE | re.DOTALL,
-    ),
-    re.compile(rf"^{_OWN_LINE}(?!.*^{_OWN_LINE})", re.MULTILINE | re.DOTALL),
+    re.compile(f"{_THINKS}(?:(?!{_THINKS}).)*?^(?:{_ACTION}|{_ANSWER})", re.MULTILINE | re.DOTALL),
+    re.compile(f"^{_OWN_LINE}(?!.*?^{_OWN_LINE})", re.MULTILINE | re.DOTALL),
 )
 _STATED_REWARD = re.compile(
     rf"^(?:{_OBSERVATION}\s*)?(?i:episode finished.*|answer is (?:in)?correct\W*"

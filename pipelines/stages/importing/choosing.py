@@ -262,6 +262,8 @@ class _Chooser:
             chosen["response"] = () if chosen["steps"] else chosen["response"]
         if not chosen["response"] and not chosen["steps"]:
             chosen["response"] = self._other_response(taken)
+        elif not {"response", "steps"} & {*self.source.columns}:
+            chosen["response"] = self._traces_of(chosen["response"]) or chosen["response"]
         revision = self.given("revision")
         sent = self._outer(*QUESTION_NAMES[1], *PROMPT_NAMES, *_HARNESS_PROMPTS)
         return chosen | {
@@ -333,6 +335,19 @@ class _Chooser:
 
     def _chats(self, column: Column) -> bool:
         return any(map(as_chat, self.sample.values(column)))
+
+    def _traces_of(self, responses: Columns) -> Columns:
+        """An agent's whole conversation, where the response is only its last word again."""
+        for column in self._outer(*QUESTION_NAMES[2]):
+            rows = [row for row in self.sample.rows if as_chat(value_at(row, column))]
+            chats = [value_at(row, column) for row in rows]
+            repeats = [
+                last_reply(chat) == first_value(row, responses)
+                for chat, row in zip(chats, rows, strict=True)
+            ]
+            if _mostly(repeats) and any(m.calls for chat in chats for m in as_chat(chat) or ()):
+                return (column,)
+        return ()
 
     def _is_answered(self, column: Column) -> bool:
         """An agent's conversation may end on a tool's or a user's message."""

@@ -113,6 +113,7 @@ def _task(fields: Fields, layout: Layout) -> dict[str, str]:
     """What the attempts at one task share, if that is not just the question."""
     if (given := first_value(fields, layout.task_id)) is not None:
         name = gold_text(given) if isinstance(given, str | int | float) else as_json(given)
+        name = re.sub(r"^(\d+)\.0$", r"\1", name)  # As a column with gaps is saved.
         is_ambiguous = name.isdecimal() and layout.environment
         return (
             {"environment": layout.environment, "task_id": name}

@@ -103,22 +103,20 @@ def native_parts(reply: str) -> tuple[str, list[Call]]:
 
 def _outputs_apart(segments: list[Row]) -> list[Row]:
     """So that each call is trained, and not only what follows the last. A thought stays whole."""
-    apart, said = [], ""
+    apart, said, resumes = [], "", False
     own = "".join(s["text"] for s in segments if s["kind"] != Kind.TOOL_OUTPUT)
     for segment in segments:
-        if segment["kind"] != Kind.TOOL_OUTPUT:
-            said += segment["text"]
-            apart.append(segment)
-            continue
-        if segment["role"] != Role.ASSISTANT:
-            apart.append(segment)
+        is_output, text = segment["kind"] == Kind.TOOL_OUTPUT, segment["text"]
+        is_inline = is_output and segment["role"] == Role.ASSISTANT
+        if not is_inline:
+            apart.append({**segment, "text": text.lstrip("\n")} if resumes else segment)
         elif spans.ends_in_thought(said, spans.missing_opening(own) and own):
             return segments
-        elif outputs := tool_responses(segment["text"]):
-            apart += [{**segment, "role": Role.TOOL, "text": f"{text}\n"} for text in outputs]
+        elif outputs := tool_responses(text):
+            apart += [{**segment, "role": Role.TOOL, "text": f"{one}\n"} for one in outputs]
         else:
             apart.append({**segment, "role": Role.USER})
-        said = ""
+        said, resumes = "" if is_output else said + text, is_inline
     return apart
 
 

@@ -69,6 +69,7 @@ TRACE = {
 }
 WITH_FUNCTIONS = {
     "chat": {"messages": CHAT, "tools": [LOOKUP], "reward": 1},
+    "with its last word apart": {"messages": CHAT, "output": END, "tools": [LOOKUP], "reward": 1},
     "cells of a CSV": {"messages": json.dumps(CHAT), "tools": json.dumps([LOOKUP]), "score": "1"},
     "encoded twice": {
         "prompt": [user(Q)],
@@ -120,6 +121,12 @@ IN_WORDS = {
     "ReAct after an example": f"Question: Why?\nAction 1: Finish[no]\nQuestion: {Q}\n"
     f"Thought 1: Hm.\nAction 1: Search[Brenhaven]\nObservation 1: {FOUND}\nThought 2: {END}\n"
     "Action 2: Finish[Orla]\nReward: 1.0",
+    "ReAct in bold": [
+        user(Q),
+        says(
+            f"**Action:** search[Brenhaven]\r\n**Observation:** {FOUND}\r\n**Action:** finish[Orla]"
+        ),
+    ],
     "LangChain": [
         user(Q),
         says(f"Action: search\nAction Input: Brenhaven\nObservation: {FOUND}\nFinal Answer: Orla"),
@@ -203,13 +210,13 @@ def test_a_rollout_that_broke_down_is_cut_off_and_a_broken_trace_is_set_aside():
 
 @pytest.mark.parametrize(
     ("value", "reward"),
-    [("TRUE", 1), (" 0.5", 0.5), (-1, -1), ({"reward": 0, "x": 1}, 0), ("", None), ("NaN", None)],
+    [("TRUE", 1), (" 0,5", 0.5), (-1, -1), ({"reward": 0, "x": 1}, 0), ("", None), ("n/a", None)],
 )
 def test_a_reward_is_read_however_it_was_saved(value, reward):
     assert read_reward(value) == reward
 
 
-@pytest.mark.parametrize("value", ["0,5", [0, 1], {"a": 1, "b": 0}, "inf"])
+@pytest.mark.parametrize("value", ["1,000", [0, 1], {"a": 1, "b": 0}, "inf"])
 def test_what_is_not_one_reward_is_never_guessed_at(value):
     with pytest.raises(Unusable, match="not one number"):
         read_reward(value)
