@@ -69,12 +69,13 @@ class Underway:
 
 def derive(build: Build, derivation: Derivation) -> None:
     draft, stage = build.draft, literal(derivation.stage)
-    pending = derivation.subjects
+    pending, total = derivation.subjects, None
     if derivation.settings is not None:
-        pending = _forget_outdated(build, derivation)
+        pending, total = _forget_outdated(build, derivation)
     draft.remove("failures", f"stage = {stage}")
     count, parts = f"SELECT count(*) FROM ({pending})", list(derivation.drafts(draft))
-    total = sum(part.value(count, **derivation.parameters) for part in parts)
+    if total is None:
+        total = sum(part.value(count, **derivation.parameters) for part in parts)
     if not total:
         return
     if build.spread:
@@ -163,29 +164,35 @@ async def records_for(build: Build, derivation: Derivation, kit: Kit, subject: R
     return records
 
 
-def _forget_outdated(build: Build, derivation: Derivation) -> str:
-    """Remove the rows whose basis no longer holds. Return a query for the subjects left to do."""
+def _forget_outdated(build: Build, derivation: Derivation) -> tuple[str, int | None]:
+    """Remove the rows whose basis no longer holds.
+
+    Gives a query for the subjects left to do, and their number if no removal can have changed it.
+    """
     draft, stage = build.draft, literal(derivation.stage)
     settings = literal(digest(derivation.settings))
     subjects = derivation.subjects
     basis = f"left(md5(json_array({settings}, {derivation.inputs})), 16) AS basis"
     done = f"SELECT * FROM ledger WHERE stage = {stage}"
     bases = f"SELECT subject_id, {basis} FROM ({subjects})"
-    fresh = [part.arrow(bases, **derivation.parameters) for part in derivation.drafts(draft)]
-    outdated = draft.arrow(
+    parts = derivation.drafts(draft)
+    fresh = pa.concat_tables(part.arrow(bases, **derivation.parameters) for part in parts)
+    unsettled = draft.arrow(
         f"""
-        SELECT subject_id FROM ({done}) AS done
-        LEFT JOIN fresh USING (subject_id)
-        WHERE coalesce(
+        SELECT subject_id, done.subject_id IS NOT NULL AS is_outdated FROM ({done}) AS done
+        FULL JOIN fresh USING (subject_id)
+        WHERE done.subject_id IS NULL OR coalesce(
             done.basis <> fresh.basis,
             problem_id IN (SELECT problem_id FROM ledger WHERE stage = 'import')
         )
         """,
-        fresh=pa.concat_tables(fresh),
+        fresh=fresh,
     )
+    outdated = unsettled.filter(unsettled["is_outdated"]).select(["subject_id"])
     if outdated.num_rows:
         owned = {**derivation.owns, "ledger": f"CASE WHEN stage = {stage} THEN subject_id END"}
         for table, subject in owned.items():
             draft.remove(table, f"({subject}) IN (FROM outdated)", outdated=outdated)
     # In a large corpus few subjects are left, so they are found first and hashed after.
-    return f"SELECT *, {basis} FROM (FROM ({subjects}) ANTI JOIN ({done}) USING (subject_id))"
+    left = f"SELECT *, {basis} FROM (FROM ({subjects}) ANTI JOIN ({done}) USING (subject_id))"
+    return left, None if outdated.num_rows else unsettled.num_rows
