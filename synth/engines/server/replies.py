@@ -99,8 +99,10 @@ _STOP_FIELDS = ("stop_reason", "matched_stop")  # vLLM's and SGLang's
 def _parts(choice: dict[str, Any], may_be_empty: bool) -> tuple[str, str]:
     """The thinking and the answer. Raises `TypeError` or `KeyError` if the shape is wrong."""
     message = choice.get("message") or {"content": choice["text"]}
-    thought = "".join(read.thinking for read in as_chat([message | {"role": "assistant"}]) or ())
     content, calls = message.get("content"), message.get("tool_calls") or []
+    if isinstance(content, str) and not any(map(message.get, message.keys() - {"role", "content"})):
+        return "", content  # As most are, and reading a chat takes ten times as long.
+    thought = "".join(read.thinking for read in as_chat([message | {"role": "assistant"}]) or ())
     if isinstance(content, list):
         content = "".join(map(text_of, content))
     if content is None and message.get("refusal"):
