@@ -26,7 +26,8 @@ CANDIDATES = 20
 # Raise it when the same passages would be indexed differently.
 _FORMAT = 1
 _FUSION_OFFSET = 60  # Cormack et al.'s constant for reciprocal rank fusion.
-_MOST_TERMS = 64
+_FEWEST_TERMS, _MOST_TERMS = 3, 64
+_QUICK_TO_READ = 20_000
 _BATCH = 8192
 # These scripts put no space between words, so each character counts as one.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
@@ -103,6 +104,10 @@ class Index:
     def _by_words(self, query: str, count: int) -> list[Passage]:
         """A query is only its words. Nothing in it is an operator."""
         stems = list(dict.fromkeys(terms(query)))[:_MOST_TERMS]
+        # In a large index, words that stand in a tenth of it take half the time and hardly rank.
+        counts = [self._searcher.doc_freq("text", stem) for stem in stems]
+        most = max(_QUICK_TO_READ, self._searcher.num_docs // 10, *sorted(counts)[:_FEWEST_TERMS])
+        stems = [stem for stem, passages in zip(stems, counts, strict=True) if passages <= most]
         clauses = [(Occur.Should, _term(f, stem)) for stem in stems for f in ("title", "text")]
         return self._best(Query.boolean_query(clauses), count)
 

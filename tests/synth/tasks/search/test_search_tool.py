@@ -205,3 +205,11 @@ async def test_a_teachers_summary_is_shown_unless_it_adds_a_fact(summary, is_sho
     assert output == (f"Doc 1 (Untitled) {summary}\n" if is_shown else doc("Tarn"))
     (request,) = kit.teacher.requests
     assert PROBLEM.question not in request.messages[0].content
+
+
+def test_a_large_index_skips_common_words_but_never_a_whole_query(monkeypatch):
+    monkeypatch.setattr(index, "_QUICK_TO_READ", 0)
+    rare = Passage("", "amber bronze copper")
+    large = index.Index.of([rare, *(Passage("", f"town {number}") for number in range(30))])
+    assert large.search("amber bronze copper town", 5) == [rare]
+    assert len(large.search("amber town", 5)) == 5
