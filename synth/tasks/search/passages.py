@@ -116,7 +116,7 @@ def supporting(problem: Problem) -> list[Passage]:
     spec = json.loads(problem.spec or "{}")
     rows = (row for name in CARRIED if isinstance(spec.get(name), list) for row in spec[name])
     marked = [row for row in rows if isinstance(row, dict) and row.get("is_supporting")]
-    facts = next((spec[name] for name in SUPPORT if spec.get(name)), [])
+    facts: Any = next((spec[name] for name in SUPPORT if spec.get(name)), [])
     if isinstance(facts, dict):
         facts = facts.get("title", [])
     titles = (fact[0] if fact and isinstance(fact, list) else fact for fact in facts)

@@ -45,8 +45,8 @@ class Local:
 
     def __init__(self, settings: PassageSettings) -> None:
         self._settings = settings
-        model = settings.embeddings
-        self._embedder = model and Embedder(model, open_store(cache_folder() / "passages"))
+        model, cache = settings.embeddings, cache_folder() / "passages"
+        self._embedder = Embedder(model, open_store(cache)) if model else None
         self._small_index = functools.lru_cache(256)(lambda own: Index.of(own, self._embedder))
         # The embedder is not safe to share, and a search is too quick to be worth sharing out.
         self._lock = threading.Lock()
