@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Verdict
@@ -22,7 +22,7 @@ _LONGEST_BARE_ANSWER = 8
 class ShortAnswers(TaskKind):
     version = "qa@3"
     short_answers = True
-    optional = ("aliases", "answer_aliases")
+    optional: ClassVar[tuple[str, ...]] = ("aliases", "answer_aliases")
     error_types = {
         "question_misinterpretation": "misreads what the question says or asks for",
         "invented_information": "states a fact that is false, or that nothing supports",
