@@ -17,7 +17,7 @@ from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.training.checkpoints import starting_model
 from corrigo.pipelines.training.evaluation import Evaluator, now
-from corrigo.pipelines.training.problem_sets import ProblemSet
+from corrigo.pipelines.training.problem_sets import ProblemSet, require_judge
 from corrigo.pipelines.training.sequence import Step, directly
 from corrigo.pipelines.training.stages import Trainer, check_training
 from corrigo.storage.draft import Draft
@@ -51,6 +51,7 @@ def checked_arms(recipe: Recipe, store: Store) -> list[Arm]:
     """Refuse what could never run, before any time is spent."""
     if recipe.policy is None:
         raise UserError("`compare` needs a `policy`, since the arm `plain` samples it.")
+    require_judge(recipe, "`compare`")
     arms = arms_of(recipe)
     for tuning in (tuning for arm in arms for tuning in arm.tunings):
         check_training(tuning.recipe, store)

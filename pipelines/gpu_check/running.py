@@ -64,5 +64,7 @@ def _in_a_process(name: str, folder: Path, on_cpu: bool) -> Outcome:
         fault = f"Its process ended with status {status}."
     except subprocess.TimeoutExpired:
         fault = f"It did not end within {_MOST_SECONDS} seconds."
-    ending = json.loads(result.read_text()) if result.exists() else ["failed", fault]
-    return Outcome(name, ending[0], ending[1], time.monotonic() - started)
+    if not result.exists():
+        return Outcome(name, "failed", fault, time.monotonic() - started)
+    verdict, reason = json.loads(result.read_text())
+    return Outcome(name, verdict, reason, time.monotonic() - started)

@@ -28,7 +28,13 @@ from corrigo.train.data import read_ladders
 from corrigo.train.fitting.arguments import configuration, fields_of, with_trl_defaults
 from corrigo.train.fitting.hardware import Hardware, driver_fault, gigabytes
 from corrigo.train.fitting.job import Job
-from corrigo.train.fitting.lengths import episode_length, longest_row, model_config, model_context
+from corrigo.train.fitting.lengths import (
+    episode_length,
+    layout_for,
+    longest_row,
+    model_config,
+    model_context,
+)
 from corrigo.train.fitting.memory import Shape
 
 _USUAL_PROMPT = 256
@@ -123,7 +129,8 @@ def _check_stage(
     assert recipe.train is not None
     train, where = recipe.train, f"`train.{job.stage}`"
     if rows is not None:
-        longest = longest_row(job, rows, load_tokenizer(job.model, job.revision))
+        layout = layout_for(job.task, load_tokenizer(job.model, job.revision))
+        longest = longest_row(job, rows, layout)
     else:
         reply = (recipe.generate or GenerateSettings()).max_tokens * (job.stage != "rl")
         longest = min(_USUAL_PROMPT + reply, getattr(job.settings, "max_length", None) or 1 << 30)

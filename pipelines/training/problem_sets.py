@@ -38,10 +38,19 @@ class ProblemSet:
     problems: list[Problem]
 
 
+def require_judge(recipe: Recipe, work: str, advice: str = "") -> None:
+    if recipe.task.kind_class().rewarded:
+        raise UserError(
+            f"{work} needs a reward for new episodes, and this task has only those that were "
+            f"recorded. {advice}".rstrip()
+        )
+
+
 def problem_set(
     recipe: Recipe, store: Store, manifest: Manifest | None, progress: Progress
 ) -> ProblemSet:
     """The recipe's evaluation problems. A validation split may be empty."""
+    require_judge(recipe, "Evaluation")
     settings = recipe.evaluate
     if settings.problems is None:
         rows = Draft(store, manifest).rows(_VALIDATION, limit=settings.limit)

@@ -8,7 +8,7 @@ from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.training.checkpoints import starting_model
 from corrigo.pipelines.training.evaluation import Evaluator
-from corrigo.pipelines.training.problem_sets import problem_set
+from corrigo.pipelines.training.problem_sets import ProblemSet, problem_set
 from corrigo.pipelines.training.stages import Trainer, check_training
 from corrigo.storage.history import versions
 from corrigo.storage.history.integrity import require_intact
@@ -42,8 +42,10 @@ def train(
     require_intact(store, manifest.shards())
     recipe = as_built(recipe, manifest, progress)
     settings, model = check_training(recipe, store), starting_model(recipe, manifest)
-    tested = problem_set(recipe, store, manifest, progress)
-    if not tested.problems:
+    if recipe.task.kind_class().rewarded:
+        tested = ProblemSet("", [])
+        progress.warn("Recorded rewards cannot judge new episodes, so nothing is evaluated.")
+    elif not (tested := problem_set(recipe, store, manifest, progress)).problems:
         progress.warn(NOTHING_TO_EVALUATE)
     shared: dict[str, Any] = {"recipe": recipe, "progress": progress}
     evaluator = Evaluator(**shared, corpus=corpus, version=manifest.name, tested=tested)

@@ -12,6 +12,7 @@ from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.training.checkpoints import engine_for, output_folder
 from corrigo.pipelines.training.evaluation import now
+from corrigo.pipelines.training.problem_sets import require_judge
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.manifest import Manifest
 from corrigo.storage.ids import digest
@@ -62,12 +63,8 @@ def check_training(recipe: Recipe, store: Store) -> TrainSettings:
         check_keys(stage, section)
         check_packages(stage, section)
     if settings.rl:
-        if (kind := open_kind(recipe.task)).rewarded:
-            raise UserError(
-                "`train.rl` needs a reward for new episodes, and this task has only those that "
-                "were recorded. Set `train.rl: null`."
-            )
-        kind.check()
+        open_kind(recipe.task).check()
+        require_judge(recipe, "`train.rl`", "Set `train.rl: null`.")
     return settings
 
 

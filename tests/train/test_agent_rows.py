@@ -10,6 +10,7 @@ import pytest
 from corrigo.pipelines.comparison.results import result_of
 from corrigo.pipelines.recipe.files import load_recipe
 from corrigo.pipelines.training import stages
+from corrigo.pipelines.training.problem_sets import problem_set
 from corrigo.pipelines.training.sequence import train
 from corrigo.storage.errors import UserError
 from corrigo.storage.records.training import Run, Score
@@ -73,10 +74,12 @@ def test_train_runs_rl_with_tools_and_reports_their_use(corpus, policy, monkeypa
     assert "calls a reply" in " ".join(capsys.readouterr().out.split())
 
 
-def test_a_task_with_recorded_rewards_is_refused_for_rl(corpus):
+def test_a_task_with_recorded_rewards_is_refused_for_rl_and_evaluation(corpus):
     recipe = load_recipe({"task": {"kind": "recorded"}, "train": {"rl": {}}}, building=False)
     with pytest.raises(UserError, match="reward for new episodes"):
         stages.check_training(recipe, corpus[0])
+    with pytest.raises(UserError, match="Evaluation needs a reward"):
+        problem_set(recipe, *corpus, Messages())
 
 
 def test_a_comparison_pools_recovery_over_the_replies_that_had_a_failure():

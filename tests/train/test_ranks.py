@@ -6,7 +6,9 @@ import socket
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 
+from corrigo.pipelines.gpu_check import training
 from corrigo.synth import plugins
 from corrigo.train.fitting.job import Job
 from corrigo.train.fitting.launch import launch
@@ -24,16 +26,33 @@ def on_rank_0(gold, response):
 """
 
 
-@pytest.mark.integration
-def test_all_ranks_climb_together(tmp_path, monkeypatch):
+@pytest.fixture
+def two_ranks(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    (tmp_path / "ranked.py").write_text(REWARD)
-    plugins.search_in(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     config = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU"}
     config |= {"num_processes": 2, "main_process_ip": "127.0.0.1", "main_process_port": port}
     (tmp_path / "two.json").write_text(json.dumps(config))
+    return TrainSettings(accelerate=str(tmp_path / "two.json"))
+
+
+@pytest.mark.integration
+def test_ranks_whose_episodes_differ_in_length_learn_together(tmp_path, monkeypatch, two_ranks):
+    def on_two_ranks(job, _, on_step):
+        halved = {"use_cpu": True, "per_device_train_batch_size": 32}
+        launch(job.model_copy(update={"rl": job.rl.model_copy(update=halved)}), two_ranks, on_step)
+
+    monkeypatch.setattr(training, "launch", on_two_ranks)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "the reward went" in training.grpo_with_tools(tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text())["ran_on"]["ranks"] == 2
+
+
+@pytest.mark.integration
+def test_all_ranks_climb_together(tmp_path, two_ranks):
+    (tmp_path / "ranked.py").write_text(REWARD)
+    plugins.search_in(tmp_path)
     model = tiny_model(tmp_path / "toy", eos_token_id=list(range(len(tiny_tokenizer()))))
     rl = {"use_cpu": True, "bf16": False, "max_steps": 3, "max_completion_length": 1}
     rl |= {"num_generations": 4, "promote_after": 4, "amplify": True, "pivot_mask": True}
@@ -46,7 +65,7 @@ def test_all_ranks_climb_together(tmp_path, monkeypatch):
     pq.write_table(
         pa.Table.from_pylist([{"problem_id": "p", "start": 0, "rungs": rungs}]), job.data
     )
-    launch(job, TrainSettings(accelerate=str(tmp_path / "two.json")), lambda *_: None)
+    launch(job, two_ranks, lambda *_: None)
     golds = ["".join(dict.fromkeys((tmp_path / f"rank{n}").read_text())) for n in (0, 1)]
     assert golds == ["abc", "abc"]
     assert (job.weights / "model.safetensors").exists()

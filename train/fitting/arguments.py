@@ -89,7 +89,7 @@ def configuration(stage: str, fields: Mapping[str, Any]) -> Any:
 
 
 def with_trl_defaults(stage: str, fields: Mapping[str, Any]) -> dict[str, Any]:
-    return _defaults(stage) | fields
+    return {**_defaults(stage), **fields}
 
 
 def fields_of(job: Job, longest_row: int, hardware: Hardware) -> dict[str, Any]:

@@ -17,13 +17,12 @@ from corrigo.storage.errors import UserError
 from corrigo.synth.engines.chat_template import load_tokenizer
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.weights import read_network
-from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.data import read_ladders
 from corrigo.train.fitting.arguments import configure, has_flash_attention
 from corrigo.train.fitting.checkpoints import Keeper, write_json
 from corrigo.train.fitting.cpu import suited_to_cpu
 from corrigo.train.fitting.job import Job
-from corrigo.train.fitting.lengths import longest_row
+from corrigo.train.fitting.lengths import layout_for, longest_row
 from corrigo.train.masks import Masker
 from corrigo.train.metrics import TOOL_RATES
 
@@ -53,13 +52,13 @@ def fit(job: Job) -> None:
 
 def make_trainer(job: Job) -> Any:
     tokenizer = copy.deepcopy(load_tokenizer(job.model, job.revision))
-    layout = ChatLayout(tokenizer, thinking=job.task.thinking)
+    layout = layout_for(job.task, tokenizer)
     # A base model's EOS is often not what ends a turn, and the trained model must stop there.
     if layout.end_of_turn in tokenizer.get_added_vocab():
         tokenizer.eos_token = layout.end_of_turn
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     rows = pq.read_table(job.data, columns=_COLUMNS.get(job.stage), memory_map=True)
-    args = configure(job, rows.num_rows, longest_row(job, rows, tokenizer))
+    args = configure(job, rows.num_rows, longest_row(job, rows, layout))
     # TRL makes the adapter before it seeds anything.
     transformers.set_seed(args.seed)
     # Weights that are trained stay in float32: in bfloat16, small updates would round away.

@@ -6,13 +6,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from transformers import AutoConfig
 
-from corrigo.synth.engines.chat_template import render_prompt
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.weights import context_of
 from corrigo.synth.engines.protocol import rough_tokens
-from corrigo.synth.tasks.task import chat
+from corrigo.synth.tasks.task import Task, chat
 from corrigo.synth.tools.toolbox import declarations
 from corrigo.synth.verifier.verifier import open_kind
+from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.data import read_ladders
 from corrigo.train.fitting.job import Job
 
@@ -20,10 +20,15 @@ from corrigo.train.fitting.job import Job
 _FRAME = 32
 
 
-def longest_row(job: Job, rows: pa.Table, tokenizer: Any) -> int:
+def layout_for(task: Task, tokenizer: Any) -> ChatLayout:
+    tools = declarations(open_kind(task).offered(), task.tools) if task.tools else ()
+    return ChatLayout(tokenizer, thinking=task.thinking, tools=tools)
+
+
+def longest_row(job: Job, rows: pa.Table, layout: ChatLayout) -> int:
     """In RL, the longest prompt."""
     if job.stage == "rl":
-        return _longest_prompt(job, rows, tokenizer)
+        return _longest_prompt(job, rows, layout)
     if job.stage == "sft":
         return int(pc.max(pc.list_value_length(rows["input_ids"])).as_py())
     prompt, *replies = (
@@ -52,10 +57,8 @@ def model_context(job: Job) -> int:
     return context_of(model_config(job).get_text_config())
 
 
-def _longest_prompt(job: Job, rows: pa.Table, tokenizer: Any) -> int:
-    task = job.task
-    tools = declarations(open_kind(task).offered(), task.tools) if task.tools else ()
-    frame = render_prompt(tokenizer, chat("", task.system), thinking=task.thinking, tools=tools)
+def _longest_prompt(job: Job, rows: pa.Table, layout: ChatLayout) -> int:
+    tokenizer, frame = layout.tokenizer, layout.render(chat("", job.task.system))
     texts = [
         rung.prompt + (ladder.history or "")  # Its JSON stands in for the framing of its turns.
         for ladder in read_ladders(rows)

@@ -41,7 +41,7 @@ class VerlEpisodes:
         row: Mapping[str, Any],
     ) -> dict[str, Any]:
         """The fields of an `AgentLoopOutput`."""
-        replies = []
+        replies: list[Any] = []
 
         async def draw(asked: Draw) -> list[Token]:
             # verl would cut off whatever is written beyond its length.
