@@ -12,11 +12,9 @@ Result = tuple[str, Files]
 """What the model is told, and the files afterwards."""
 
 
-def list_files(files: Files, root: str, path: str = ".") -> Result:
-    place = _existing(files, root, path) if resolve(files, path, root) else ""
-    inside = {n: f for n, f in files.items() if f"{n}/".startswith(f"{place}/") or not place}
-    parents = {name.rpartition("/")[0] for name in inside}
-    lines = [_entry(name, file) for name, file in inside.items() if name not in parents]
+def list_files(files: Files, root: str) -> Result:
+    parents = {name.rpartition("/")[0] for name in files}
+    lines = [_entry(name, file) for name, file in files.items() if name not in parents]
     return "\n".join(lines) or "There are no files.", files
 
 
@@ -36,8 +34,8 @@ def write_file(files: Files, root: str, path: str, content: str) -> Result:
     return f"{'Replaced' if place in files else 'Created'} {path}.", after
 
 
-def edit_file(files: Files, root: str, path: str, old_text: str, new_text: str) -> Result:
-    text, old, new = _text(files, root, path), old_text, new_text
+def edit_file(files: Files, root: str, path: str, old: str, new: str) -> Result:
+    text = _text(files, root, path)
     if "\r\n" in text:  # The model is never shown a carriage return.
         old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
     if not old or not (count := text.count(old)):

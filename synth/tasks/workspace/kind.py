@@ -36,7 +36,7 @@ async def _meets_rubric(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 
 class Workspace(TaskKind):
     version = "workspace-1"
-    instruction = "The files are in the current folder. Use the tools to do the work."
+    instruction = "Use the tools to do this."
     spec = ("checker",)
     optional = ("files", "solution", "workdir", "rubric")
     needs_gold = False

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
-from corrigo.storage.folders import Files, as_files
+from corrigo.storage.folders import Files
 from corrigo.synth.diagnosis.calibration import UNMEASURED, share_right
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.kit import Kit
@@ -26,7 +25,17 @@ ERROR_TYPES = {
 }
 # For each kind of evidence, the findings that named the first wrong turn and all that were made.
 # `python -m benchmarks.workspace_diagnosis` prints it.
-RECORD: dict[str, tuple[int, int]] = {}
+RECORD = {
+    "failed call, never mended": (23, 23),
+    "failed command, never mended": (5, 5),
+    "full marks out of reach": (8, 8),
+    "repeated call": (3, 3),
+    "stop after some changes": (1, 2),
+    "stop with no file changed": (0, 2),
+    "stray file": (2, 2),
+    "wrong contents": (16, 18),
+    "wrong edit": (5, 5),
+}
 _LOOKS = ("list_files", "read_file")
 _FILES_TRIED = 8
 
@@ -107,8 +116,10 @@ def _program(call: Call) -> list[str | None]:
 
 
 def _repeats(move: _Move, earlier: _Move) -> bool:
-    same = (move.call.name, move.call.arguments) == (earlier.call.name, earlier.call.arguments)
-    return same and move.before == earlier.before
+    one, other = (
+        [m.call.name, *(str(v).strip() for v in m.call.arguments.values())] for m in (move, earlier)
+    )
+    return one == other and move.before == earlier.before
 
 
 def _of_lost_inputs(
@@ -151,31 +162,43 @@ def _lines(files: Files, name: str) -> list[str]:
 def _of_writing(
     workspaces: Workspaces, task: WorkspaceTask, request: str, moves: Sequence[_Move]
 ) -> Iterator[_Sign]:
-    """The last change to a file, where the solution's own would have earned more."""
+    """The last change to a file that would cost the solution marks, or that serves nothing."""
     if not (task.solution and moves):
         return
     files, solved = moves[-1].effect.files, workspaces.solved(task, task.files)
-    score = workspaces.marks(task, files).score
     writers = {name: index for index, move in enumerate(moves) for name in move.changed}
-    both = (n for n in writers if n in solved and n in files and files[n] != solved[n])
-    for name in islice(
-        (n for n in both if files[n].is_regular and solved[n].is_regular), _FILES_TRIED
-    ):
-        if workspaces.marks(task, as_files({**files, name: solved[name]})).score <= score:
+    written = [
+        n for n in writers if n in files and files[n].is_regular and files[n] != solved.get(n)
+    ]
+    for name in written[:_FILES_TRIED]:
+        index = writers[name]
+        move, later = moves[index], " ".join(one.call.body for one in moves[index + 1 :])
+        if name not in solved:
+            # A script or a draft is of use, and a stray file does no harm beside the right ones.
+            if (
+                name.rpartition("/")[2] not in later
+                and name not in request
+                and writers.keys().isdisjoint(solved)
+            ):
+                yield _Sign(
+                    move.turn, "stray file", "wrong_change", f"The request does not ask for {name}."
+                )
             continue
-        move = moves[writers[name]]
-        earlier = " ".join(one.call.body for one in moves[: writers[name]] if not one.effect.failed)
-        unread = [
-            source
-            for source, file in task.files.items()
-            if file.is_regular and source in request and source not in earlier
-        ]
+        if (
+            not solved[name].is_regular
+            or workspaces.marks(task, {**solved, name: files[name]}).reaches()
+        ):
+            continue
+        earlier = " ".join(one.call.body for one in moves[:index] if not one.effect.failed)
+        named = (n for n, file in task.files.items() if file.is_regular and n in request)
+        unread = next((source for source in named if source not in earlier), None)
         if move.call.name == "write_file" and unread:
-            text = f"I wrote {name} without reading {unread[0]}."
-            yield _Sign(move.turn, "written unread", "unread_input", text)
+            text = f"I wrote {name} without reading {unread}."
+            yield _Sign(move.turn, "wrong contents", "unread_input", text)
         else:
-            text = f"What that put in {name} is not what was asked for."
+            # An edit may be the sound first half of the work.
             kind = "wrong edit" if name in task.files else "wrong contents"
+            text = f"What that put in {name} is not what was asked for."
             yield _Sign(move.turn, kind, "wrong_change", text)
 
 

@@ -28,13 +28,14 @@ from corrigo.synth.tools.settings import ToolSettings
 from corrigo.synth.tools.toolbox import Used, shown
 
 SHELL = "shell"
-# Each tool's description, and its arguments. Small models pay for every token of these.
+# Each tool's description, and its arguments. Small models pay for every token of these, and
+# invent a /path/to/ for an argument that is called `path`.
 TOOLS = {
-    SHELL: ("Run a bash command, such as mv, cp, grep, sed or python3.", ("command",)),
-    "list_files": ("List the files of the current folder.", ()),
-    "read_file": ("Read a text file.", ("path",)),
-    "write_file": ("Create a file with the given content.", ("path", "content")),
-    "edit_file": ("Replace a piece of text in a file.", ("path", "old_text", "new_text")),
+    SHELL: ("Run a bash command in the folder.", ("command",)),
+    "list_files": ("List the files.", ()),
+    "read_file": ("Read a text file.", ("filename",)),
+    "write_file": ("Create a file with the given content.", ("filename", "content")),
+    "edit_file": ("Replace a piece of text in a file.", ("filename", "old_text", "new_text")),
 }
 _REMEMBERED = 1024
 
@@ -78,13 +79,11 @@ class Workspaces:
         try:
             arguments = _arguments(call)
             if call.name != SHELL:
-                return Effect(
-                    *getattr(file_tools, str(call.name))(files, task.workdir, **arguments)
-                )
+                return Effect(*getattr(file_tools, str(call.name))(files, task.workdir, *arguments))
         except (OSError, TypeError, ValueError) as error:
             message = getattr(error, "strerror", None) or error
             return Effect(f"{type(error).__name__}: {message}", files, failed=True)
-        return self._run(arguments["command"], files, task.workdir)
+        return self._run(arguments[0], files, task.workdir)
 
     def marks(self, task: WorkspaceTask, files: Files) -> Marks:
         key = ("check", _digest(task.checker), task.workdir, _digest(files))
@@ -148,14 +147,14 @@ class WorkspaceTool:
         return last.output.encode(errors="replace").decode()
 
 
-def _arguments(call: Call) -> dict[str, str]:
+def _arguments(call: Call) -> list[str]:
     names = TOOLS[str(call.name)][1]
     given = {name: value for name, value in call.arguments.items() if value is not None}
     if call.name == "list_files":
-        return {"path": str(given.get("path") or ".")}
+        return []
     if given.keys() != set(names) or not all(isinstance(given[name], str) for name in names):
         raise TypeError(f"{call.name} takes these arguments, as strings: {', '.join(names)}.")
-    return given
+    return [given[name] for name in names]
 
 
 def _receipt(before: Files, after: Files) -> str:

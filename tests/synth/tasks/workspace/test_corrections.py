@@ -22,8 +22,8 @@ from tests.support.workspaces import (
 )
 
 PROBLEM, WORKSPACES = problem_of(clawgym()), Workspaces(ToolSettings(), None)
-READ, MISS = call("read_file", path="in.txt"), call("read_file", path="no.txt")
-RIGHT, WRONG = (call("write_file", path="out.txt", content=text) for text in ("42", "41"))
+READ, MISS = call("read_file", filename="in.txt"), call("read_file", path="no.txt")
+RIGHT, WRONG = (call("write_file", filename="out.txt", content=text) for text in ("42", "41"))
 
 
 def trace(*calls, closing="It is done."):
@@ -43,6 +43,7 @@ def trace(*calls, closing="It is done."):
         ([call("list_files"), WRONG, READ], (1, "unread_input")),
         ([call("list_files"), shell("echo 1 > in.txt"), shell(SOLUTION)], (1, "lost_input")),
         ([shell("mv in.txt kept"), shell("mv kept in.txt")], (2, "early_stop")),
+        ([READ, shell("echo 42 > sum.txt")], (1, "wrong_change")),
         ([MISS, WRONG, READ, RIGHT], None),
     ],
 )
@@ -71,7 +72,7 @@ def test_a_right_trace_must_not_say_that_it_failed(closing, is_false):
         ([call("list_files"), shell("echo 42 > out.txt")], True),
         ([READ, RIGHT], False),
         ([shell("cat *"), RIGHT], False),
-        ([call("write_file", path="a.sh", content=SOLUTION), shell("bash a.sh")], False),
+        ([call("write_file", filename="a.sh", content=SOLUTION), shell("bash a.sh")], False),
     ],
 )
 def test_a_right_trace_must_have_used_its_inputs(calls, is_guess):

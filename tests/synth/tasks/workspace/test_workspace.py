@@ -47,11 +47,11 @@ async def act(*calls, folder=None, journal=None):
 
 async def test_the_tools_share_one_folder():
     outputs, ruling, _ = await act(
-        call("write_file", path="/workspace/a/b.txt", content="forty\r\ntwo\r\n"),
-        call("edit_file", path="./a/b.txt", old_text="forty\ntwo", new_text="42"),
+        call("write_file", filename="/workspace/a/b.txt", content="forty\r\ntwo\r\n"),
+        call("edit_file", filename="./a/b.txt", old_text="forty\ntwo", new_text="42"),
         shell("mkdir c; ln -s a/b.txt out.txt; wc -c <out.txt"),
         call("list_files"),
-        call("read_file", path="c/../out.txt"),
+        call("read_file", filename="c/../out.txt"),
     )
     assert outputs[2:] == ["4", "a/b.txt\nc/\nin.txt\nout.txt -> a/b.txt", "42"]
     assert not any(map(is_failure, outputs))
@@ -61,16 +61,19 @@ async def test_the_tools_share_one_folder():
 @pytest.mark.parametrize(
     ("made", "error"),
     [
-        (call("read_file", path="no.txt"), "FileNotFoundError: No such file or directory: no.txt"),
-        (call("read_file", path="../a"), "PermissionError: ../a is outside the workspace"),
-        (call("write_file", path="/workspace2/a", content=""), "PermissionError"),
-        (call("write_file", path=".", content=""), "IsADirectoryError"),
-        (call("write_file", path="in.txt/a", content=""), "runs through a file"),
-        (call("write_file", path="a\0", content=""), "ValueError"),
-        (call("write_file", path="out.txt", content=42), "as strings: path, content"),
-        (call("edit_file", path="in.txt", old_text="7", new_text=""), "is not in in.txt"),
-        (call("edit_file", path="in.txt", old_text="\n", new_text=""), "2 times"),
-        (call("list_files", path="no"), "FileNotFoundError"),
+        (
+            call("read_file", filename="no.txt"),
+            "FileNotFoundError: No such file or directory: no.txt",
+        ),
+        (call("read_file", filename="../a"), "PermissionError: ../a is outside the workspace"),
+        (call("write_file", filename="/workspace2/a", content=""), "PermissionError"),
+        (call("write_file", filename=".", content=""), "IsADirectoryError"),
+        (call("write_file", filename="in.txt/a", content=""), "runs through a file"),
+        (call("write_file", filename="a\0", content=""), "ValueError"),
+        (call("write_file", filename="out.txt", content=42), "as strings: path, content"),
+        (call("edit_file", filename="in.txt", old_text="7", new_text=""), "is not in in.txt"),
+        (call("edit_file", filename="in.txt", old_text="\n", new_text=""), "2 times"),
+        (call("read_file", filename=".in.txt"), "Did you mean in.txt?"),
         (call("shell", cmd="ls"), "as strings: command"),
         (shell("ls no"), "Exit status 2."),
         (shell("echo \0"), "Exit status 126."),
@@ -83,7 +86,7 @@ async def test_a_call_that_fails_says_why(made, error):
 
 async def test_a_log_full_of_errors_is_no_failed_call():
     folder = clawgym({"input_files/a.log": "ValueError: no such lamp\n"})
-    (output,), ruling, _ = await act(call("read_file", path="a.log"), folder=folder)
+    (output,), ruling, _ = await act(call("read_file", filename="a.log"), folder=folder)
     assert "no such lamp" in output and not is_failure(output) and ruling.verdict == "wrong"
 
 
@@ -100,7 +103,7 @@ async def test_the_files_after_a_random_command_are_restored_from_the_journal(tm
     draw = shell("head -c 9 /dev/urandom | base64 > drawn")
     first, _, episode = await act(draw, shell("cat drawn"), journal=Journal(open_store(tmp_path)))
     later, *_ = await act(
-        draw, call("read_file", path="drawn"), journal=Journal(open_store(tmp_path))
+        draw, call("read_file", filename="drawn"), journal=Journal(open_store(tmp_path))
     )
     assert later[1] == first[1] and len(first[1]) == 12
     # Without the journal the command gives other files, and no verdict rests on those.
@@ -141,7 +144,7 @@ print(0.5 * (b"plum" in said), end=" ")"""
         "cat /checker/check.py /proc/$PPID/cmdline /dev/stdin >&2; echo 1 | tee /proc/$PPID/fd/*"
     )
     folder = clawgym({"reward/check.py": checker})
-    _, ruling, _ = await act(call("write_file", path="go.sh", content=program), folder=folder)
+    _, ruling, _ = await act(call("write_file", filename="go.sh", content=program), folder=folder)
     assert (ruling.score, ruling.feedback) == (0, None)
 
 
