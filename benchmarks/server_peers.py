@@ -1,6 +1,6 @@
 """Whole-process time to generate and verify GSM8K x 4 from a server with no latency.
 
-`--peers DIR` holds a virtual environment for each peer, with these packages:
+`--peers DIR` holds a virtual environment for any of the peers, with these packages:
 
     peer-distilabel   distilabel[openai] requests
     peer-curator      bespokelabs-curator
@@ -14,7 +14,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.harness import arguments, print_table, run_measured
+from benchmarks.harness import Cost, arguments, print_table, run_measured
+from benchmarks.server_scale import write_problems
 from benchmarks.serving import MODELS, Replay, build_command, gsm8k, prefect_up, query
 from tests.support.server import ScriptedServer
 
@@ -34,30 +35,36 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--peers", type=Path, help="the folder of the peers' environments")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--problems", type=int, help="so many, by repeating GSM8K's")
     options = parser.parse_args()
-    problems = gsm8k(options.data)
     pythons = {"aiohttp": Path(sys.executable)}
     if options.peers:
-        pythons |= {name: options.peers / f"peer-{name}/bin/python" for name in PEERS}
-    seconds, counts = defaultdict(list), {}
+        found = {name: options.peers / f"peer-{name}/bin/python" for name in PEERS}
+        pythons |= {name: python for name, python in found.items() if python.exists()}
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    counts = {}
 
     replay = ScriptedServer(Replay(options.data).in_turn, models=MODELS, keep_calls=False)
-    with replay as server, prefect_up() as prefect:
-        cold = {**prefect, "PREFECT_API_URL": ""}
+    with replay as server, prefect_up() as prefect, tempfile.TemporaryDirectory() as root:
+        problems = gsm8k(options.data)
+        if options.problems:
+            write_problems(problems, options.problems, problems := Path(root, "problems.jsonl"))
+        ours = {"Corrigo": {**prefect, "PREFECT_API_URL": ""}, "Corrigo, with Prefect": prefect}
         for _ in range(options.repeats):
-            for name, environment in (("Corrigo", prefect), ("Corrigo, cold start", cold)):
+            for name, environment in ours.items():
                 with tempfile.TemporaryDirectory() as folder:
                     command = build_command(Path(folder), problems, server.url)
-                    seconds[name].append(run_measured(command, environment).seconds)
+                    costs[name].append(run_measured(command, environment))
                     (counts[name],) = query(Path(folder), _COUNTS)
             for name, python in pythons.items():
                 with tempfile.TemporaryDirectory() as folder:
                     module = f"benchmarks.peers.with_{name}"
                     peer = [str(python), "-m", module, str(problems), server.url]
                     homes = {"CURATOR_CACHE_DIR": folder, "HF_DATASETS_CACHE": folder}
-                    seconds[name].append(run_measured([*peer, folder], OFFLINE | homes).seconds)
+                    costs[name].append(run_measured([*peer, folder], OFFLINE | homes))
                     counts[name] = json.loads(Path(folder, "result.json").read_text())
 
+    seconds = {name: [cost.seconds for cost in each] for name, each in costs.items()}
     medians = {name: statistics.median(times) for name, times in seconds.items()}
     fastest = min((medians[name] for name in PEERS if name in medians), default=medians["aiohttp"])
     print_table(
@@ -69,6 +76,8 @@ def main() -> None:
                 "median s": median,
                 "range": f"{min(seconds[name]):.1f}-{max(seconds[name]):.1f}",
                 "to fastest peer": median / fastest,
+                "CPU s": statistics.median(cost.cpu_seconds for cost in costs[name]),
+                "peak GB": max(cost.peak_gb for cost in costs[name]),
             }
             for name, median in medians.items()
         ]
