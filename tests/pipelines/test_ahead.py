@@ -92,18 +92,19 @@ def test_nothing_goes_ahead_that_may_depend_on_the_other_problems(build, monkeyp
 
 
 def test_a_build_that_fails_stops_the_work_ahead_and_keeps_what_it_paid_for(build):
-    paid, holding = set(), Straggler("prefix", "ladder")
+    paid, holding = set(), Straggler("prefix")
+    stages = {"generate": {"samples": 2}, "correct": None, "reformulate": None, "limit": 3}
 
     async def script(call):
         reply = await holding(call)
         if sums.asked(call) == SLOW:
+            await asyncio.sleep(0.5)
             return error(401, "The key has expired.")
-        if isinstance(reply, str) and not holding.wanted <= holding.overtaken:
-            paid.add(json.dumps(call.body))
+        paid.add(json.dumps(call.body))
         return reply
 
     with pytest.raises(UserError, match="key"):
-        build("corpus", script)
+        build("corpus", script, **stages)
     assert not any(thread.name == "corrigo-calls" for thread in threading.enumerate())
-    again = build("corpus", Straggler())
+    again = build("corpus", Straggler(), **stages)
     assert any('"assistant"' in body for body in paid - again.keys())
