@@ -12,7 +12,6 @@ from typing import Any
 from corrigo.pipelines.build import Build, start_build
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.recipe import Recipe
-from corrigo.pipelines.stopping import run_stoppably
 from corrigo.pipelines.training.problem_sets import ProblemSet
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.ids import digest
@@ -72,7 +71,7 @@ class Evaluator:
             basis = [self.version, model.model, settings, golds, prompts, against and against.id]
             if known := find_run(store, run_id := digest("eval", basis, labels)):
                 return known
-            samples = run_stoppably(self._sample(build, prompts or {})) if golds else []
+            samples = build.loop.run(self._sample(build, prompts or {})) if golds else []
             measured: dict[str, Any] = {**metrics.measure(samples, build.verifier)} if golds else {}
         scores = tuple(map(metrics.score, samples))
         if (branching := self._branching(model, samples)) is not None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.importing.inputs import Generated, NamedInput, find_inputs
-from corrigo.pipelines.stopping import run_stoppably
 from corrigo.pipelines.workload import Work
 from corrigo.storage.errors import UserError
 from corrigo.storage.readers.rows import BadRow, Row
@@ -50,7 +49,7 @@ def written(build: Build, named: NamedInput) -> NamedInput:
         return replace(named, part=replace(named.part, generator="file_tasks"))
     build.progress.start("synthesise", count, build.models.generated_tokens)
     try:
-        rows = run_stoppably(_rows(build, count, named.part.seed))
+        rows = build.loop.run(_rows(build, count, named.part.seed))
     finally:
         build.progress.finish()
     if not any(isinstance(row, Row) for row in rows):
