@@ -76,6 +76,8 @@ class TaskKind:
     """Whether a step is a whole turn: what the model said, with its calls' outputs."""
     partial_credit: ClassVar[bool] = False
     """Whether RL is rewarded with a ruling's score, from 0 to 1, in place of its verdict."""
+    can_be_hedged: ClassVar[bool] = False
+    """Whether a wordy reply can make itself undecided. RL then gives that 0, not a free pass."""
     error_types: ClassVar[Mapping[str, str]] = {str(name): text for name, text in MEANINGS.items()}
     locators: ClassVar[Sequence[Any]] = ()
     """Each a `Locator`. They run unless `diagnose.locate` names others."""

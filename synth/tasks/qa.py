@@ -22,6 +22,7 @@ _LONGEST_BARE_ANSWER = 8
 class ShortAnswers(TaskKind):
     version = "qa@3"
     short_answers = True
+    can_be_hedged = True
     optional: ClassVar[tuple[str, ...]] = ("aliases", "answer_aliases")
     error_types = {
         "question_misinterpretation": "misreads what the question says or asks for",
