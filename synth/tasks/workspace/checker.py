@@ -7,6 +7,7 @@ from importlib.resources import files as resources
 from typing import Any
 
 from corrigo.storage.folders import LINK, File, Files, resolve
+from corrigo.storage.readers.mending import storable
 from corrigo.synth.tasks.workspace.record import SOLVE, WorkspaceTask
 from corrigo.synth.tasks.workspace.scores import read_scores
 from corrigo.synth.tools.sandbox.bubblewrap import shell_environment
@@ -111,4 +112,4 @@ def _patient(settings: ToolSettings) -> ToolSettings:
 
 def _listed(names: list[str]) -> str:
     more = [f"and {len(names) - _NAMED} more"] * (len(names) > _NAMED)
-    return ", ".join([name[:80] for name in names[:_NAMED]] + more)
+    return storable(", ".join([name[:80] for name in names[:_NAMED]] + more))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from corrigo.storage.folders import Files
+from corrigo.storage.readers.mending import storable
 from corrigo.synth.diagnosis.calibration import UNMEASURED, share_right
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.kit import Kit
@@ -85,7 +86,7 @@ def first_wrong_turn(
     return Finding(
         step=sign.turn,
         confidence=share_right(*RECORD.get(sign.kind, (0, 0))) or UNMEASURED,
-        explanation=sign.explanation,
+        explanation=storable(sign.explanation),
         error_type=sign.error_type,
         description=sign.kind.capitalize(),
         evidence={"kind": sign.kind},

@@ -5,7 +5,7 @@ marks twice and, where there is a solution, full marks to that and less to damag
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
@@ -35,7 +35,7 @@ def prove(task: WorkspaceTask, request: str, settings: ToolSettings) -> str | No
             return list(threads.map(lambda files: check(task, files, settings), states))
 
     untouched = marks(task.files, task.files)
-    if fault := _unsteady(*untouched, "the untouched inputs"):
+    if fault := _unsteady(untouched, "the untouched inputs"):
         return fault
     if (first := untouched[0]).score:
         why = f", for {first.earned}" if first.parts else ""
@@ -46,7 +46,7 @@ def prove(task: WorkspaceTask, request: str, settings: ToolSettings) -> str | No
     if done.fault or done.status:
         return f"the solution fails: {last_words(done)}"
     solved = marks(done.files, done.files)
-    if fault := _unsteady(*solved, "the solution"):
+    if fault := _unsteady(solved, "the solution"):
         return fault
     if not (first := solved[0]).reaches():
         return (
@@ -71,7 +71,7 @@ def damaged(before: Files, after: Files, request: str) -> Iterator[tuple[str, Fi
         if file.is_regular and file.data and (name not in before or before[name].data != file.data)
     }
     old_lines = {line for file in before.values() for line in file.text.splitlines()}
-    harms = {
+    harms: dict[str, Callable[[str, str], str]] = {
         "its files emptied": lambda name, text: "",
         "other words and numbers in its files": _reworded,
         "other numbers in its files": lambda name, text: _renumbered(name, text, old_lines),
@@ -98,7 +98,8 @@ def damaged(before: Files, after: Files, request: str) -> Iterator[tuple[str, Fi
             yield f"{name} missing", copy
 
 
-def _unsteady(first: Marks, second: Marks, what: str) -> str | None:
+def _unsteady(twice: list[Marks], what: str) -> str | None:
+    first, second = twice
     if fault := first.fault or second.fault:
         return f"on {what}, the checker {fault}"
     if first != second:
@@ -131,4 +132,4 @@ def _renumbered(name: str, text: str, old_lines: set[str]) -> str:
 
 
 def _shifted(line: str) -> str:
-    return re.sub(r"(?<![\w])\d+(?!\w)", lambda found: found[0].translate(_OTHER_DIGITS), line)
+    return re.sub(r"(?<!\w)\d+(?!\w)", lambda found: found[0].translate(_OTHER_DIGITS), line)

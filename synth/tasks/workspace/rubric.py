@@ -4,6 +4,7 @@ import re
 
 from corrigo.storage import spans
 from corrigo.storage.folders import Files
+from corrigo.storage.readers.mending import storable
 from corrigo.synth.engines.protocol import Finish, Request, Sampling
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.task import chat
@@ -22,7 +23,7 @@ async def rubric_mark(kit: Kit, request: str, task: WorkspaceTask, files: Files)
     assert kit.teacher is not None
     written = [(n, f) for n, f in files.items() if f.is_regular and task.files.get(n) != f][:_FILES]
     room = _CHARACTERS // max(len(written), 1)
-    shown = {ascii(name)[1:-1]: (f.text[:room], len(f.text) > room) for name, f in written}
+    shown = {storable(name): (f.text[:room], len(f.text) > room) for name, f in written}
     prompt = kit.prompts.render(PROMPT, request=request, rubric=task.rubric, files=shown)
     reply = await kit.teacher.complete(
         Request(messages=chat(prompt), sampling=Sampling(temperature=0), purpose="verify")

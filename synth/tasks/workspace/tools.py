@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from corrigo.storage.folders import Files, from_json, to_json
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
+from corrigo.storage.readers.mending import storable
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.episode import NO_CALLS_LEFT
 from corrigo.synth.tasks.workspace import file_tools
@@ -61,11 +62,11 @@ class Workspaces:
         for call, recorded in calls:
             was_run = call.name in TOOLS and not recorded.startswith(NO_CALLS_LEFT)
             effect = self.apply(task, files, call) if was_run else Effect("", files, failed=True)
+            output, files = storable(effect.output), effect.files
             # A log that is read may itself be full of errors.
-            if not effect.failed and is_failure(effect.output):
-                effect = effect._replace(output=f"{effect.output.rstrip()}\n{SUCCEEDED}")
-            files = effect.files
-            yield effect
+            if not effect.failed and is_failure(output):
+                output = f"{output.rstrip()}\n{SUCCEEDED}"
+            yield effect._replace(output=output)
 
     def files_after(self, task: WorkspaceTask, calls: Sequence[Used]) -> Files:
         return [task.files, *(effect.files for effect in self.replay(task, calls))][-1]
@@ -144,7 +145,7 @@ class WorkspaceTool:
     async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
         effects = self.workspaces.replay(task_of(problem), [*earlier, (call, "")])
         last: Effect = (await off_loop(list, effects))[-1]
-        return last.output.encode(errors="replace").decode()
+        return last.output
 
 
 def _arguments(call: Call) -> list[str]:
@@ -179,6 +180,4 @@ def _changed(before: Files, changes: dict[str, Any]) -> Files:
 
 
 def _digest(files: Files) -> str:
-    return digest(
-        [(ascii(n), f.mode, hashlib.sha256(f.data).hexdigest()) for n, f in files.items()]
-    )
+    return digest([(n, f.mode, hashlib.sha256(f.data).hexdigest()) for n, f in files.items()])

@@ -70,7 +70,7 @@ async def test_the_tools_share_one_folder():
         (call("write_file", filename=".", content=""), "IsADirectoryError"),
         (call("write_file", filename="in.txt/a", content=""), "runs through a file"),
         (call("write_file", filename="a\0", content=""), "ValueError"),
-        (call("write_file", filename="out.txt", content=42), "as strings: path, content"),
+        (call("write_file", filename="out.txt", content=42), "as strings: filename, content"),
         (call("edit_file", filename="in.txt", old_text="7", new_text=""), "is not in in.txt"),
         (call("edit_file", filename="in.txt", old_text="\n", new_text=""), "2 times"),
         (call("read_file", filename=".in.txt"), "Did you mean in.txt?"),
@@ -88,6 +88,11 @@ async def test_a_log_full_of_errors_is_no_failed_call():
     folder = clawgym({"input_files/a.log": "ValueError: no such lamp\n"})
     (output,), ruling, _ = await act(call("read_file", filename="a.log"), folder=folder)
     assert "no such lamp" in output and not is_failure(output) and ruling.verdict == "wrong"
+
+
+async def test_a_name_that_is_not_unicode_is_kept_and_shown_as_text():
+    outputs, ruling, _ = await act(shell(rf"touch $'\377'; {SOLUTION}"), call("list_files"))
+    assert (outputs[1], ruling.verdict) == ("in.txt\nout.txt\n\ufffd", "correct")
 
 
 async def test_part_of_the_marks_is_right_only_if_the_recipe_says_so():
