@@ -63,7 +63,8 @@ def schema_grammar(vocabulary: Vocabulary, schema: dict[str, Any], prefix: str) 
 
     if (tokenizer := vocabulary.for_grammars) is None:
         return None
-    grammar = json.dumps({"grammars": [{"json_schema": {"x-guidance": _SPACING, **schema}}]})
+    # Many models end an object and its line in one token. Denied it, they never close the string.
+    grammar = f'start: reply "\\n"?\nreply: %json {json.dumps({"x-guidance": _SPACING, **schema})}'
     matcher = LLMatcher(tokenizer, grammar, log_level=0)
     if matcher.is_error():
         return None
