@@ -1,7 +1,6 @@
 """CLEANER on a live rollout: show the error, sample a retry, and go on as if it came first."""
 
 from collections.abc import AsyncIterator, Sequence
-from itertools import pairwise
 
 from corrigo.storage.records.corrections import Family
 from corrigo.storage.records.segments import Origin
@@ -75,12 +74,8 @@ async def _retries(
     shown = [*before, failed]
     free, afresh = (shown, "", False), (before, "", True)
     nudged = shown, kit.prompts.render("correct_tool_retry"), True
-    # A policy that gave up or repeated itself mostly copies a failed call that it is shown.
-    ways = (
-        [free, nudged, afresh]
-        if _tried_anew(case)
-        else [afresh if sample else nudged, afresh, afresh]
-    )
+    # A small model mostly copies a failed call that it is shown, so later tries begin without it.
+    ways = [afresh, afresh, nudged] if sample else [free, nudged, afresh]
     for number, (history, note, must_call) in enumerate(ways, 1):
         said, is_call = await policy_turn(
             kit, case, history, sample, note=note, retry=number, must_call=must_call
@@ -89,11 +84,3 @@ async def _retries(
             yield said, Origin.POLICY
     if kit.teacher and (call := await teacher_call(kit, case, before, failed, None, sample)):
         yield call, Origin.TEACHER
-
-
-def _tried_anew(case: Case) -> bool:
-    """Whether the attempt itself answered an error with another call."""
-    return any(
-        one.failed and then.calls and not turns.same_calls(one, then)
-        for one, then in pairwise(case.exchanges)
-    )

@@ -129,16 +129,16 @@ async def test_with_tools_the_purified_calls_are_run_again():
     ("code", "words", "depths"), [(MENDED, "Subtract.", (1, 0)), (UNLIKE, "Multiply.", (0, 1))]
 )
 async def test_a_live_retry_is_spliced_in_and_the_policy_goes_on(code, words, depths):
-    tried = trace(f"{FAILED}{block('print(12 * 7)')}{output(84)}So \\boxed{{84}}.", "wrong")
-    row = await run("retry_call", tried, f"Oops. Multiply.\n{block(code)}", ANSWER)
+    given_up = trace(f"{FAILED}I cannot.", "no_answer")
+    row = await run("retry_call", given_up, f"Oops. Multiply.\n{block(code)}", ANSWER)
     assert joined(row.segments) == f"{words}\n{block(code)}{output(54)}{ANSWER}"
     assert depth(row) == depths
 
 
 @needs_sandbox
-async def test_a_policy_that_gave_up_is_started_on_a_block():
+async def test_a_policy_that_only_talks_of_the_error_is_started_on_a_block():
     given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, rest_of(MENDED), ANSWER)
+    row = await run("retry_call", given_up, "Define it.", rest_of(MENDED), ANSWER)
     assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
 
 
@@ -146,10 +146,10 @@ async def test_a_policy_that_gave_up_is_started_on_a_block():
 @pytest.mark.parametrize(
     ("name", "replies", "gate"),
     [
-        ("retry_call", [rest_of(BROKEN)] * 3, "retries"),
-        ("retry_call", [rest_of(MENDED), "So \\boxed{55}."], "answer"),
-        ("retry_call", [rest_of(MENDED), "word " * 2000], "truncation"),
-        ("retry_call", [rest_of("print(54)"), rest_of("x = 1"), rest_of(BROKEN)], "retries"),
+        ("retry_call", [block(BROKEN), rest_of(BROKEN), rest_of(BROKEN)], "retries"),
+        ("retry_call", [block(MENDED), "So \\boxed{55}."], "answer"),
+        ("retry_call", [block(MENDED), "word " * 2000], "truncation"),
+        ("retry_call", [block("print(54)"), rest_of("x = 1"), rest_of(BROKEN)], "retries"),
         ("resample_with_tools", [block(BROKEN), ANSWER], "execution"),
         ("resample_with_tools", [block(r"print(r'\boxed{54}')"), "Done."], "answer"),
     ],
@@ -195,7 +195,9 @@ async def test_the_rollout_locator_goes_on_with_tools():
 async def test_the_teacher_mends_a_call_that_the_policy_cannot():
     call = json.dumps({"name": "python", "arguments": {"code": MENDED}})
     given_up = trace(f"{FAILED}I cannot.", "no_answer")
-    row = await run("retry_call", given_up, *[rest_of(BROKEN)] * 3, ANSWER, teacher=lambda _: call)
+    row = await run(
+        "retry_call", given_up, "No.", *[rest_of(BROKEN)] * 2, ANSWER, teacher=lambda _: call
+    )
     assert joined(row.segments) == f"Subtract.\n{block(MENDED)}{output(54)}{ANSWER}"
     assert [s.origin for s in row.segments] == ["policy", "teacher", "tool", "policy"]
 
@@ -204,7 +206,7 @@ async def test_the_teacher_mends_a_call_that_the_policy_cannot():
 async def test_a_call_that_printed_nothing_is_completed_if_the_policy_gave_up():
     silent = f"{block('left = 12 * 7 - 30')}{output('The code printed nothing.')}"
     attempt = trace(f"{silent}{silent}I cannot.", "no_answer")
-    row = await run("retry_call", attempt, rest_of("print(left)"), ANSWER)
+    row = await run("retry_call", attempt, block("print(left)"), ANSWER)
     assert row.segments[0].text == block("left = 12 * 7 - 30\n\nprint(left)")
 
 
