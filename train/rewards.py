@@ -64,8 +64,9 @@ def problem_of(gold: str, problem_json: str | None) -> Problem:
 
 def reward(ruling: Ruling, kind: TaskKind) -> float | None:
     """As in CIR, only the outcome counts: no call is paid for or penalised."""
-    # A choice rung asks for the value. If a letter went unscored, it would be a safe reply.
-    if ruling.verdict is Verdict.UNDECIDED and not _LETTER.fullmatch(ruling.answer or ""):
+    # Left unscored, a hedge would be a safe reply. So would a letter, where a value is asked for.
+    is_evasive = kind.can_be_hedged or _LETTER.fullmatch(ruling.answer or "")
+    if ruling.verdict is Verdict.UNDECIDED and not is_evasive:
         return None
     if kind.partial_credit and ruling.score is not None:
         return ruling.score

@@ -33,3 +33,8 @@ def test_a_tool_s_output_is_not_the_model_s_answer():
 def test_a_letter_in_place_of_a_value_earns_nothing():
     replies = ["\\boxed{C}", "\\boxed{\\text{(B)}}", "The answer is C. 374"]
     assert Correctness()(replies, ["374"] * 3) == [0, 0, 1]
+
+
+def test_a_short_answer_that_names_both_options_earns_nothing():
+    replies = ["Answer: The Broken Journey", "Answer: The Broken Journey, or The Paper Clock"]
+    assert Correctness("qa")(replies, ["The Broken Journey"] * 2) == [1, 0]
