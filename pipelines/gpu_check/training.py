@@ -50,10 +50,10 @@ def fsdp(folder: Path) -> str:
     settings = TrainSettings(processes=max(gpus, 2), accelerate="fsdp")
     learnt, ran_on = _supervised(folder, settings)
     require(ran_on["ranks"] == settings.processes, f"Only {ran_on['ranks']} ranks took part.")
-    if not gpus:
+    if not gpus and not ran_on["sharded"]:
         raise Skipped("Two ranks trained together, but Accelerate shards a model only on GPUs.")
     require(ran_on["sharded"], "The model was not sharded.")
-    return f"{learnt} It was sharded over {gpus} GPUs."
+    return f"{learnt} It was sharded over {settings.processes} ranks."
 
 
 def _supervised(folder: Path, settings: TrainSettings) -> tuple[str, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """RL on two ranks, which `accelerate launch` starts as CPU processes on loopback."""
 
 import json
+import os
 import socket
 
 import pyarrow as pa
@@ -23,6 +24,22 @@ def on_rank_0(gold, response):
     with open(os.path.join(os.path.dirname(__file__), "rank" + os.environ["RANK"]), "a") as seen:
         seen.write(gold)
     return os.environ["RANK"] == "0"
+"""
+# FSDP works on CPUs, but Accelerate turns it on only for GPUs.
+SHARD_ON_CPUS = """
+import os
+
+if "RANK" in os.environ:
+    from accelerate import DistributedType, PartialState
+    from accelerate.state import AcceleratorState
+
+    def start(self, *given, start=AcceleratorState.__init__, **named):
+        start(self, *given, **named)
+        if named.get("fsdp_plugin"):
+            self.distributed_type, self.fsdp_plugin = DistributedType.FSDP, named["fsdp_plugin"]
+            PartialState._shared_state["distributed_type"] = DistributedType.FSDP
+
+    AcceleratorState.__init__ = start
 """
 
 
@@ -69,3 +86,12 @@ def test_all_ranks_climb_together(tmp_path, two_ranks):
     golds = ["".join(dict.fromkeys((tmp_path / f"rank{n}").read_text())) for n in (0, 1)]
     assert golds == ["abc", "abc"]
     assert (job.weights / "model.safetensors").exists()
+
+
+@pytest.mark.integration
+def test_a_sharded_model_learns_and_is_saved_whole(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(SHARD_ON_CPUS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert "sharded over" in training.fsdp(tmp_path)
