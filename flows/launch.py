@@ -5,8 +5,11 @@ Importing Prefect and starting a server take longer than a small build, so this 
 
 import os
 import re
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +17,6 @@ from corrigo.pipelines.build import Build
 from corrigo.pipelines.progress import Progress
 from corrigo.pipelines.run import run_stages
 from corrigo.pipelines.stages.commit import Outcome
-from corrigo.pipelines.stopping import unwinding_on_sigterm
 
 _T = TypeVar("_T")
 Step = Callable[[str, Callable[[], Any]], Any]
@@ -28,14 +30,14 @@ def launch_build(build: Build) -> Outcome:
         from corrigo.flows.build import run_as_flow
 
         return run_as_flow(build)
-    with unwinding_on_sigterm():
+    with _unwinding_on_sigterm():
         return run_stages(build)
 
 
 def launch(name: str, work: Callable[[Progress, Step], _T], progress: Progress) -> _T:
     """Run `work` as the flow of that name. It is given where to report, and what runs a subflow."""
     if not server_is_configured():
-        with unwinding_on_sigterm():
+        with _unwinding_on_sigterm():
             return work(progress, lambda _, step: step())
     from corrigo.flows.connection import prefect_server
     from corrigo.flows.progress import FlowProgress
@@ -60,6 +62,20 @@ def _has_prefect_settings() -> bool:
     shared = (Path(name) for name in (".env", "pyproject.toml") if os.path.isfile(name))
     return (
         any(_LEADS.match(name) for name, value in os.environ.items() if value)
-        or any(map(os.path.isfile, (home / "profiles.toml", "prefect.toml")))
+        or any(map(os.path.isfile, (home / "profiles.toml", Path("prefect.toml"))))
         or any(_LEADS.search(file.read_text(errors="replace")) for file in shared)
     )
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """As in a flow, exit by an error, so that a build stops its servers and closes its accounts."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

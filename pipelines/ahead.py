@@ -216,7 +216,7 @@ class Ahead:
             await asyncio.gather(*works, return_exceptions=True)
             self._build.started.clear()
             self._kits, self._passed, self._has_raised = {}, set(), False
-            await self._open.__aexit__(error and type(error), error, None)
+            await self._open.__aexit__(type(error) if error else None, error, None)
 
         if self._kits:
             self._build.loop.run(end())

@@ -95,7 +95,7 @@ class Models:
             self._users -= 1
             if not self._users:
                 self._engines = {}
-                await self._opened.__aexit__(error and type(error), error, None)
+                await self._opened.__aexit__(type(error) if error else None, error, None)
 
     def close(self) -> None:
         """Stop the servers that the build started, and close its accounts."""
