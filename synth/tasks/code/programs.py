@@ -40,6 +40,8 @@ def _main_block(text: str, suite: Suite) -> re.Match[str] | None:
         likely = [b for b in likely if re.search(r"input|stdin|open\(0", b["code"])] or likely
     else:
         likely = [block for block in blocks if _defines(block["code"], suite)]
+        # `total = total([1, 2])` shows how to use it.
+        likely = [b for b in likely if re.search(r"\b(?:def|class|lambda)\b", b["code"])] or likely
         likely = likely or [block for block in labelled if re.search(r"\breturn\b", block["code"])]
     return next(reversed(likely or labelled), None)
 
@@ -48,9 +50,16 @@ def program_in(text: str, suite: Suite) -> str | None:
     """A whole program, even where the reply only continues the question's own."""
     text = text.replace("\r\n", "\n")
     if block := _main_block(text, suite):
-        earlier = (textwrap.dedent(b["code"]) for b in blocks_in(text[: block.start()]))
         code = block["code"]
-        before = [] if suite.pairs else [one for one in earlier if _prepares(one, code)]
+        earlier, later = (
+            [textwrap.dedent(other["code"]) for other in blocks_in(part)]
+            for part in (text[: block.start()], text[block.end() :])
+        )
+        before = [one for one in earlier if _prepares(one, code) is not None]
+        lacking = {*re.findall(r"\w+", code)} - {
+            n for b in before for n in _prepares(b, code) or ()
+        }
+        before += [one for one in later if lacking.intersection(_prepares(one, code) or ())]
     else:
         code, before = text, []
     if suite.stub and not _defines(code, suite):
@@ -84,14 +93,24 @@ def _defines(code: str, suite: Suite) -> bool:
     return bool(names and re.search(pattern, textwrap.dedent(code), re.MULTILINE))
 
 
-def _prepares(block: str, main: str) -> bool:
-    """Whether an earlier block only imports and defines, and is no draft of the main one."""
-    tree = parsed(block)
-    return tree is not None and all(
-        isinstance(node, ast.Import | ast.ImportFrom)
-        or (isinstance(node, DEFINITIONS) and not re.search(rf"(def|class) {node.name}\b", main))
-        for node in tree.body
-    )
+def _prepares(block: str, main: str) -> list[str] | None:
+    """What another block defines for the main one. None if it does more, or is a draft of that."""
+    if (tree := parsed(block)) is None:
+        return None
+    names = []
+    for node in tree.body:
+        match node:
+            case ast.Import() | ast.ImportFrom():
+                continue
+            case ast.Assign([ast.Name(name)]) if name.isupper() and name in main:
+                names.append(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names.append(name)
+            case _:
+                return None
+        if re.search(rf"(def|class) {name}\b|^{name} *=", main, re.MULTILINE):
+            return None
+    return names
 
 
 def _is_code(text: str) -> bool:

@@ -31,6 +31,7 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 ASSERTION = re.compile(r"\s*(?:self\.)?assert")
 _PARSING = threading.Lock()  # The filter of warnings is one for all threads.
 Pair = tuple[str, str]
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class BadTests(Exception):
@@ -137,7 +138,7 @@ def _of_code(tree: ast.Module, question: str, entry: str) -> Suite:
     given = stub.body if stub else []
     unwritten = [n for n in given if _is_unwritten(n) or getattr(n, "name", None) == entry]
     prelude = ast.Module([n for n in given if unwritten and n not in unwritten], [])
-    body = [n for n in tree.body if not _is_main_block(n)]
+    body = [n for n in tree.body if not _only_starts_a_runner(n, tree)]
     body = _without_check(body, entry or getattr(unwritten and unwritten[-1], "name", ""))
     tree = ast.Module(body, [])
     free, libraries = _free_names(tree, _bound(prelude), entry)
@@ -145,6 +146,7 @@ def _of_code(tree: ast.Module, question: str, entry: str) -> Suite:
     if not free and not modules:
         raise BadTests("its tests use nothing that a program would define")
     body[:0] = [ast.Import([ast.alias(name)]) for name in libraries]
+    body.sort(key=lambda node: getattr(node, "module", None) != "__future__")
     suite = Suite(
         names=tuple(dict.fromkeys([*free, *imported])),
         free=free,
@@ -158,10 +160,23 @@ def _of_code(tree: ast.Module, question: str, entry: str) -> Suite:
     return suite
 
 
-def _is_main_block(node: ast.stmt) -> bool:
-    """Unless it is where the asserts are."""
-    is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-    return is_main and not _asserts(node)
+def _only_starts_a_runner(node: ast.stmt, tree: ast.Module) -> bool:
+    """A `__main__` block, unless it asserts or calls checks that no runner would find."""
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"):
+        return False
+    own = [n for n in _reached(node, tree.body) if not _is_test(n)]
+    return not any(map(_asserts, [node, *own]))
+
+
+def _reached(node: ast.AST, body: list[ast.stmt]) -> list[_Function]:
+    """The functions in `body` that it calls, and those that they call."""
+    left, reached = {n.name: n for n in body if isinstance(n, _Function)}, [*_calls(node)]
+    found = []
+    for call in reached:
+        if function := left.pop(ast.unparse(call.func), None):
+            found.append(function)
+            reached += _calls(function)
+    return found
 
 
 def _is_unwritten(node: ast.stmt) -> bool:
@@ -238,6 +253,7 @@ def _program_imports(tree: ast.Module, *, has_names: bool) -> tuple[tuple[str, .
     attributes = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
+            node.level = 0 if node.module else node.level  # The tests lie in no package.
             taken.setdefault(node.module or ".", []).extend(alias.name for alias in node.names)
         for alias in node.names if isinstance(node, ast.Import) else ():
             used = (
@@ -260,8 +276,12 @@ def _is_installed(module: str) -> bool:
     return top in sys.stdlib_module_names or bool(top and PathFinder.find_spec(top, packages()))
 
 
-def _is_test(node: ast.AST) -> TypeGuard[ast.FunctionDef]:
-    return isinstance(node, ast.FunctionDef) and node.name.startswith("test")
+def _is_test(node: ast.AST) -> TypeGuard[_Function]:
+    return isinstance(node, _Function) and node.name.startswith("test")
+
+
+def _is_async(node: ast.AST) -> bool:
+    return isinstance(node, ast.AsyncFunctionDef)
 
 
 def _needs_pytest(tree: ast.Module) -> bool:
@@ -271,7 +291,7 @@ def _needs_pytest(tree: ast.Module) -> bool:
             return True
         if isinstance(node, ast.FunctionDef) and node.name.startswith(("setup", "teardown")):
             return True
-        if _is_test(node) and (node.args.args or node.decorator_list):
+        if _is_test(node) and (node.args.args or node.decorator_list or _is_async(node)):
             return True
     return "pytest" in _bound(tree) and any(map(_is_test, tree.body))
 
@@ -308,7 +328,7 @@ def _as_statements(suite: Suite, body: list[ast.stmt]) -> Suite:
         if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
             node.test = ast.Constant(True)
         source, names = ast.unparse(node), [ast.unparse(call.func) for call in _calls(node)]
-        helpers = [functions[name] for name in names if name in functions]
+        helpers = _reached(node, body)
         checks = any(map(_asserts, [node, *helpers])) or any(map(_is_test, helpers))
         checks |= any("assert" in name or "raises" in name for name in names)
         if is_test := checks and not isinstance(node, DEFINITIONS):

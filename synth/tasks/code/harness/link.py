@@ -11,12 +11,14 @@ import sys
 import types
 from _thread import RLock
 from collections import deque, namedtuple
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
+from copy import copy
 from typing import IO, Any
 
 PROGRAM = "solution.py"
 _ATOMS = {type(None), bool, int, float, str}
 _DATA = (int, float, str, bytes, list, tuple, dict, set, frozenset)
+_BASES = (*_DATA, types.GeneratorType)
 _INNARDS = (types.FrameType, types.CodeType, types.TracebackType, types.ModuleType)
 _CLOCK = ("hour", "minute", "second", "microsecond", "tzinfo")
 
@@ -46,6 +48,9 @@ _COPIED: dict[str, Callable[[Any], list[Any]]] = {
     "decimal.Decimal": lambda value: [str(value)],
     "fractions.Fraction": _fields("numerator", "denominator"),
     "pathlib.PosixPath": lambda value: [str(value)],
+    "uuid.UUID": lambda value: [str(value)],
+    "zoneinfo.ZoneInfo": _fields("key"),
+    "array.array": lambda value: [value.typecode, value.tolist()],
     "numpy.array": lambda value: [value.tolist(), value.dtype.str],
 }
 _ALSO_NAMED = {"pathlib._local.PosixPath": "pathlib.PosixPath", "numpy.ndarray": "numpy.array"}
@@ -96,6 +101,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in _ORDERS},
     "eq": _discerning(operator.eq),
     "data": _data,
+    "base": lambda value: next((n for n, base in enumerate(_BASES) if isinstance(value, base)), -1),
     "run": _run,
 }
 
@@ -112,6 +118,11 @@ class Remote:
     def __init__(self, link: "Link", handle: int) -> None:
         object.__setattr__(self, "_link", link)
         object.__setattr__(self, "_handle", handle)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this where the real type says no."""
+        return (*_BASES, Remote)[int(self._link.ask("base", self._handle))]
 
     def __rsub__(self, other: Any) -> Any:
         data = self._link.ask("data", self._handle)
@@ -138,6 +149,19 @@ for _name in (*_FORWARDED, *_ORDERS, "eq"):
     setattr(Remote, f"__{_name}__", (_forwarding if _name in _FORWARDED else _comparing)(_name))
 
 
+class Met:
+    """One call's containers, numbered alike at both ends, so that one met twice is still one."""
+
+    def __init__(self, values: Iterable[Any] = ()) -> None:
+        self.values = list(values)
+        self.places = {id(value): place for place, value in enumerate(self.values)}
+
+    def add(self, value: Any) -> Any:
+        self.places[id(value)] = len(self.values)
+        self.values.append(value)
+        return value
+
+
 class Link:
     """Either end may ask, and each answers the other while it waits for its own answer."""
 
@@ -150,19 +174,18 @@ class Link:
         self._lock = RLock()
         self.gone = False
         self.printed: Callable[[], str] = str
-        self.last_call: tuple[Any, list[Any], Any] | None = None
+        self.last_call: tuple[Any, Any, Any] | None = None
         """What was called, its arguments as they were sent, and what it returned or raised."""
 
     def ask(self, operation: str, handle: int, /, *arguments: Any, **named: Any) -> Any:
         with self._lock:
-            sent = [self.encode(arguments), self.encode(named)]
+            sent = self.encode((arguments, named), met := Met())
             self._send({"operation": operation, "handle": handle, "arguments": sent})
             reply = self.listen()
             try:
-                same = reply["same"]
-                result = self.decode(reply["result"]) if same is None else arguments[same]
-                for index, now in reply["changed"]:
-                    _refill(arguments[index], self.decode(now))
+                result, changed = self.decode(reply["result"], met)
+                for place, now in changed:
+                    _refill(met.values[place], now)
             except Exception:
                 self.gone = True
                 raise Gone from None
@@ -186,19 +209,25 @@ class Link:
                 raise Gone from None
             self._send(reply)
 
-    def _answer(self, operation: str, handle: int, sent: list[Any]) -> dict[str, Any]:
-        arguments, named = map(self.decode, sent)
-        before = [*map(self.encode, arguments)]
+    def _answer(self, operation: str, handle: int, sent: Any) -> dict[str, Any]:
+        arguments, named = self.decode(sent, met := Met())
+        before = [*map(_members, met.values)]
+
+        def reply(result: Any, *, raised: bool) -> dict[str, Any]:
+            changed = [
+                (place, copy(value))
+                for place, (value, old) in enumerate(zip(met.values, before, strict=True))
+                if [*map(id, _members(value))] != [*map(id, old)]
+            ]
+            return {"raised": raised, "result": self.encode((result, changed), Met(met.values))}
+
         try:
             if self._guarded and operation.endswith("attr") and _is_special(arguments[0]):
                 raise AttributeError(arguments[0])
             result = _OPERATIONS[operation](self._lent[handle], *arguments, **named)
-            same = (n for n, given in enumerate(arguments) if given is result)
-            reply = {"raised": False, "result": self.encode(result), "same": next(same, None)}
+            return reply(result, raised=False)
         except BaseException as error:
-            reply = {"raised": True, "result": self.encode(error), "same": None}
-        after = enumerate(map(self.encode, arguments))
-        return {**reply, "changed": [(n, now) for n, now in after if now != before[n]]}
+            return reply(error, raised=True)
 
     def _send(self, message: dict[str, Any]) -> None:
         line = json.dumps({**message, "printed": self.printed()}) + "\n"
@@ -209,56 +238,71 @@ class Link:
             self.gone = True
             raise Gone from None
 
-    def encode(self, value: Any) -> Any:
+    def encode(self, value: Any, met: Met) -> Any:
         kind: Any = type(value)
         if kind in _ATOMS:
             return value
-        if kind is list or kind is tuple:
-            return [kind.__name__, [v if type(v) in _ATOMS else self.encode(v) for v in value]]
-        if kind is dict:
-            return ["dict", [[self.encode(key), self.encode(item)] for key, item in value.items()]]
+        if id(value) in met.places:
+            return ["again", met.places[id(value)]]
+        if kind is list or kind is dict:
+            # Numbered before its members, for it may be one of them.
+            members = _members(met.add(value))
+            items = [v if type(v) in _ATOMS else self.encode(v, met) for v in members]
+            return [kind.__name__, items]
         if kind is Remote:
-            return ["yours", value._handle]
+            return ["object", not self._guarded, value._handle]
         name = f"{kind.__module__}.{kind.__name__}"
-        if (name := _ALSO_NAMED.get(name, name)) in _COPIED:
-            return ["copy", name, self.encode(_COPIED[name](value))]
+        if (name := _ALSO_NAMED.get(name, name)) in _COPIED or kind is tuple:
+            parts = [self.encode(part, met) for part in _COPIED.get(name, list)(value)]
+            met.add(value)
+            return ["copy", name, parts]
         if kind.__module__ == "numpy" and hasattr(value, "item"):
-            return self.encode(value.item())
-        if isinstance(value, tuple) and hasattr(kind, "_fields"):
-            return ["record", kind.__name__, self.encode([*kind._fields]), self.encode([*value])]
+            return self.encode(value.item(), met)
+        # The program's own stay with it, for the tests may call their methods.
+        if self._guarded and isinstance(value, tuple) and hasattr(kind, "_fields"):
+            return ["record", kind.__name__, [*kind._fields], self.encode([*value], met)]
         if isinstance(value, BaseException):
-            return ["error", self.encode([kind, value.args, str(value), _attributes(value)])]
+            return ["error", self.encode([kind, value.args, str(value), _attributes(value)], met)]
         if isinstance(value, type) and getattr(builtins, name := value.__name__, 0) is value:
             return ["builtin", name]
         if isinstance(value, type) and issubclass(value, BaseException):
-            about = [value.__module__, value.__name__, self.encode(value.__base__)]
+            about = [value.__module__, value.__name__, self.encode(value.__base__, met)]
             return ["error type", self._lend(value), *about]
         if kind is types.TracebackType or (self._guarded and isinstance(value, _INNARDS)):
             return None
-        return ["coroutine" if kind is types.CoroutineType else "mine", self._lend(value)]
+        if kind is types.CoroutineType:
+            return ["coroutine", self._lend(value)]
+        return ["object", self._guarded, self._lend(value)]
 
-    def decode(self, sent: Any) -> Any:
+    def decode(self, sent: Any, met: Met) -> Any:
         match sent:
-            case ["list" | "tuple" as name, items]:
-                found = [item if type(item) in _ATOMS else self.decode(item) for item in items]
-                return found if name == "list" else tuple(found)
-            case ["dict", pairs]:
-                return {self.decode(key): self.decode(item) for key, item in pairs}
-            case ["yours", handle]:
+            case ["again", place]:
+                return met.values[place]
+            case ["list" | "dict" as name, items]:
+                value = met.add([] if name == "list" else {})
+                found = [item if type(item) in _ATOMS else self.decode(item, met) for item in items]
+                is_list = name == "list"
+                _refill(value, found if is_list else zip(found[::2], found[1::2], strict=True))
+                return value
+            case ["object", owner, handle] if owner == self._guarded:
                 return self._lent[handle]
-            case ["mine", handle]:
+            case ["object", _, handle]:
                 return self._borrowed.setdefault(handle, Remote(self, handle))
-            case ["copy", name, arguments] if name in _COPIED:
+            case ["copy", "builtins.tuple", parts]:
+                return met.add(tuple([self.decode(part, met) for part in parts]))
+            case ["copy", name, parts] if name in _COPIED:
                 module, name = name.split(".")
-                return getattr(__import__(module), name)(*self.decode(arguments))
+                arguments = [self.decode(part, met) for part in parts]
+                return met.add(getattr(__import__(module), name)(*arguments))
             case ["record", name, fields, items]:
-                return namedtuple(name, self.decode(fields), rename=True)(*self.decode(items))
+                return namedtuple(name, fields, rename=True)(*self.decode(items, met))
             case ["builtin", name] if isinstance(getattr(builtins, name), type):
                 return getattr(builtins, name)
             case ["error type", handle, module, name, base]:
-                return self._borrowed.setdefault(handle, _error(module, name, self.decode(base)))
+                kind = _error(module, name, self.decode(base, met))
+                return self._borrowed.setdefault(handle, kind)
             case ["error", parts]:
-                kind, arguments, text, attributes = self.decode(parts)
+                kind, arguments, text, attributes = self.decode(parts, met)
                 error = kind.__new__(kind)
                 error.args = arguments
                 vars(error).update(attributes, wording=text)
@@ -305,9 +349,18 @@ def _error(module: str, name: str, base: type) -> type:
     return type(name, (base,), {"__str__": lambda self: vars(self).get("wording", "")})
 
 
+def _members(container: Any) -> list[Any]:
+    """While these are the same objects, it has not changed."""
+    if isinstance(container, dict):
+        return [part for item in container.items() for part in item]
+    if type(container).__name__ in ("ndarray", "array"):
+        return [*container.tobytes()]
+    return [*container] if isinstance(container, list | bytearray | set | deque) else []
+
+
 def _refill(given: Any, now: Any) -> None:
     """What a call did to its copy of an argument."""
-    if isinstance(given, list | bytearray) or type(given).__name__ == "ndarray":
+    if isinstance(given, list | bytearray) or type(given).__name__ in ("ndarray", "array"):
         given[:] = now
     elif isinstance(given, dict | set | deque):
         given.clear()

@@ -4,12 +4,13 @@ import ctypes
 import json
 import math
 import os
+import re
 import reprlib
 import sys
 import types
 from typing import Any
 
-from corrigo.synth.tasks.code.harness.link import Gone, Link, Remote
+from corrigo.synth.tasks.code.harness.link import Gone, Link, Met, Remote
 from corrigo.synth.tasks.code.harness.program import serve
 
 _SET_DUMPABLE = 4
@@ -85,7 +86,7 @@ class Session:
         """The last call that the test made to the program, and its result."""
         try:
             function, sent, result = self.link.last_call  # type: ignore[misc]
-            arguments, named = map(self.link.decode, sent)
+            arguments, named = self.link.decode(sent, Met())
             given = [*map(_BRIEFLY.repr, arguments)]
             given += [f"{key}={_BRIEFLY.repr(value)}" for key, value in named.items()]
             call = f"{function.__name__}({', '.join(given)})"
@@ -113,7 +114,12 @@ class Session:
             return self.finish(None, error)
         stand_in = _StandIn("solution")
         vars(stand_in).update(found, __all__=job["free"], __program__=program)
-        sys.modules.update(dict.fromkeys(job["modules"], stand_in), test_solution=self.module)
+        sys.modules["test_solution"] = self.module
+        for name in job["modules"]:
+            while name:  # The program stands for the packages above it too.
+                sys.modules[name] = stand_in
+                name, _, inner = name.rpartition(".")
+                vars(stand_in).update({inner: stand_in} if name and inner not in found else {})
         exec(job["prelude"], vars(self.module))
         vars(self.module).update({name: found[name] for name in job["free"]})
         return True
@@ -161,15 +167,19 @@ class _StandIn(types.ModuleType):
 
 
 def _same_output(printed: str, wanted: str) -> bool:
-    """Line by line and word by word. Decimals may differ in their seventh digit."""
-    given, right = ([w.split() for w in str.splitlines(t) if w.strip()] for t in (printed, wanted))
+    """Line by line and word by word. A line's indent counts, for it may be part of a drawing."""
+    given, right = (
+        [re.findall(r"^\s*\S+|\S+", line) for line in text.strip().splitlines() if line.strip()]
+        for text in (printed, wanted)
+    )
     return [*map(len, given)] == [*map(len, right)] and all(
         all(map(_same_word, *lines)) for lines in zip(given, right, strict=True)
     )
 
 
 def _same_word(given: str, right: str) -> bool:
-    if given == right or "." not in right:
+    """Only a long decimal is approximate. A price or a version is to be printed as it is."""
+    if given == right or "." not in right or not re.search(r"\.\d{6}", f"{given} {right}"):
         return given == right
     try:
         return math.isclose(float(given), float(right), rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)

@@ -1,5 +1,7 @@
 """Tests that need pytest itself: fixtures, parameters, classes. Their text is never in a file."""
 
+import functools
+import inspect
 import os
 from typing import Any
 
@@ -22,6 +24,13 @@ def run(session: Any) -> None:
         def pytest_runtest_protocol(self, item: Any) -> None:
             self.error, self.skipped = None, False
             session.start(_name(item))
+
+        def pytest_itemcollected(self, item: Any) -> None:
+            # Without a plugin, pytest does not run these. unittest runs its own.
+            if type(item) is pytest.Function and inspect.iscoroutinefunction(test := item.obj):
+                import asyncio
+
+                item.obj = functools.wraps(test)(lambda **given: asyncio.run(test(**given)))
 
         def pytest_exception_interact(self, node: Any, call: Any) -> None:
             self.error = self.error or call.excinfo.value
