@@ -16,6 +16,7 @@ from corrigo.storage.readers.rows import BadRow, Fields, Row
 
 CLAWGYM_ROOT = "/root/.openclaw/workspace"
 _MARKS = ("data_entry.json", "task.toml")
+_UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 _LITTER = re.compile(r"__pycache__|\.DS_Store|\._.*")
 # ClawGym's usual reward.sh only averages what check.py prints, and so loses the checks' names.
 _AVERAGES = re.compile(
@@ -127,8 +128,12 @@ def _built(context: Files, workdir: str) -> tuple[str, Files]:
             case "RUN", ["pip" | "pip3", "install", *names] if all(map(_is_installed, names)):
                 pass
             case "COPY", [*sources, str(target)] if plain:
+                place = posixpath.join(here, target)
+                known = (n + "/" * file.is_folder for n, file in made.items())
+                if any(name.startswith(f"{place}/") for name in (f"{here}/", *known)):
+                    place += "/"
                 for source in sources:
-                    made |= _copied(context, source, posixpath.join(here, target), here)
+                    made |= _copied(context, source, place)
             case _:
                 raise ValueError(f"it needs an image: its Dockerfile has `{line.strip()[:60]}`")
     root = PurePosixPath(workdir or (here if here != "/" else "/app"))
@@ -145,7 +150,7 @@ def _is_installed(requirement: str) -> bool:
     return name == "--no-cache-dir" or any(metadata.distributions(name=name or "?"))
 
 
-def _copied(context: Files, source: str, target: str, here: str) -> Files:
+def _copied(context: Files, source: str, target: str) -> Files:
     source = posixpath.normpath(source)
     if source == ".":
         return _placed(context, target)
@@ -153,7 +158,7 @@ def _copied(context: Files, source: str, target: str, here: str) -> Files:
         raise ValueError(f"its Dockerfile copies {source}, which is not in environment/")
     if context[source].is_folder:
         return _placed(_below(context, source, scripts=False), target)
-    is_folder = target.endswith(("/", "/.")) or target == here.rstrip("/")
+    is_folder = target.endswith(("/", "/."))
     return {f"{target}/{posixpath.basename(source)}" if is_folder else target: context[source]}
 
 
@@ -195,7 +200,7 @@ def _load(folder: Path) -> dict[str, File]:
             name, found = path.relative_to(folder).as_posix(), path.lstat()
             if _LITTER.fullmatch(path.name):
                 continue
-            if not name.isprintable():
+            if _UNPRINTABLE.search(name):
                 raise ValueError(f"the name {name!a} is not printable text")
             if (room := room - found.st_size * path.is_file()) < 0:
                 raise ValueError(f"it holds more than {folders.MAX_BYTES >> 20} MB")

@@ -146,6 +146,8 @@ def shell_environment() -> dict[str, str]:
         "PATH": f"{_OWN_PROGRAMS}:/usr/bin:/bin",
         "PYTHONPATH": os.pathsep.join(_moved_packages()),
         "PYTHONDONTWRITEBYTECODE": "1",
+        # A package's scripts are not in the sandbox, and Harbor's checkers mostly run this one.
+        "BASH_FUNC_pytest%%": '() { python3 -P -m pytest "$@"; }',
         "LANG": "C.UTF-8",
         "TZ": "UTC",
     }

@@ -15,7 +15,7 @@ from corrigo.train.examples import LeftOut
 from corrigo.train.exports.formats.format import Format, Kept, Row
 from corrigo.train.exports.target import Target
 
-_IMPORT = re.compile(r"^\s*(?:import|from) (\w+)", re.MULTILINE)
+_USES = re.compile(r"\bfrom (\w+)[\w.]* import .*|\bimport ([\w., ]+)| -m (\w+)|\b(pytest)\b")
 _CONFIG = """schema_version = "1.4"
 
 [metadata]
@@ -65,7 +65,8 @@ def _dockerfile(task: WorkspaceTask) -> str:
     everything = [*task.files.items(), *task.checker.items(), *task.solution.items()]
     scripts = (file.text for name, file in everything if name.endswith((".py", ".sh")))
     own = {part.removesuffix(".py") for name, _ in everything for part in name.split("/")}
-    modules = {name for text in scripts for name in _IMPORT.findall(text)} - own
+    used = " ".join("".join(groups) for text in scripts for groups in _USES.findall(text))
+    modules = {*re.findall(r"(?<![\w.])\w+", used)} - own
     needed = sorted({_installed()[name][0] for name in modules & _installed().keys()})
     pins = " ".join(f"{name}=={metadata.version(name).partition('+')[0]}" for name in needed)
     lines = [
