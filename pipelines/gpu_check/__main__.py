@@ -19,8 +19,9 @@ def run(name: str, folder: Path) -> tuple[str, str]:
         return "failed", str(reason)
     except Exception as error:
         traceback.print_exc()
-        # The failure of another process is told with the end of its log.
-        return "failed", f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2]}"
+        # The failure of another process comes with the end of its log.
+        first, *log = f"{type(error).__name__}: {error}".strip().splitlines()
+        return "failed", "\n    ".join([first, *map(str.strip, log[-3:])])
 
 
 if __name__ == "__main__":

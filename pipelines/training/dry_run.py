@@ -149,7 +149,8 @@ def _check_stage(
             f"Lower `train.{job.stage}.{keys}`."
         )
 
-    memory = shape.to_train(job, fields, tokens, train.processes if train.accelerate else 1)
+    shards = train.processes if train.accelerate else 1
+    memory = shape.to_train(job, fields, min(longest, context), shards)
     if fields.get("use_vllm") and fields["vllm_mode"] == "colocate":
         share = _check_colocated(review, fields, shape, context)
         memory = max(memory, share) if fields["vllm_enable_sleep_mode"] else memory + share

@@ -52,6 +52,13 @@ def test_a_wrong_search_fails(tmp_path, monkeypatch):
     assert run("faiss", tmp_path) == ("failed", "An exact search is wrong.")
 
 
+def test_a_vllm_that_does_not_start_fails_with_the_end_of_its_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    on_the_path(tmp_path, monkeypatch, "vllm", "echo No CUDA runtime is found; exit 1")
+    status, reason = run("vllm", tmp_path)
+    assert status == "failed" and "No CUDA runtime" in reason
+
+
 def test_training_that_learns_nothing_fails(tmp_path, monkeypatch):
     from corrigo.train.fitting.fit import fit
 
@@ -67,8 +74,8 @@ def test_training_that_learns_nothing_fails(tmp_path, monkeypatch):
 def test_every_check_runs_on_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    on_the_path(tmp_path, monkeypatch, "vllm", "echo No CUDA runtime is found; exit 1")
+    on_the_path(tmp_path, monkeypatch, "vllm", "exit 1")
     result = CliRunner().invoke(app, ["gpu-check", "--cpu"])
     expected = dict.fromkeys(CHECKS, "passed") | {"vllm": "failed", "fsdp": "skipped"}
     assert (result.exit_code, statuses(result)) == (1, expected), result.stdout
-    assert "No CUDA runtime" in result.stdout and "Two ranks trained" in result.stdout
+    assert "Two ranks trained" in result.stdout
