@@ -2,7 +2,9 @@ import csv
 import json
 
 import pytest
+import yaml
 
+from corrigo.pipelines.recipe.files import ready_recipes
 from corrigo.storage.errors import UserError
 from tests.support.gazetteer import searching
 from tests.support.searching import (
@@ -103,3 +105,16 @@ def test_a_recipe_that_cannot_work_is_refused_before_any_token(builder, task, ca
     with pytest.raises(UserError, match=cause):
         builder.build(recipe(builder, task=task), script(*TWO_HOPS))
     assert not builder.policy.requests
+
+
+def test_the_ready_recipe_goes_from_its_generator_to_easier_forms(builder):
+    fields = yaml.safe_load(ready_recipes()["search"].read_text())
+    del fields["policy"]
+
+    def policy(request):
+        asked = request.messages[0].content.partition("\n")[0]
+        return script(asked, "Answer: Nowhere")(request)
+
+    builder.build({**fields, "limit": 5}, policy)
+    assert builder.value("SELECT count(*) FROM diagnoses WHERE trusted") == 10
+    assert {"choice4", "hint"} <= {row["format"] for row in builder.sql("FROM variants")}

@@ -14,7 +14,6 @@ task:
   passages: {results: 2}
   tools: {max_calls: 4, output_characters: 700}
 
-screen: {dedup: true}
 generate: {samples: 2, temperature: 0.7, max_tokens: 192}
 diagnose: {inject: {}}
 correct: {per_problem: 1, tries: 2}
