@@ -101,10 +101,11 @@ def test_a_curriculum_that_is_too_short_to_climb_is_found(review):
     assert not enough.warnings and (enough.stages[0].rows, enough.stages[0].steps) == (4, 8)
 
 
-@pytest.mark.parametrize("name", sorted(set(ready_recipes()) - {"demo"}))
+@pytest.mark.parametrize("name", ready_recipes())
 def test_a_ready_recipe_draws_each_problem_often_enough_to_climb(name):
     recipe = load_recipe(name)
-    if recipe.reformulate and recipe.train and (rl := recipe.train.rl):
+    # The recipes for a CPU take only a few steps, to show how training works.
+    if recipe.policy.engine == "vllm" and recipe.reformulate and (rl := recipe.train.rl):
         assert "max_steps" not in rl.passed_on()
         assert rl.passed_on()["num_train_epochs"] > len(recipe.reformulate.formats)
 
