@@ -16,3 +16,9 @@ generate: {samples: 3, temperature: 0.7, max_tokens: 256}
 diagnose: {}  # a wrong program's first failing test
 correct: {methods: [intervention], per_problem: 2}  # the policy writes it again, seeing that test
 select: {}
+
+# For `corrigo train code`: a few steps, to show how it works.
+train:
+  lora: {rank: 8}
+  sft: {max_steps: 5, per_device_train_batch_size: 1}
+  rl: {max_steps: 2, num_generations: 4, per_device_train_batch_size: 1}

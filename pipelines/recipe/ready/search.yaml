@@ -19,3 +19,9 @@ diagnose: {inject: {}}
 correct: {per_problem: 1, tries: 2}
 reformulate: {formats: [choice4, hint], samples: 2}
 select: {per_problem: 1, max_words: 300, easy_share: 0.2}
+
+# For `corrigo train search`: a few steps, to show how it works.
+train:
+  lora: {rank: 8}
+  sft: {max_steps: 5, per_device_train_batch_size: 1}
+  rl: {max_steps: 2, num_generations: 4, per_device_train_batch_size: 1}

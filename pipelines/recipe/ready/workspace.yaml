@@ -26,3 +26,9 @@ generate: {samples: 2, temperature: 0.7, max_tokens: 200}
 diagnose: {}  # the first turn that the files and the outputs show to be wrong
 correct: {per_problem: 1, tries: 2}
 select: {}
+
+# For `corrigo train workspace`: a few steps, to show how it works.
+train:
+  lora: {rank: 8}
+  sft: {max_steps: 5, per_device_train_batch_size: 1}
+  rl: {max_steps: 2, num_generations: 4, per_device_train_batch_size: 1}
