@@ -12,7 +12,7 @@ from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
 from corrigo.storage import spans
 from corrigo.storage.batches import runs
 from corrigo.storage.draft import Draft
-from corrigo.storage.records.segments import Kind, Role, Segment
+from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.tasks.curation import Curation
 from corrigo.synth.tasks.trace import exchanges_of
 
@@ -173,7 +173,8 @@ def wasteful(corpus: Draft, curation: Curation, examples: pl.DataFrame) -> pl.Da
 
 
 def _segment(row: dict[str, Any]) -> Segment:
-    return Segment(**row | {"kind": Kind(row["kind"]), "role": Role(row["role"])})
+    kind, role, origin = Kind(row["kind"]), Role(row["role"]), Origin(row["origin"])
+    return Segment(text=row["text"], role=role, kind=kind, origin=origin, train=row["train"])
 
 
 RULES = (malformed, too_long, hesitant, repetitive)

@@ -26,7 +26,7 @@ def show_segments(segments: Sequence[_Row], marks: Mapping[int, str] | None = No
         if turn != (turn := part["turn"]):
             table.add_row(Text(f"{mark} > turn {turn}" if mark else f"turn {turn}", style="bold"))
         is_usual = part["do"] and part["kind"] in ("continuation", "tool_output")
-        name = ": ".join(filter(None, [not is_usual and part["kind"], part["do"]]))
+        name = ": ".join(filter(None, [None if is_usual else part["kind"], part["do"]]))
         label = f"  {name} ({part['origin']}{'' if part['train'] else ', masked'})"
         is_wrong = mark == "wrong" and not _is_reply(part)
         style = _STYLES.get("error" if is_wrong else part["kind"], "")
