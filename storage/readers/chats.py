@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from corrigo.storage.readers.columns import structured
@@ -21,9 +22,16 @@ _ROLES = {
     "ai": "assistant",
     "agent": "assistant",
     "customer": "user",
+    "function": "tool",
+    "ipython": "tool",
 }
 _CALLERS = ("function_call", "tool_call")
 """ShareGPT's speakers whose text is a call as JSON."""
+_CALL_IDS = ("tool_use_id", "toolUseId", "toolCallId")
+_MEDIA = frozenset(
+    "source image image_url input_audio mimeType file file_id file_data".split()  # noqa: SIM905
+)
+"""The keys under which a chunk holds a picture, a sound or a file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +51,8 @@ class ChatMessage:
     """Whether it is marked as not to be trained on."""
     failed: bool = False
     """Whether a tool's output is marked as an error."""
+    has_media: bool = False
+    """Whether a tool's output held more than text, such as a screenshot."""
 
 
 def as_chat(value: Any) -> list[ChatMessage] | None:
@@ -103,48 +113,89 @@ def _messages(item: Fields) -> Iterator[ChatMessage]:
         yield from _of_item(item)
         return
     content = item.get("content") if item.get("value") is None else item["value"]
-    chunks = _chunks(content)
-    if results := [chunk for chunk in chunks if chunk.get("type") == "tool_result"]:
-        yield from (_result(chunk, chunk.get("content"), "tool_use_id") for chunk in results)
-        if words := text_of([chunk for chunk in chunks if chunk not in results]):
-            yield ChatMessage(role, words)
+    if not any(map(_is_result, chunks := _chunks(content))):
+        yield _message(role, item, content)
         return
+    # A tool that the server runs has its result inside the model's own message.
+    for are_results, run in groupby(chunks, _is_result):
+        if are_results:
+            for chunk in map(_unwrapped, run):
+                yield _result(chunk, _first(chunk, "content", "output", "result"), *_CALL_IDS)
+        elif (said := _message(role, item, list(run))).text or said.calls or said.thinking:
+            yield said
+
+
+def _message(role: str, item: Fields, content: Any) -> ChatMessage:
     if role == "tool":
-        yield _result(item, content, "tool_call_id")
-        return
+        return _result(item, content, "tool_call_id")
+    chunks = _chunks(content)
     given = [*map(structured, _listed(structured(item.get("tool_calls"))))]
     given += filter(None, [structured(item.get("function_call"))])
     if role in _CALLERS and isinstance(spelt := structured(content), dict | list):
         content, given = None, spelt if isinstance(spelt, list) else [spelt]
-    uses = [chunk for chunk in chunks if chunk.get("type") == "tool_use"]
-    calls = [
-        *(c.get("function") or c if isinstance(c, dict) else c for c in given),
-        *(_call(chunk, "input") for chunk in uses),
-    ]
+    # LangChain lists a call both as a chunk and under `tool_calls`.
+    given = given or [_of_use(_unwrapped(chunk)) for chunk in chunks if _is_use(chunk)]
     thinking = next((item[name] for name in _THINKING if _is_text(item.get(name))), None)
     thinking = thinking or "\n".join(_thought(chunk) for chunk in chunks if _is_thought(chunk))
-    yield ChatMessage(
+    return ChatMessage(
         "assistant" if role in _CALLERS else role,
         text_of(content),
         thinking,
-        tuple(calls),
-        ids=tuple(call.get("id") for call in _chunks([*given, *uses])),
+        tuple(c.get("function") or c if isinstance(c, dict) else c for c in given),
+        ids=tuple(call.get("id") for call in _chunks(given)),
         masked=item.get("weight") == 0,
     )
 
 
-def _result(item: Fields, content: Any, id_key: str) -> ChatMessage:
+def _is_use(chunk: Fields) -> bool:
+    return "toolUse" in chunk or str(chunk.get("type")).endswith(("tool_use", "tool-call"))
+
+
+def _is_result(chunk: Fields) -> bool:
+    return "toolResult" in chunk or str(chunk.get("type")).endswith(("tool_result", "tool-result"))
+
+
+def _unwrapped(chunk: Fields) -> Fields:
+    """Bedrock's chunks have no `type`, and stand under a key that says it."""
+    return next(iter(_chunks([chunk.get("toolUse"), chunk.get("toolResult")])), chunk)
+
+
+def _of_use(chunk: Fields) -> Fields:
+    name, arguments = _first(chunk, "name", "toolName"), _first(chunk, "input", "args")
+    return {
+        "id": _first(chunk, "id", *_CALL_IDS),
+        "function": {"name": name, "arguments": arguments},
+    }
+
+
+def _result(item: Fields, content: Any, *id_keys: str) -> ChatMessage:
     """A function may return data, and not every log has turned that into text."""
     parts = content if isinstance(content, list) else [content]
-    if isinstance(content, dict | list) and not all(map(_is_chunk, parts)):
+    if isinstance(content, dict | list) and not all(_is_words(p) or _is_media(p) for p in parts):
         content = json.dumps(content, ensure_ascii=False, default=str)
-    failed = bool(item.get("is_error") or item.get("error")) or item.get("status") == "error"
-    return ChatMessage("tool", text_of(content), ids=(item.get(id_key),), failed=failed)
+    return ChatMessage(
+        "tool",
+        text_of(content),
+        ids=(_first(item, *id_keys),),
+        failed=bool(item.get("is_error") or item.get("error")) or item.get("status") == "error",
+        has_media=any(map(_is_media, parts)),
+    )
 
 
-def _is_chunk(part: Any) -> bool:
-    kinds = ("text", "image", "image_url", "audio", "file", "document")
-    return isinstance(part, dict) and str(part.get("type")).endswith(kinds)
+def _is_words(part: Any) -> bool:
+    is_chunk = isinstance(part, dict) and "text" in part
+    return is_chunk and (len(part) == 1 or str(part.get("type")).endswith("text"))
+
+
+def _is_media(part: Any) -> bool:
+    """A listing of a folder has entries of the type `file` too."""
+    kinds = ("image", "image_url", "screenshot", "audio", "file", "document")
+    is_chunk = isinstance(part, dict) and str(part.get("type")).endswith(kinds)
+    return is_chunk and not _MEDIA.isdisjoint(part)
+
+
+def _first(fields: Fields, *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _of_item(item: Fields) -> Iterator[ChatMessage]:
@@ -159,17 +210,14 @@ def _of_item(item: Fields) -> Iterator[ChatMessage]:
         yield _result(item, item.get("output"), "call_id")
     else:
         key = next((key for key in ("arguments", "input", "action") if key in item), None)
-        call = _call(item, key) if key else {"arguments": {"code": item.get("code")}}
-        call = {**call, "name": item.get("name") or kind}
-        yield ChatMessage("assistant", "", calls=(call,), ids=(item.get("call_id"),))
+        name, code = item.get("name") or kind, {"code": item.get("code")}
+        # The order of the keys is in attempts' ids.
+        call = {"name": name, "arguments": item[key]} if key else {"arguments": code, "name": name}
+        yield ChatMessage("assistant", "", calls=(call,), ids=(_first(item, "call_id", "id"),))
         # A tool that the server runs itself has its output inside the call.
         if output := item.get("output") or item.get("outputs") or item.get("results"):
             logs = [chunk.get("logs") or chunk for chunk in _chunks(output)]
             yield ChatMessage("tool", text_of(logs or output))
-
-
-def _call(given: Fields, key: str) -> Fields:
-    return {"name": given.get("name"), "arguments": given.get(key)}
 
 
 def _is_thought(chunk: Fields) -> bool:

@@ -37,7 +37,8 @@ _INLINE_OUTPUT = re.compile(
       | <(?:information|tool_response)>.*?(?={spans.OPENS}|<search>|<answer>|\Z)
     )\n?)
     | (?P<notice>My\ previous\ action\ is\ invalid\.\ .{{0,300}}?Let\ me\ try\ again\.\n?)
-    | (?P<late><(?P<found>information|tool_response)>(?:(?!<(?P=found)>).)*?</(?P=found)>\n?)""",
+    | (?P<late><(?P<found>information|tool_response)>(?:(?!<(?P=found)>).)*?</(?P=found)>\n?
+      | <\|begin_(?P<pages>search_result|of_documents)\|>(?:(?!<\|).)*<\|end_(?P=pages)\|>\n?)""",
     re.DOTALL | re.VERBOSE,
 )
 _MARKED_ANSWER = re.compile(

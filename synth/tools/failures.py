@@ -11,13 +11,18 @@ SUCCEEDED = "Exit status 0."
 
 _FRAME = re.compile(r"\A\s*(?:Observation(?: ?\d+)?:|API output:|<tool_response>)?\s*")
 _PASSAGES = re.compile(r"(?:<information>\s*)?Doc 1 ?\(|<\|begin_(?:search_result|of_documents)")
+# SimpleDeepSearcher turns a query down between the tags of a result.
+_NOT_SEARCHED = re.compile(
+    r"<\|begin_search_result\|>\s*(?:You have searched this query|The maximum search limit is)"
+)
 # `Error: 0.003` is a result, and so is a name such as `StandardError` before a number.
 _FAILURE = re.compile(
     r"""Traceback\ \(most\ recent\ call\ last\)
     | (?:^|<\w{1,20}>)[ \t]*(?:[\w.]*\.)?
       (?: (?:[A-Z]\w*)?(?:Error|Exception)(?::\ (?![-+]?[\d.]+(?:e[-+]?\d+)?%?\s*$)|(?<=\w{6})$)
         | KeyboardInterrupt | (?i:(?:code\ )?(?:execution\ )?timed\ out|execution\ failed) )
-    | \A(?i:error(?::\ [^\d\s]|\ (?:executing|calling|when\ executing|in\ call\ to)\b)
+    | \A(?i:error(?::\ [^\d\s]|\ (?:executing|calling|invoking|while|when|in\ call\ to)\b)
+        | an\ error\ occurred\ while | (?:mcp|input\ validation)\ error\b
         | invalid\ action | <tool_use_error> | \(.*\)\ generated\ an\ exception
         | \S+\ is\ not\ a\ valid\ tool | could\ not\ find\ .{1,200}\.\ similar: )
     | \A\{\s*["']error["']:\ ?(?:["'][^"']|\{\s*["']|[Tt]rue)
@@ -39,7 +44,7 @@ _FAILED = ("error", "failed", "failure", "timeout")
 def is_failure(output: str) -> bool:
     text = _FRAME.sub("", COLOURS.sub("", output)).strip().removesuffix("</tool_response>")
     if _PASSAGES.match(text) or text.endswith(SUCCEEDED):
-        return False
+        return bool(_NOT_SEARCHED.match(text))
     if text.startswith(("{", "[")):
         try:
             return _reports_failure(json.loads(text, strict=False))
@@ -50,15 +55,19 @@ def is_failure(output: str) -> bool:
 
 def _reports_failure(value: Any) -> bool:
     """Only the reply's own keys count. An error deeper in it is data, such as a line of a log."""
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):  # As MCP's is.
+        value = value[0].get("text") if value[0].get("type") == "text" else None
     if not isinstance(value, dict):
         return isinstance(value, str) and is_failure(value)
     fields = {key.lower(): item for key, item in value.items()}
     errors = (fields.get(key) for key in ("error", "errors", "is_error", "iserror"))
+    status = fields.get("status_code") or fields.get("status")
+    is_bad = status in _FAILED or status in range(400, 600)
     return (
         any(error is True or (error and isinstance(error, str | dict | list)) for error in errors)
         or any(str(fields.get(key) or 0) != "0" for key in _CODE_KEYS)
         or any(fields.get(key) is False for key in ("success", "ok"))
         # A record may have a status of its own, as a payment that failed has.
-        or (fields.get("status") in _FAILED and not any(key.endswith("id") for key in fields))
+        or (is_bad and not any(key.endswith("id") for key in fields))
         or any(_reports_failure(fields.get(key)) for key in _TEXT_KEYS)
     )

@@ -19,7 +19,10 @@ _WRITES_IF = {"find": r"-(?:delete|exec|ok|fprint|fls)", "sort": r"-[a-z]*o|--ou
 _DISCARDED = re.compile(r"[12&]?>\s*(?:/dev/null|&[12])")
 _NEVER_RAN = re.compile(r"command not found|syntax error near")
 _LOOKS_ONLY = re.compile(r"(?:web_)?(?:get|search|list|read|find|look_?up|fetch|view)(?![a-z])")
-_BROKE_OFF = re.compile(r"(?i:timed? ?out|internal (?:server )?error|connection)|Traceback")
+_BROKE_OFF = re.compile(
+    r"(?i:timed? ?out|(?:internal|server) error|gateway|connection"
+    r"|(?:status|code|http|error)\W{1,4}5\d\d\b)|Traceback"
+)
 _BAD_ARGUMENTS = re.compile("TypeError|ValidationError")
 
 

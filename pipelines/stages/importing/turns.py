@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from corrigo.storage import spans
@@ -23,6 +23,8 @@ _MODEL = frozenset({"assistant", "text", "code"})
 def to_segments(messages: Sequence[ChatMessage]) -> tuple[Segment, ...]:
     """The model's turns and the replies. Joined as they are, they make the attempt's response."""
     messages = [*_in_order([one for message in messages for one in _unwrapped(message)])]
+    blind = _first_blind(messages)
+    messages[blind:] = [replace(message, masked=True) for message in messages[blind:]]
     if messages and messages[-1].role != "tool":
         messages[-1] = replace(messages[-1], text=without_reward(messages[-1].text))
     # A tool that returns nothing has still answered its call.
@@ -60,6 +62,8 @@ def _unwrapped(message: ChatMessage) -> list[ChatMessage]:
         given = [
             (c.name, c.arguments) for call in message.calls for c in calls_in(spelt_call(call))
         ]
+        if any(name is None for name, _ in given):  # Whatever the harness replied, it never ran.
+            message = replace(message, masked=True)
         # Some logs give a call both in the text and as data.
         return [replace(message, calls=()) if spelt == given else message]
     if outputs := tool_responses(message.text):
@@ -79,6 +83,23 @@ def _in_order(messages: list[ChatMessage]) -> Iterator[ChatMessage]:
         elif all(message.ids and message.ids[0] in asked for message in group):
             group.sort(key=lambda message: asked.index(message.ids[0]))
         yield from group
+
+
+def _first_blind(messages: list[ChatMessage]) -> int:
+    """Where the model starts to act on what the log lacks: a call's output, or a picture in one."""
+    runs = [list(run) for _, run in groupby(messages, lambda message: message.role in _MODEL)]
+    start = 0
+    for run, replies in pairwise([*runs, []]):
+        if any(message.has_media for message in run):
+            return start
+        asked = [key for message in run if message.role in _MODEL for key in message.ids if key]
+        outputs = [message for message in replies if message.role not in (Role.USER, Role.SYSTEM)]
+        # One output with no id may answer them all. The last call of a log needs none.
+        is_short = len(outputs) < len(asked) and all(any(output.ids) for output in outputs)
+        if is_short and (replies or not run[-1].ids):
+            return start
+        start += len(run)
+    return start
 
 
 def _segments(message: ChatMessage, text: str) -> Iterator[Segment]:

@@ -99,7 +99,8 @@ def segments_of(trace: Sequence[Exchange], splices: dict[int, Splice]) -> tuple[
             segments += exchange.segments()
             continue
         kept = splices[index].reasoning if splices[index].is_shallow else ""
-        segments += Exchange(kept).segments(Kind.PREFIX if index == first else Kind.CONTINUATION)
+        kind = Kind.PREFIX if index == first else Kind.CONTINUATION
+        segments += Exchange(kept, masked=exchange.masked).segments(kind)
         fix, *outputs = replace(exchange, said=exchange.said[len(kept) :]).segments(Kind.FIX)
         segments += [replace(fix, origin=splices[index].origin), *outputs]
     return tuple(segments)
