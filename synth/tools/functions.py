@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
+from pydantic_core import to_jsonable_python
 
 from corrigo.storage.errors import CorrigoError, UserError
 from corrigo.storage.records.problems import Problem
@@ -40,7 +41,7 @@ class Function:
         fields = type(given).model_fields
         arguments = {str(fields[name].alias): value for name, value in given}
         try:
-            result = await called(self._function, **arguments)
+            result = _as_text(await called(self._function, **arguments))
         except CorrigoError:
             raise
         except Exception as error:
@@ -48,21 +49,38 @@ class Function:
             if _is_outage(error):
                 raise RequestFailed(f"The tool `{self._source}` raised {fault}") from error
             result = f"Error: {fault}"
-        if not isinstance(result, str):
-            result = json.dumps(result, ensure_ascii=False, default=str)
-        return str(result.encode(errors="replace").decode().strip() or "It returned nothing.")
+        return result.encode(errors="replace").decode().strip() or "It returned nothing."
+
+
+def _as_text(result: object) -> str:
+    if isinstance(result, str):
+        return result
+    try:
+        return json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
+    except (TypeError, ValueError):
+        return str(result)
 
 
 def _is_outage(error: Exception) -> bool:
     """A network's trouble is no mistake of the model's, and must not be journaled as one."""
     from httpx import TransportError
 
-    return isinstance(error, OSError | TransportError) and not getattr(error, "filename", None)
+    is_refusal = isinstance(error, PermissionError | FileNotFoundError | FileExistsError)
+    is_local = is_refusal or getattr(error, "filename", None)
+    return isinstance(error, OSError | TransportError) and not is_local
 
 
 async def called(function: Callable[..., Any], /, *arguments: object, **named: object) -> Any:
     """A function that is not async runs in a thread, so that it holds no other rollout up."""
-    result = await asyncio.to_thread(function, *arguments, **named)
+
+    def run() -> Any:
+        try:
+            return function(*arguments, **named)
+        except (StopIteration, SystemExit) as error:
+            # Out of a thread, the first would hang the build and the second would end it.
+            raise RuntimeError(f"the function ended on {error!r}") from error
+
+    result = await asyncio.to_thread(run)
     return await result if inspect.isawaitable(result) else result
 
 
