@@ -10,7 +10,7 @@ from typing import Self
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
-from corrigo.storage.records.segments import Segment
+from corrigo.storage.records.segments import Role, Segment
 from corrigo.synth.numerals import numbers
 from corrigo.synth.tasks.qa import accepted, words
 from corrigo.synth.tasks.search.index import terms
@@ -22,10 +22,14 @@ from corrigo.synth.tools.calls import calls_in, without_calls
 from corrigo.synth.tools.failures import is_failure
 
 _FRAME = re.compile(
-    r"</?(?:information|tool_response)>|^Observation ?\d*:|(?:^|(?<=>))Doc \d+ ?(?:\(Untitled\))?",
+    r"</?(?:information|tool_response)>|<\|\w+\|>|^Observation ?\d*:"
+    r"|(?:^|(?<=>))Doc \d+ ?(?:\(Untitled\))?",
     re.MULTILINE,
 )
-_EMPTY = re.compile(rf"(?:{re.escape(NOTHING)}|None|\[\]|No (?:good .*|results?) found\.?)?", re.I)
+_EMPTY = re.compile(
+    rf"(?:{re.escape(NOTHING)}|None|\[\]|No (?:good .*|results?|helpful information) found\.?)?",
+    re.I,
+)
 _LABEL = re.compile(r"</?\w+>|\\\w+|(?m:^(?:Thought|Action) ?\d*:)|(?i:finish\[|answer:)")
 _FIRST_WORD = re.compile(r"^[\W\d]*\w+")
 _LONG_NUMBER = re.compile(r"\d{3,}")
@@ -51,7 +55,11 @@ class Evidence:
     @cached_property
     def results(self) -> list[str]:
         """For each turn, what its calls found. It is empty if they failed or found nothing."""
-        return ["\n".join(_found(reply.text) for reply in e.replies).strip() for e in self.trace]
+        # A result that follows no call, inside the model's own reply, is made up.
+        real = (
+            [r for r in e.replies if e.calls or r.role is not Role.ASSISTANT] for e in self.trace
+        )
+        return ["\n".join(_found(reply.text) for reply in replies).strip() for replies in real]
 
     def before(self, turn: int) -> str:
         return "\n".join([self.prompt, *self.results[:turn]])

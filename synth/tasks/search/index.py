@@ -24,13 +24,13 @@ from corrigo.synth.tasks.search.settings import PassageSettings
 CANDIDATES = 20
 """How many of each ranking's best go into a fusion."""
 # Raise it when the same passages would be indexed differently.
-_FORMAT = 1
+_FORMAT = 2
 _FUSION_OFFSET = 60  # Cormack et al.'s constant for reciprocal rank fusion.
 _FEWEST_TERMS, _MOST_TERMS = 3, 64
 _QUICK_TO_READ = 20_000
 _BATCH = 8192
-# These scripts put no space between words, so each character counts as one.
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
+# These scripts put no space between words, or before Korean's particles, so a character is a word.
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3])")
 _ASKING = "what which who whom whose when where why how do does did has have had were from s"
 _ANALYZER = (
     tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())

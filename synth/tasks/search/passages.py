@@ -19,7 +19,7 @@ CARRIED = ("context", "paragraphs", "passages", "ctxs", "documents", "metadata.c
 SUPPORT = ("supporting_facts", "metadata.supporting_facts")
 SENTENCE_END = re.compile(r"(?<=[^A-Z\s][.!?])\s+(?=[^a-z])|(?<=[。！？])")
 
-_TITLES = ("title", "name", "heading", "metadata")
+_TITLES = ("title", "name", "heading")
 _TEXTS = (
     *("text", "contents", "content", "passage", "paragraph_text", "paragraph", "page_content"),
     *("body", "snippet", "document", "sentences", "abstract", "chunk", "description"),
@@ -46,27 +46,37 @@ def passages_in(value: Any) -> Iterator[Passage]:
             yield from _passage(title, sentences)
         case list(items) | tuple(items):
             for item in items:
-                yield from passages_in(item)
+                match item:
+                    case [str(title), str(text)]:  # On its own, it would be two texts.
+                        yield from _passage(title, text)
+                    case _:
+                        yield from passages_in(item)
         case Mapping() as row:
             yield from _of_row({plain_name(str(name)): cell for name, cell in row.items()})
 
 
 def _of_row(row: dict[str, Any]) -> Iterator[Passage]:
-    title = next((row[name] for name in _TITLES if row.get(name) is not None), "")
+    about = about if isinstance(about := structured(row.get("metadata")), dict) else {}
+    title = next((row[name] for name in _TITLES if row.get(name)), about.get("title") or "")
     name = next((name for name in _TEXTS if row.get(name)), None)
     inner = [row[column] for column in (*CARRIED, "results") if row.get(column)]
     if name is None or (inner and "question" in row):
-        yield from passages_in([*inner, title if isinstance(title, dict) else None])
-    elif isinstance(title, list):  # As the Hub stores HotpotQA: a list for each field.
+        # SQuAD's rows have a title beside their one `context`.
+        heading = title if isinstance(title, str) else ""
+        for one in (found for value in (*inner, about) if value for found in passages_in(value)):
+            yield from _passage(one.title or heading, one.text)
+    elif isinstance(title, list) and isinstance(
+        row[name], list
+    ):  # As the Hub stores HotpotQA: a list for each field.
         for one, text in zip(title, row[name], strict=False):
             yield from _passage(one, text)
     elif isinstance(row[name], Mapping):
         yield from passages_in(row[name])
-    elif name == "contents" and "\n" in str(row[name]).strip():  # Search-R1 puts the title first.
-        first, _, text = str(row[name]).strip().partition("\n")
-        yield from _passage(first.strip('"'), text)
     else:
-        yield from _passage(title.get("title", "") if isinstance(title, dict) else title, row[name])
+        first, _, text = str(row[name]).strip().partition("\n")
+        first = first.strip().strip('"')
+        is_headed = name == "contents" and text and title in ("", first)  # As Search-R1's are.
+        yield from _passage(first, text) if is_headed else _passage(title, row[name])
 
 
 def _passage(title: object, text: object) -> Iterator[Passage]:

@@ -22,6 +22,9 @@ from corrigo.synth.tasks.search.passages import Passage, carried_by, in_pieces, 
 from corrigo.synth.tasks.search.settings import PassageSettings
 from corrigo.synth.tools.functions import called
 
+# A server that turns one query down, as too long or too soon, may well answer the others.
+_OF_ONE_QUERY = (400, 408, 413, 422, 429)
+
 
 class Retriever(Protocol):
     def check(self) -> str | None:
@@ -115,7 +118,7 @@ class Server:
         except httpx.HTTPError as error:
             raise RequestFailed(f"{self._name} gave no answer: {error!r}") from None
         fault = f"{self._name} answered {reply.status_code}: {hide_keys(reply.text[:200])!r}."
-        if reply.is_server_error or reply.status_code == httpx.codes.TOO_MANY_REQUESTS:
+        if reply.is_server_error or reply.status_code in _OF_ONE_QUERY:
             raise RequestFailed(fault)
         try:
             (hits,) = reply.json()["result"]
