@@ -10,7 +10,7 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.new_calls import policy_turn, teacher_call
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange
+from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange, reply
 from corrigo.synth.tools.rollback.splicing import Splice, evidence_of, segments_of, splice
 from corrigo.synth.tools.rollback.state import Entangled
 
@@ -56,7 +56,7 @@ async def _mend(
     kit: Kit, case: Case, sample: int, before: Sequence[Exchange], failed: Exchange
 ) -> tuple[Splice, Exchange] | None:
     async for said, origin in _retries(kit, case, sample, before, failed):
-        answered = Exchange(said, failed.replies[-1:])
+        answered = Exchange(said, (reply("", failed.replies[-1].role),))
         made = splice(before, [failed], [answered], case.problem.question, origin)
         if isinstance(made, Entangled):
             continue

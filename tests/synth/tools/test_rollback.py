@@ -217,3 +217,11 @@ async def test_a_failed_call_is_reflected_on_by_its_error():
     kinds = ["error", "tool_output", "reflection", "fix", "tool_output", "continuation"]
     assert [s.kind for s in row.segments] == kinds and not row.segments[0].train
     assert "failed with `NameError: name 'sold' is not defined`." in row.segments[2].text
+
+
+@needs_sandbox
+async def test_a_retry_takes_nothing_from_the_failed_call_that_it_defines_itself():
+    broken, mended = "made = 12\nprint(made - sold)", "made = 12 * 7\nprint(made - 30)"
+    given_up = trace(f"{block(broken)}{output(traceback(broken, 2))}I cannot.", "no_answer")
+    row = await run("retry_call", given_up, block(mended), ANSWER)
+    assert row.segments[0].text == block(mended)
