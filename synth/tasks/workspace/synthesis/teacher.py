@@ -115,9 +115,12 @@ async def write_task(kit: Kit, seed: int, number: int) -> Fields:
         raise Unfit(f"the teacher calls its own task {refusal[1].lower()}")
     draft = FileTask(request, files, "", "", {"category": category, **brief})
     parts = ("synthesise_solution", "synthesise_checker")
-    code = {part: await writer.code(part, task=shown) for part in parts}
+    code, name = {parts[0]: await writer.code(parts[0], task=shown), parts[1]: ""}, f"task_{number}"
     for repairs in range(REPAIRS + 1):
-        row, blamed, fault = await off_loop(_tried, kit, draft, *code.values(), f"written_{number}")
+        row, blamed, fault = await off_loop(_tried, kit, draft, *code.values(), name)
+        if blamed == _CHECKER and not code[parts[1]]:  # It is paid for only once a solution runs.
+            code[parts[1]] = await writer.code(parts[1], task=shown)
+            row, blamed, fault = await off_loop(_tried, kit, draft, *code.values(), name)
         if not fault:
             return row
         if repairs < REPAIRS:

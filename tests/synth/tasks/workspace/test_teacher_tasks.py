@@ -44,6 +44,10 @@ def test_a_task_is_repaired_until_it_is_proven_and_the_others_are_set_aside(buil
     assert "lacks" in reasons[0] and "not inside" in reasons[1] and "impossible" in reasons[2]
     repairs = [r.messages[-1].content for r in builder.teacher.requests if r.retry]
     assert "NameError" in repairs[0] and "full marks to the solution with" in repairs[1]
+    assert [r.purpose for r in builder.teacher.requests if r.sample == 1][2:5] == [
+        *["synthesise_solution"] * 2,
+        "synthesise_checker",
+    ]
     assert SOLUTION not in repairs[1]
     assert builder.value("SELECT sum(calls) FROM usage WHERE stage = 'synthesise'") > 8
 
