@@ -40,7 +40,7 @@ FROM rejections JOIN decisions ON subject_id = id GROUP BY ALL ORDER BY ALL
 _WORKED_ON = f"""
 FROM problems WHERE id IN ({_UNSOLVED}) AND id IN (SELECT problem_id FROM diagnoses) ORDER BY id
 """
-_BATCH = 12
+_BATCH = 10
 
 
 def recipe_for(data: Path, questions: int, samples: int, tries: int) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--corpus", type=Path, required=True)
     parser.add_argument("--questions", type=int, default=60)
     parser.add_argument("--samples", type=int, default=1)
-    parser.add_argument("--tries", type=int, default=2, help="0 only samples and diagnoses")
+    parser.add_argument("--tries", type=int, default=1, help="0 only samples and diagnoses")
     options = parser.parse_args()
     recipe = load_recipe(
         recipe_for(options.data, options.questions, options.samples, options.tries)
@@ -108,12 +108,12 @@ def main() -> None:
     arms = corpus.sql(_FAMILIES).to_dicts()
     problems = [load(Problem, row) for row in corpus.sql(_WORKED_ON).to_dicts()]
     print(f"{len(problems)} questions are unsolved and have a diagnosis.\n", flush=True)
+    print_table(arms)
     with start_build(recipe, options.corpus) as build:
-        most = max(arm["tokens"] or 0 for arm in arms)
-        drawn = asyncio.run(resample(build, problems, options.samples, most))
-    print_table(
-        [arm | {"by resampling": rescued_within(drawn, arm["tokens"] or 0)} for arm in arms]
-    )
+        for arm in sorted(arms, key=lambda arm: arm["tokens"] or 0):
+            drawn = asyncio.run(resample(build, problems, options.samples, arm["tokens"] or 0))
+            rescued = rescued_within(drawn, arm["tokens"] or 0)
+            print(f"Resampling with the tokens of {arm['arm']}: {rescued} rescued", flush=True)
 
 
 if __name__ == "__main__":

@@ -84,6 +84,8 @@ def _excerpt(text: str, query: str, room: int) -> str:
     if len(text) <= room:
         return text
     sentences = [sentence for sentence in SENTENCE_END.split(text) if sentence]
+    if len(sentences[0]) + len(_GAP) > room:
+        return text[: max(room - len(_GAP), 0)] + _GAP.rstrip()
     wanted = {*terms(query)} - {*terms(sentences[0])}
     matches = [len(wanted & {*terms(sentence)}) for sentence in sentences]
     kept, left = [], room
@@ -92,4 +94,4 @@ def _excerpt(text: str, query: str, room: int) -> str:
             kept.append(at)
             left -= size
     parts = (f"{_GAP if at and at - 1 not in kept else ' '}{sentences[at]}" for at in sorted(kept))
-    return "".join(parts).strip() or text[: max(room - len(_GAP), 0)] + _GAP.rstrip()
+    return "".join(parts).strip()

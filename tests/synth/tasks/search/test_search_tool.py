@@ -139,6 +139,8 @@ def test_a_long_passage_keeps_its_first_sentence_and_the_one_that_matches():
     text = f"Tarn is a town. {'It has a long past. ' * 30}Its mayor is Ida Moss. It rains."
     output = shown([Passage("Tarn", text)], "mayor of Tarn", 80)
     assert output == "Doc 1 (Title: Tarn) Tarn is a town. ... Its mayor is Ida Moss."
+    long = Passage("Tarn", f"Tarn is a {'very ' * 30}old town. It rains.")
+    assert shown([long], "Tarn", 40) == "Doc 1 (Title: Tarn) Tarn is a very ..."
 
 
 @settings(max_examples=25)
