@@ -47,7 +47,8 @@ def main() -> None:
         finding = first_wrong_turn(workspaces, task, made.request, trace_of(row))
         assert finding is not None, row
         right = finding.step == row["label"]
-        kinds[finding.kind].append(right)
+        if row["part"] == "tuning":
+            kinds[finding.kind].append(right)
         parts[row["part"]].append((right, finding.confidence >= TRUSTED, row["label"] == 0))
     print_table(
         [
