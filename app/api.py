@@ -1,10 +1,8 @@
 """The Python API. Each function loads its heavy parts only when it is called."""
 
-import contextvars
 import functools
 import os
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from corrigo.storage.errors import CorrigoError, UserError
@@ -73,30 +71,13 @@ def build(
     from corrigo.terminal.progress import TerminalProgress
 
     loaded = load_recipe(recipe, problems=problems, limit=limit)
-
-    def run() -> str:
-        return run_build(loaded, corpus, TerminalProgress(), launch_build).manifest.name
-
-    return Corpus(corpus, _outside_any_loop(run))
+    outcome = run_build(loaded, corpus, TerminalProgress(), launch_build)
+    return Corpus(corpus, outcome.manifest.name)
 
 
 def verify(gold: str | float, response: str) -> Verdict:
     """Judge a response as a build would. The verdict is a string: compare it with `"correct"`."""
     return _verifier().check(str(gold), response).verdict
-
-
-def _outside_any_loop(work: Callable[[], str]) -> str:
-    """Stages run event loops of their own, which a notebook's thread does not allow."""
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(contextvars.copy_context().run, work).result()
-    return work()
 
 
 @functools.cache

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from prefect.client.orchestration import get_client
@@ -26,7 +27,7 @@ def prefect_server() -> Iterator[None]:
     with ExitStack() as stack:
         if url := get_current_settings().api.url:
             check_reachable(url)
-            stack.callback(APILogHandler().flush)
+            stack.callback(_wait_for, APILogHandler().flush)
         else:
             url = stack.enter_context(temporary_server())
             # Nobody can read a temporary server's logs.
@@ -35,8 +36,14 @@ def prefect_server() -> Iterator[None]:
             )
             # Prefect keeps one sender of events for a process. Left running, it would wait for this
             # server when the next build has another, and keep Python from exiting.
-            stack.callback(EventsWorker.drain_all, at_exit=False)
+            stack.callback(_wait_for, EventsWorker.drain_all, at_exit=False)
         yield
+
+
+def _wait_for(drain: Callable[..., object], **options: object) -> None:
+    # In a thread that runs an event loop, as a notebook's does, Prefect would not wait.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(drain, **options).result()
 
 
 def is_watched() -> bool:

@@ -1,6 +1,5 @@
 """Stream inputs into staged records, which `merging` then sets against the corpus."""
 
-import asyncio
 import functools
 import inspect
 import re
@@ -168,7 +167,7 @@ class Intake:
                     meta=as_json(_about_the_problem(meta, responses)),
                 )
                 fault = layout.kind.prove(problem)
-                if fault := asyncio.run(fault) if inspect.iscoroutine(fault) else fault:
+                if fault := self._build.loop.run(fault) if inspect.iscoroutine(fault) else fault:
                     raise NoSample(fault)
                 yield problem
             self._taken[key] = entry.reference is not None
