@@ -63,7 +63,10 @@ def fault_of_turn(kit: Kit, case: Case, index: int) -> Mistake | None:
     errors = [reply.text for reply in case.exchanges[index].replies if is_failure(reply.text)]
     if not errors or not case.exchanges[index].failed:
         return None
-    lines = [line for line in _FRAME.sub("", errors[0]).splitlines() if is_failure(line)]
+    lines = _FRAME.sub("", errors[0]).strip().splitlines()
+    # A command's last words say more than its exit status does.
+    has_words = lines[1:] and lines[-1].startswith("Exit status")
+    lines = lines[:-1] if has_words else [line for line in lines if is_failure(line)]
     quote = textwrap.shorten(lines[-1], _LONGEST_QUOTE, placeholder="...") if lines else ""
     named = f" with `{quote}`" if quote and "`" not in quote else ""
     return Mistake("explained", {"explanation": f"That call failed{named}."})

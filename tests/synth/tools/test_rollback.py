@@ -220,6 +220,14 @@ async def test_a_failed_call_is_reflected_on_by_its_error():
 
 
 @needs_sandbox
+async def test_a_reflection_quotes_a_commands_last_words_and_not_its_status():
+    failed = block(BROKEN) + output("sold: command not found\nExit status 127.")
+    given_up = trace(f"{failed}I cannot.", "no_answer")
+    row = await run("reflect_and_call", given_up, rest_of(MENDED), ANSWER)
+    assert "failed with `sold: command not found`." in row.segments[2].text
+
+
+@needs_sandbox
 async def test_a_retry_takes_nothing_from_the_failed_call_that_it_defines_itself():
     broken, mended = "made = 12\nprint(made - sold)", "made = 12 * 7\nprint(made - 30)"
     given_up = trace(f"{block(broken)}{output(traceback(broken, 2))}I cannot.", "no_answer")
