@@ -63,7 +63,7 @@ def fault_of_turn(kit: Kit, case: Case, index: int) -> Mistake | None:
     errors = [reply.text for reply in case.exchanges[index].replies if is_failure(reply.text)]
     if not errors or not case.exchanges[index].failed:
         return None
-    lines = _FRAME.sub("", errors[0]).strip().splitlines()
+    lines = _FRAME.sub("", errors[0]).strip().strip("`").strip().splitlines()
     # A command's last words say more than its exit status does.
     has_words = lines[1:] and lines[-1].startswith("Exit status")
     lines = lines[:-1] if has_words else [line for line in lines if is_failure(line)]
