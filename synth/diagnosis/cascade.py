@@ -19,12 +19,13 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.plugins import function_version, load_function
 from corrigo.synth.tasks.kind import TaskKind
 
-_OF_ANY_KIND = (likelihood.LOCATOR, prm.LOCATOR, judge.LOCATOR, rollout.LOCATOR)
+_OF_ANY_KIND = (likelihood.LOCATOR, prm.LOCATOR, rollout.LOCATOR)
 
 
 def locators_for(settings: DiagnoseSettings, kind: TaskKind) -> list[Locator]:
     """Those that the settings name, or else the kind's own, cheapest first."""
-    known = {locator.name: locator for locator in (*kind.locators, *_OF_ANY_KIND)}
+    judging = judge.BY_TURN if kind.by_turn else judge.LOCATOR
+    known = {locator.name: locator for locator in (*kind.locators, judging, *_OF_ANY_KIND)}
     for name in settings.locate:
         if ":" in name:
             basis = partial(_version, name)

@@ -212,7 +212,8 @@ LOCATOR = Locator(
     cost=30,
     needs="teacher",
     calls=lambda s: s.votes,
-    prompts=("diagnose_judge", "diagnose_turns"),
+    prompts=("diagnose_judge",),
     basis=lambda s: s.votes,
     is_calibrated=False,
 )
+BY_TURN = replace(LOCATOR, prompts=("diagnose_turns",))
