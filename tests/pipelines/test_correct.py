@@ -168,7 +168,7 @@ async def restate(kit, case, retry):
 
 
 def test_a_method_gets_the_attempts_that_it_says_it_takes(builder, monkeypatch):
-    monkeypatch.setattr(registry, "METHODS", (restate,))
+    monkeypatch.setattr(registry, "FOR_TEXT", (restate,))
     builder.build(recipe(builder, [SLIP, RIGHT], per_problem=1))
     assert builder.sql(
         "SELECT method, verdict FROM corrections JOIN attempts a ON a.id = attempt_id ORDER BY 1"

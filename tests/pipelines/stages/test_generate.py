@@ -84,9 +84,15 @@ def test_a_build_that_needs_no_calls_needs_no_server(builder, server, recipe):
 def test_faults_lose_and_misplace_nothing(builder, server, recipe):
     faults, draw = (error(429), error(500), CUT_OFF, Raw("{"), Raw({})), random.Random(0)
 
+    failed = set()
+
+    # Each request fails once at most. A run of faults brings a health check, which is no call.
     async def script(call):
         await asyncio.sleep(draw.random() / 100)
-        return draw.choice(faults) if draw.random() < 0.1 else solve(call)
+        if draw.random() >= 0.1 or (key := (call.prompt, call.body["seed"])) in failed:
+            return solve(call)
+        failed.add(key)
+        return draw.choice(faults)
 
     server.script = script
     builder.build(recipe(problems=50))
