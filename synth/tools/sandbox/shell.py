@@ -3,10 +3,12 @@
 The copy lives in the sandbox's own memory and goes with it. Nothing is kept between commands.
 """
 
+import ast
 import asyncio
 import base64
 import functools
 import json
+import marshal
 import os
 import shutil
 import subprocess
@@ -165,11 +167,11 @@ def _supervise(mounts: list[str], job: dict[str, Any], patience: float) -> Any:
             _map_users(json.loads(report)["child-pid"])
         release.close()
         try:
-            result, complaint = process.communicate(json.dumps(job).encode(), patience)
+            result, complaint = process.communicate(marshal.dumps(job), patience)
         except subprocess.TimeoutExpired:
             return {"texts": [""], "status": None, "limit": "time", "files": None}
-    with suppress(ValueError):
-        return json.loads(result)
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(result.decode())
     # The model is not known to be at fault, so this must not become its tool's output.
     cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
     raise RequestFailed(f"the shell's sandbox failed ({cause or f'status {process.returncode}'})")

@@ -2,11 +2,14 @@
 
 It reads a job from standard input, lays out the files, runs the command within its limits, and
 writes what came of it. As process 1 it takes no signal from the command, and outlives all of it.
+It starts for each command, so it does without `json` and `typing`, which take long to import.
 """
+
+from __future__ import annotations
 
 import binascii
 import ctypes
-import json
+import marshal
 import math
 import os
 import resource
@@ -15,7 +18,10 @@ import signal
 import stat
 import sys
 import time
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 NOBODY = 65534
 _SET_DEATH_SIGNAL, _SET_DUMPABLE = 1, 4
@@ -27,7 +33,7 @@ _UNSHARED = (b"RssAnon:", b"RssShmem:")
 
 
 def main() -> None:
-    job = json.load(sys.stdin)
+    job = marshal.loads(sys.stdin.buffer.read())
     if os.getuid() == 0:
         os.setgroups([])
         os.setgid(NOBODY)
@@ -43,7 +49,7 @@ def main() -> None:
     if job["keep"] and not result["limit"]:
         result["files"] = _gather(job, mounted)
         result["limit"] = "disk" if result["files"] is None else None
-    json.dump(result, sys.stdout)
+    sys.stdout.write(ascii(result))
 
 
 def _lay_out(files: dict[str, tuple[int, str]]) -> None:
