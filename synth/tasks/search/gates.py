@@ -14,6 +14,9 @@ from corrigo.synth.tasks.episode import Rollout
 from corrigo.synth.tasks.search.evidence import Evidence, own_words
 from corrigo.synth.tasks.trace import Exchange, exchanges_of
 
+# The gold can turn up by chance in a passage that nothing ties to the question.
+_SKIPS_A_HOP = "it never retrieved one of the question's supporting passages"
+
 
 class SearchCase(Case):
     def is_settled_before(self, turn: int) -> bool:
@@ -28,6 +31,8 @@ async def grounded(kit: Kit, case: Case, proposal: Proposal) -> str | None:
         return fault
     if proposal.finished and not evidence.has_the_answer:
         return "nothing that it retrieved supports its answer"
+    if proposal.finished and not evidence.is_complete:
+        return _SKIPS_A_HOP
     return None
 
 
@@ -50,7 +55,7 @@ async def real_results(kit: Kit, case: Case, proposal: Proposal) -> str | None:
 def unsupported_answer(problem: Problem, attempt: Attempt, *_: int) -> Doubt | None:
     evidence = Evidence.of(problem, attempt)
     if evidence.has_the_answer:
-        return None
+        return None if evidence.is_complete else Doubt(f"The answer is right, but {_SKIPS_A_HOP}.")
     searched = any(exchange.calls for exchange in evidence.trace)
     why = "nothing that was retrieved supports it" if searched else "it came with no search"
     return Doubt(f"The answer is right, but {why}.")

@@ -61,7 +61,7 @@ def test_a_budget_takes_deep_questions_first_and_each_keyword_once(builder, monk
     ]
     rows = [{**ROW, "question": question} for question in questions]
     settings = recipe(builder, rows, generate={"samples": 1}, select={"size": 2})
-    builder.build(settings, agent(["Quill born", "Port Selm"]))
+    builder.build(settings, agent(["Blue Harbour film", "Quill born", "Port Selm"]))
     kept = builder.sql("SELECT question FROM sft JOIN problems ON problems.id = problem_id")
     assert {row["question"] for row in kept} == set(questions[2:])
 
@@ -83,6 +83,14 @@ def test_a_question_that_holds_its_own_options_gets_no_others(builder, gold):
     builder.build(recipe(builder, [{**ROW, "answer": gold}], reformulate=ladder))
     assert builder.value("SELECT count(*) FROM variants") == 0
     assert "the question" in builder.value("SELECT reason FROM decisions WHERE filter = 'choice4'")
+
+
+def test_a_gold_that_turns_up_without_its_first_hop_is_not_trained_on(builder):
+    settings = recipe(builder, [ROW], generate={"samples": 2}, diagnose={})
+    hops = ["Blue Harbour film", "born", "Port Selm"]
+    builder.build(settings, agent(hops[1:], hops))
+    assert builder.value("SELECT sample_index FROM attempts SEMI JOIN sft USING (id)") == 1
+    assert "supporting passages" in builder.value("SELECT reason FROM decisions WHERE NOT kept")
 
 
 def test_names_are_runs_of_capitals():
