@@ -60,7 +60,7 @@ def over_observations(traces: Traces) -> Run:
     async def run(before: Sequence[Exchange], said: str) -> Exchange:
         query = " ".join(map(query_of, calls_in(said)))
         found = [passage.text for passage in index.search(query, 1)] if query else [MALFORMED]
-        return Exchange(said, (reply(f"Observation: {(found or [None])[0]}\n", Role.USER),))
+        return Exchange(said, (reply(f"Observation: {next(iter(found), None)}\n", Role.USER),))
 
     return run
 
