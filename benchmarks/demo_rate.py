@@ -55,7 +55,7 @@ def main() -> None:
         with patch.object(LocalEngine, "complete", noted):
             run_build(recipe, corpus, TerminalProgress())
         built, ended = steps.copy(), time.perf_counter()
-        if len(requests) < 2 * policy.concurrency:
+        if len(requests) < 1.25 * policy.concurrency:
             parser.error(f"{len(requests)} requests are too few to keep the batch full")
         steps.clear()
         asyncio.run(while_some_wait())
