@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.diagnosis.calibration import UNMEASURED, share_right
 from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.settings import DiagnoseSettings
 from corrigo.synth.kit import Kit
@@ -65,6 +66,28 @@ class Finding:
     def kind(self) -> str:
         """Of its evidence. Findings of one kind share a record."""
         return str(self.evidence.get("kind", ""))
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One piece of evidence against a turn of a trace."""
+
+    turn: int
+    kind: str
+    error_type: str
+    explanation: str
+    """It may word a reflection, so it is in the model's voice and gives no solution away."""
+
+    def finding(self, record: Mapping[str, tuple[int, int]], description: str) -> Finding:
+        """`record` has, for each kind of evidence, the findings that were right and all made."""
+        return Finding(
+            step=self.turn,
+            confidence=share_right(*record.get(self.kind, (0, 0))) or UNMEASURED,
+            explanation=self.explanation,
+            error_type=self.error_type,
+            description=description,
+            evidence={"kind": self.kind},
+        )
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
 """The `evidence` locator: the first turn that the trace's own results show to be wrong."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from corrigo.synth.diagnosis.calibration import UNMEASURED, share_right
-from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
+from corrigo.synth.diagnosis.locator import Finding, Locator, Sign, WrongAttempt
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.qa import words
 from corrigo.synth.tasks.search.evidence import (
@@ -43,29 +41,13 @@ _LONGEST_QUOTE = 60
 _MOST_HOPS = 4
 
 
-@dataclass(frozen=True)
-class _Sign:
-    turn: int
-    kind: str
-    error_type: str
-    explanation: str
-    """It may word a reflection, so it is in the model's voice and knows nothing of the gold."""
-
-
 def first_wrong_turn(evidence: Evidence, answer: str | None) -> Finding:
     signs = [*_of_calls(evidence), *_of_missing_passages(evidence), _of_answer(evidence, answer)]
     sign = min(signs, key=lambda one: one.turn)
-    return Finding(
-        step=sign.turn,
-        confidence=share_right(*RECORD.get(sign.kind, (0, 0))) or UNMEASURED,
-        explanation=sign.explanation,
-        error_type=sign.error_type,
-        description=_MEANINGS[sign.error_type].capitalize(),
-        evidence={"kind": sign.kind},
-    )
+    return sign.finding(RECORD, _MEANINGS[sign.error_type].capitalize())
 
 
-def _of_calls(evidence: Evidence) -> Iterator[_Sign]:
+def _of_calls(evidence: Evidence) -> Iterator[Sign]:
     asked: list[set[str]] = []
     for turn, exchange in enumerate(evidence.trace):
         queries, seen = queries_in(exchange), evidence.before(turn)
@@ -73,29 +55,29 @@ def _of_calls(evidence: Evidence) -> Iterator[_Sign]:
         if repeat := next((q for q, s in zip(queries, stems, strict=True) if s in asked), None):
             kind = "repeat of the first query" if turn == 1 else "later repeat of a query"
             text = f"I had already searched for {_quoted(repeat, 'that')}."
-            yield _Sign(turn, kind, "repeated_query", text)
+            yield Sign(turn, kind, "repeated_query", text)
         elif exchange.failed:
             text = "That call failed, so it found nothing."
-            yield _Sign(turn, "failed call", "failed_call", text)
+            yield Sign(turn, "failed call", "failed_call", text)
         asked += filter(None, stems)
         if not queries:
             continue
         if not any(one & {*terms(seen)} for one in stems):
             text = "That query has nothing to do with the question."
-            yield _Sign(turn, "query off the subject", "poor_query", text)
+            yield Sign(turn, "query off the subject", "poor_query", text)
         if evidence.has_the_answer:
             continue  # Then the searches did their job, however they were worded.
         if evidence.is_idle(turn):
             text = "That search brought only what I had already seen."
-            yield _Sign(turn, "search that brings nothing new", "repeated_query", text)
+            yield Sign(turn, "search that brings nothing new", "repeated_query", text)
         elif name := unseen(names_and_numbers("\n".join(queries)), seen):
             text = f"I searched for {_quoted(name, 'a name')}, which I have not seen anywhere."
-            yield _Sign(turn, "query for a name from nowhere", "invented_information", text)
+            yield Sign(turn, "query for a name from nowhere", "invented_information", text)
         elif _names_nothing(evidence, turn, set().union(*stems)):
             text = "That query does not name what I am looking for."
-            yield _Sign(turn, "query that names nothing", "poor_query", text)
+            yield Sign(turn, "query that names nothing", "poor_query", text)
         elif not any(evidence.results[turn:]):
-            yield _Sign(turn, "search that finds nothing", "poor_query", "That found nothing.")
+            yield Sign(turn, "search that finds nothing", "poor_query", "That found nothing.")
 
 
 def _names_nothing(evidence: Evidence, turn: int, stems: set[str]) -> bool:
@@ -106,7 +88,7 @@ def _names_nothing(evidence: Evidence, turn: int, stems: set[str]) -> bool:
     return bool(asked) and stems.isdisjoint(terms(" ".join(named)))
 
 
-def _of_missing_passages(evidence: Evidence) -> Iterator[_Sign]:
+def _of_missing_passages(evidence: Evidence) -> Iterator[Sign]:
     """With supporting facts: the first search after which none of the missing ones ever came."""
     missing = [passage for passage, turn in evidence.arrivals.items() if turn is None]
     turn = max((at for at in evidence.arrivals.values() if at is not None), default=-1) + 1
@@ -116,29 +98,29 @@ def _of_missing_passages(evidence: Evidence) -> Iterator[_Sign]:
         leads = [title for title in titles if holds(evidence.before(turn), title)]
         if queries and leads and not any(holds(queries, title) for title in leads):
             text = "That query leaves out the name that I need to look up next."
-            yield _Sign(turn, "query that passes over a lead", "poor_query", text)
+            yield Sign(turn, "query that passes over a lead", "poor_query", text)
 
 
-def _of_answer(evidence: Evidence, answer: str | None) -> _Sign:
+def _of_answer(evidence: Evidence, answer: str | None) -> Sign:
     """The fewer searches stand before the answer, the less room there is for an earlier fault."""
     last = len(evidence.trace) - 1
     if not any(exchange.calls for exchange in evidence.trace):
         text = "I replied without searching, so nothing bears that out."
-        return _Sign(0, "answer with no search", "early_answer", text)
+        return Sign(0, "answer with no search", "early_answer", text)
     has_it = evidence.is_complete
     if not has_it and last > _MOST_HOPS:
         text = "That query did not bring me closer."
-        return _Sign(1, "long search that never finds the evidence", "poor_query", text)
+        return Sign(1, "long search that never finds the evidence", "poor_query", text)
     searches = "one search" if last == 1 else "several searches"
     kind = f"answer after {searches}, evidence {'retrieved' if has_it else 'missing'}"
     if answer and _is_in_no_passage(evidence, answer):
         text = f"{_quoted(answer, 'My reply')} is not in any of the results."
-        return _Sign(last, kind, "invented_information", text)
+        return Sign(last, kind, "invented_information", text)
     if evidence.has_the_answer:
         text = f"{_quoted(answer, 'My reply')} does not follow from the results."
-        return _Sign(last, kind, "ignored_evidence" if has_it else "early_answer", text)
+        return Sign(last, kind, "ignored_evidence" if has_it else "early_answer", text)
     text = "The results so far do not settle the question, so I replied too soon."
-    return _Sign(last, kind, "early_answer", text)
+    return Sign(last, kind, "early_answer", text)
 
 
 def _is_in_no_passage(evidence: Evidence, answer: str) -> bool:

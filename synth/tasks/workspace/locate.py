@@ -1,13 +1,12 @@
 """The `evidence` locator: the first turn that the files and the outputs show to be wrong."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corrigo.storage.folders import Files
 from corrigo.storage.readers.mending import storable
-from corrigo.synth.diagnosis.calibration import UNMEASURED, share_right
-from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
+from corrigo.synth.diagnosis.locator import Finding, Locator, Sign, WrongAttempt
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.trace import Exchange, exchanges_of
 from corrigo.synth.tasks.workspace.record import WorkspaceTask, task_of
@@ -39,15 +38,6 @@ RECORD = {
 }
 _LOOKS = ("list_files", "read_file")
 _FILES_TRIED = 8
-
-
-@dataclass(frozen=True)
-class _Sign:
-    turn: int
-    kind: str
-    error_type: str
-    explanation: str
-    """It may word a reflection, so it is in the model's voice and knows nothing of the checker."""
 
 
 @dataclass(frozen=True)
@@ -83,25 +73,19 @@ def first_wrong_turn(
         _of_stopping(task, moves, max(len(trace) - 1, 0)),
     ]
     sign = min(signs, key=lambda one: one.turn)
-    return Finding(
-        step=sign.turn,
-        confidence=share_right(*RECORD.get(sign.kind, (0, 0))) or UNMEASURED,
-        explanation=storable(sign.explanation),
-        error_type=sign.error_type,
-        description=sign.kind.capitalize(),
-        evidence={"kind": sign.kind},
-    )
+    sign = replace(sign, explanation=storable(sign.explanation))
+    return sign.finding(RECORD, sign.kind.capitalize())
 
 
-def _of_calls(moves: Sequence[_Move]) -> Iterator[_Sign]:
+def _of_calls(moves: Sequence[_Move]) -> Iterator[Sign]:
     for index, move in enumerate(moves):
         if move.effect.failed and not any(_mends(later, move) for later in moves[index + 1 :]):
             # A command may be meant to fail, as when it shows the bug that is to be fixed.
             kind = "failed command" if move.call.name == SHELL else "failed call"
-            yield _Sign(move.turn, f"{kind}, never mended", "failed_call", "That call failed.")
+            yield Sign(move.turn, f"{kind}, never mended", "failed_call", "That call failed.")
         elif any(_repeats(move, earlier) for earlier in moves[:index]):
             text = "I had already made that call, and nothing has changed since."
-            yield _Sign(move.turn, "repeated call", "repeated_call", text)
+            yield Sign(move.turn, "repeated call", "repeated_call", text)
 
 
 def _mends(later: _Move, failed: _Move) -> bool:
@@ -125,7 +109,7 @@ def _repeats(move: _Move, earlier: _Move) -> bool:
 
 def _of_lost_inputs(
     workspaces: Workspaces, task: WorkspaceTask, moves: Sequence[_Move]
-) -> Iterator[_Sign]:
+) -> Iterator[Sign]:
     """A turn after which the solution can never again earn full marks.
 
     A solution may also fail on work that is half done. So the turn must earn nothing, and leave
@@ -152,7 +136,7 @@ def _of_lost_inputs(
         if not (task.solution and any(is_reachable(one.effect.files) for one in moves[index:])):
             kind = "full marks out of reach" if task.solution else "input lost unread"
             text = f"That wiped out what was in {lost[0]}, which I had not read."
-            yield _Sign(move.turn, kind, "lost_input", text)
+            yield Sign(move.turn, kind, "lost_input", text)
             return
 
 
@@ -162,7 +146,7 @@ def _lines(files: Files, name: str) -> list[str]:
 
 def _of_writing(
     workspaces: Workspaces, task: WorkspaceTask, request: str, moves: Sequence[_Move]
-) -> Iterator[_Sign]:
+) -> Iterator[Sign]:
     """The last change to a file that would cost the solution marks, or that serves nothing."""
     if not (task.solution and moves):
         return
@@ -181,7 +165,7 @@ def _of_writing(
                 and name not in request
                 and writers.keys().isdisjoint(solved)
             ):
-                yield _Sign(
+                yield Sign(
                     move.turn, "stray file", "wrong_change", f"The request does not ask for {name}."
                 )
             continue
@@ -195,22 +179,22 @@ def _of_writing(
         unread = next((source for source in named if source not in earlier), None)
         if move.call.name == "write_file" and unread:
             text = f"I wrote {name} without reading {unread}."
-            yield _Sign(move.turn, "wrong contents", "unread_input", text)
+            yield Sign(move.turn, "wrong contents", "unread_input", text)
         else:
             # An edit may be the sound first half of the work.
             kind = "wrong edit" if name in task.files else "wrong contents"
             text = f"What that put in {name} is not what was asked for."
-            yield _Sign(move.turn, kind, "wrong_change", text)
+            yield Sign(move.turn, kind, "wrong_change", text)
 
 
-def _of_stopping(task: WorkspaceTask, moves: Sequence[_Move], last: int) -> _Sign:
+def _of_stopping(task: WorkspaceTask, moves: Sequence[_Move], last: int) -> Sign:
     if not moves:
         text = "I replied without using a tool, so no file has changed."
-        return _Sign(last, "stop with no call", "early_stop", text)
+        return Sign(last, "stop with no call", "early_stop", text)
     if moves[-1].effect.files == task.files:
         text = "No file has changed yet, so the work is not done."
-        return _Sign(last, "stop with no file changed", "early_stop", text)
-    return _Sign(last, "stop after some changes", "early_stop", "The work is not done yet.")
+        return Sign(last, "stop with no file changed", "early_stop", text)
+    return Sign(last, "stop after some changes", "early_stop", "The work is not done yet.")
 
 
 async def _locate(kit: Kit, case: WrongAttempt) -> Finding | None:
