@@ -6,7 +6,6 @@ Such a pair blames no step, so it needs no diagnosis: the verdicts are all its e
 import polars as pl
 
 from corrigo.filters.settings import SelectSettings
-from corrigo.filters.variety import SHORTEST_SOLUTION
 from corrigo.storage.draft import Draft
 
 # Each wrong answer has a turn before any has a second, and the right samples take turns too.
@@ -37,5 +36,5 @@ FROM ranked WHERE place <= $most
 
 def pair_samples(corpus: Draft, examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
     """Rows of `sample_pairs`. The right side is one of `examples` that shows its working."""
-    kept = examples.filter(pl.col("words") >= SHORTEST_SOLUTION, family="plain").select("id")
+    kept = examples.filter(~pl.col("bare"), family="plain").select("id")
     return corpus.frame(_PAIRS, kept=kept, most=settings.pairs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from corrigo.filters import difficulty, quality, variety
+from corrigo.filters import bare_answers, difficulty, quality, variety
 from corrigo.filters.conditions import EXAMPLE_ROWS, PROBLEM_ROWS, Condition
 from corrigo.filters.pairs import pair_samples
 from corrigo.filters.quality import drops
@@ -57,6 +57,7 @@ def select(
     candidates = examples = quality.measure_examples(corpus, samplers)
     if not kind.by_turn:  # In mathematics the fewest calls would be none.
         examples = examples.with_columns(calls=0)
+    examples = bare_answers.marked(corpus, examples, kind)
     decisions = []
     for rule in _rules(corpus, routed, settings, encode, kind, named, surprise):
         decisions.append(rule(examples))

@@ -8,13 +8,12 @@ from collections.abc import Collection
 
 import polars as pl
 
+from corrigo.filters.bare_answers import unworked
 from corrigo.filters.quality import drops
 from corrigo.filters.settings import SelectSettings
 
 SURPLUS = "surplus"
 """The filter for a sound correction that `sft` has no need of. It still gives a pair."""
-# Fewer words than this state an answer without working it out.
-SHORTEST_SOLUTION = 8
 # One more success than the control is often chance.
 _CLEAR_LEAD = 2
 _PLAIN = pl.col("family") == "plain"
@@ -59,13 +58,6 @@ def repeated(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
     found = ranked.filter(pl.col("id") != pl.col("first"))
     name = pl.when(_PLAIN).then(pl.lit("same_example")).otherwise(pl.lit(SURPLUS))
     return drops(found, name, "Another example is the same.", match=pl.col("first"))
-
-
-def unworked(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
-    """A bare answer may be a lucky guess. It stays only where no example shows any working."""
-    bare = (pl.col("words") < SHORTEST_SOLUTION) & (pl.col("calls") == 0)
-    found = examples.filter(_PLAIN & bare & (~bare).any().over("problem_id"))
-    return drops(found, "bare_answer", "It gives the answer with no working.")
 
 
 def beyond_the_cap(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:

@@ -72,6 +72,8 @@ class TaskKind:
     """Whether imported attempts bring their verdict as `reward` in `meta`, and have no gold."""
     short_answers: ClassVar[bool] = False
     """Whether `judge` only compares a final answer, so quickly that it needs no thread."""
+    needs_working: ClassVar[bool] = False
+    """Whether an answer has to be worked out, so that one that is only stated may be a guess."""
     by_turn: ClassVar[bool] = False
     """Whether a step is a whole turn: what the model said, with its calls' outputs."""
     partial_credit: ClassVar[bool] = False

@@ -51,7 +51,7 @@ def _luck(problem: Problem, attempt: Attempt, successes: int, samples: int) -> D
 class Mathematics(TaskKind):
     version = "math@3"
     """Raise this with any change that can alter a verdict. Corpora are then verified again."""
-    short_answers = True
+    short_answers = needs_working = True
     locators = (arithmetic.LOCATOR, reference.LOCATOR)
     methods = (exact_fix,)
     case = MathCase
@@ -131,6 +131,8 @@ class Mathematics(TaskKind):
 
 class PerhapsMathematics(Mathematics):
     """For a recipe that has a verifier of its own and names no kind. It may be about anything."""
+
+    needs_working = False
 
     def read_gold(self, value: Any) -> tuple[str, dict[str, Any]] | None:
         is_several = isinstance(value, list) and len(value) > 1

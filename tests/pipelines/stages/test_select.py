@@ -148,6 +148,32 @@ def test_a_bare_answer_stays_where_no_example_shows_any_working(builder):
     assert numbers(builder, "sft") == [0]
 
 
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("Based on the information provided, the boxer will weigh 7 kg on that day.", False),
+        ("The tree had $7.00 worth of ripe apples on it to begin with.\n", False),
+        ("The tree had 3 + 4 = 7 ripe apples on it.", True),
+        ("It had three ripe apples and then four more. So it had 7.", True),
+    ],
+)
+def test_a_sentence_that_only_states_the_answer_goes_if_even_a_wrong_attempt_works_it_out(
+    builder, reply, kept
+):
+    right = {"question": question(0), "answer": "7", "response": reply}
+    build(builder, [right, *tries(0, 0, 2)])
+    assert numbers(builder, "sft") == [0] * kept
+    assert drops(builder) == ({} if kept else {"bare_answer": 1})
+
+
+def test_a_short_answer_that_is_recalled_needs_no_working(builder):
+    asked = {"question": "Who wrote the novel Emma?", "answer": "Jane Austen"}
+    replies = ["Answer: Jane Austen", "It is from 1815, and by a Bronte.\nAnswer: Emily Bronte"]
+    rows = builder.write("a.jsonl", [{**asked, "response": reply} for reply in replies])
+    builder.build({"attempts": rows, "task": {"kind": "qa"}, "select": {}})
+    assert builder.sql("SELECT segments[1].text AS text FROM sft") == [{"text": replies[0]}]
+
+
 def test_the_chosen_model_s_solutions_go_before_another_s(builder):
     rows = [*tries(0, 8, 8, model="other"), *tries(0, 2, 2, f"Well. {WORKING}", model="own")]
     build(builder, rows, model="own", per_problem=2)
