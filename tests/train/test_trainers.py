@@ -7,6 +7,7 @@ import trl
 from trl.rewards import accuracy_reward
 
 from corrigo.train.exports import Options, dataset, export
+from corrigo.train.fitting.cpu import WholeLogits, suited_to_cpu
 from corrigo.train.rewards import Correctness
 from tests.train.corpora import ANSWER, FIX, GOOD, WAIT
 from tests.train.templates import END, trained_text
@@ -62,6 +63,29 @@ def test_dpo_reads_the_pairs_as_they_were_written(trainer_for):
             assert trainer.processing_class.decode(row[f"{part}_ids"]) == row[part]
         assert row["chosen"].count(END) == 1
     assert a_step_moves_the_weights(trainer)
+
+
+@pytest.mark.parametrize(("format", "kind"), [("trl-sft", "SFT"), ("trl-dpo", "DPO")])
+def test_a_cpu_scores_only_the_trained_tokens_and_gets_the_same_gradient(
+    trainer_for, monkeypatch, format, kind
+):
+    trainer, scored, whole = trainer_for(format, kind), [], WholeLogits.apply
+    batch = next(iter(trainer.get_train_dataloader()))
+
+    def gradient():
+        loss = trainer.compute_loss(trainer.model.train(), dict(batch))
+        return torch.autograd.grad(loss, trainer.model.lm_head.weight)
+
+    def counted(hidden, *others):
+        scored.append(len(hidden))
+        return whole(hidden, *others)
+
+    usual = gradient()
+    monkeypatch.setattr(WholeLogits, "apply", counted)
+    with suited_to_cpu(trainer):
+        torch.testing.assert_close(gradient(), usual, atol=1e-5, rtol=1e-3)
+    trained = batch["labels"] != -100 if kind == "SFT" else batch["completion_mask"]
+    assert set(scored) == {int(trained.sum())}
 
 
 def test_grpo_learns_from_the_verifier_s_reward(trainer_for):

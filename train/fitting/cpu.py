@@ -19,7 +19,11 @@ def suited_to_cpu(trainer: Any) -> Iterator[None]:
     if not trainer.args.use_cpu:
         yield
         return
-    with patch("trl.trainer.utils._ChunkedLogProbFunction", WholeLogits):
+    with (
+        patch("trl.trainer.utils._ChunkedLogProbFunction", WholeLogits),
+        # That module asks this only to decide whether to skip the tokens that get no loss.
+        patch("trl.trainer.utils._use_triton", return_value=True),
+    ):
         if not trainer.args.bf16:
             yield
             return
