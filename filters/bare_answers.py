@@ -1,4 +1,4 @@
-"""Right answers that come with no working. They may be lucky, and they teach a model to guess."""
+"""Answers that come with no working. A right one may be lucky, and teaches a model to guess."""
 
 import polars as pl
 
@@ -14,27 +14,26 @@ _ENOUGH_WORDS = rf"(\S+\s+){{{_FEWEST_WORDS - 1}}}\S"
 _MORE_THAN_A_STATEMENT = (
     rf"\S\s*\n\s*\S|[.!?]\s+\S|=|\d\s*[-+*/×÷]\s*\$?\d|(\S+\s+){{{_LONGEST_STATEMENT}}}\S"
 )
-_WORKED = """
-SELECT id, problem_id FROM attempts
-WHERE purpose = 'plain' AND regexp_matches(response, $words) AND regexp_matches(response, $more)
+_SAMPLES = """
+SELECT id, problem_id, NOT (regexp_matches(response, $words) AND regexp_matches(response, $more))
+    AS bare
+FROM attempts WHERE purpose = 'plain' AND $needs_working
 """
 
 
-def marked(corpus: Draft, examples: pl.DataFrame, kind: TaskKind) -> pl.DataFrame:
-    """Add `bare`, which is about plain examples, and `worked_elsewhere`.
+def read_samples(corpus: Draft, kind: TaskKind) -> pl.DataFrame:
+    """Which plain attempts, right or wrong, are `bare`. Empty unless answers need working."""
+    patterns = {"words": _ENOUGH_WORDS, "more": _MORE_THAN_A_STATEMENT}
+    return corpus.frame(_SAMPLES, needs_working=kind.needs_working, **patterns)
 
-    Where answers have to be worked out, a whole sentence can be bare, and a wrong attempt is enough
-    to show that the prompt leaves room for working.
-    """
-    if not kind.needs_working:
-        bare = (pl.col("words") < _FEWEST_WORDS) & (pl.col("calls") == 0)
-        return examples.with_columns(bare=bare, worked_elsewhere=False)
-    worked = corpus.frame(_WORKED, words=_ENOUGH_WORDS, more=_MORE_THAN_A_STATEMENT)
+
+def marked(examples: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    """Add `bare`, and whether a sample shows that the prompt leaves room for working."""
+    is_short = (pl.col("words") < _FEWEST_WORDS) & (pl.col("calls") == 0)
+    stated, worked = samples.filter("bare")["id"], samples.filter(~pl.col("bare"))["problem_id"]
     return examples.with_columns(
-        bare=pl.when(family="plain")
-        .then(~pl.col("id").is_in(worked["id"].implode()))
-        .otherwise(pl.col("words") < _FEWEST_WORDS),
-        worked_elsewhere=pl.col("problem_id").is_in(worked["problem_id"].implode()),
+        bare=is_short | pl.col("id").is_in(stated.implode()),
+        worked_elsewhere=pl.col("problem_id").is_in(worked.implode()),
     )
 
 

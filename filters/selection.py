@@ -57,7 +57,8 @@ def select(
     candidates = examples = quality.measure_examples(corpus, samplers)
     if not kind.by_turn:  # In mathematics the fewest calls would be none.
         examples = examples.with_columns(calls=0)
-    examples = bare_answers.marked(corpus, examples, kind)
+    samples = bare_answers.read_samples(corpus, kind)
+    examples = bare_answers.marked(examples, samples)
     decisions = []
     for rule in _rules(corpus, routed, settings, encode, kind, named, surprise):
         decisions.append(rule(examples))
@@ -66,7 +67,7 @@ def select(
     return Selection(
         routed.select("problem_id", "family_id", "split", "sft", rl=_IN_RL),
         pl.concat([dropped, remarks], how="diagonal"),
-        pair_samples(corpus, examples, settings),
+        pair_samples(corpus, examples, samples, settings),
         [*warnings, *_losses(candidates, dropped)],
     )
 

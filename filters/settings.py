@@ -59,8 +59,9 @@ class SelectSettings(Settings):
     per_problem: int = Field(4, ge=0)
     """Plain solutions to keep for a problem, as varied as they come. Corrections fill the places
     that they leave. With 0, all corrections are kept and nothing else."""
-    pairs: int = Field(0, ge=0)
-    """Pairs of a right and a wrong sample to add to `preferences` for a problem."""
+    pairs: int | None = Field(None, ge=0)
+    """Pairs of a right and a wrong sample to add to `preferences` for a problem. By default one,
+    and only in mathematics, where a wrong sample gives its answer with no working."""
     max_hesitations: int | None = Field(DEFAULT_HESITATIONS, ge=0)
     """Words such as "wait" that an example may have in each 500. Reflections are exempt, and
     unless you change this, so is a model that thinks."""
