@@ -49,7 +49,7 @@ def _luck(problem: Problem, attempt: Attempt, successes: int, samples: int) -> D
 
 
 class Mathematics(TaskKind):
-    version = "math@3"
+    version = "math@4"
     """Raise this with any change that can alter a verdict. Corpora are then verified again."""
     short_answers = needs_working = True
     locators = (arithmetic.LOCATOR, reference.LOCATOR)

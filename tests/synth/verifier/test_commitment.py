@@ -118,6 +118,11 @@ KINDS = {
         undecided | 3 | He read 30 pages in 3 days.
         wrong | 9 | He read 30 pages in 3 days.
         correct | 12 | Therefore, 3 boxes cost $12.
+        correct | 36 | Therefore, 36 of Mr. Sanchez's Grade 5 students got a B.
+        wrong | 5 | Therefore, 36 of Mr. Sanchez's Grade 5 students got a B.
+        correct | 8 | She needs 8 eggs for Mrs. Hilt's 2 cakes.
+        correct | 9 | It takes 9 hours to climb Mt. Fuji with 2 stops.
+        correct | 40 | For 2 pens he pays Rs. 40.
         correct | 14 | Since 3 + 4 = 7, Tom has 14 apples.
         correct | 7 | She has 7 apples, which is 2 more than Sam.
         correct | 7 | She has 12 - 5, which is 7.

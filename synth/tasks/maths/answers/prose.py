@@ -36,7 +36,10 @@ class _Candidate:
     end: int
 
 
-_SENTENCE_END = re.compile(r"(?<=[.!?。])(?<![ap]\.m\.)\s+(?![a-z])|\n\s*+")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?。])(?<![ap]\.m\.)(?<!\b(?:M[rst]|Dr|St|Rs|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)"
+    r"\s+(?![a-z])|\n\s*+"
+)
 _DISPLAY = re.compile(r"\\\[[^\0]{1,600}?\\\]|\$\$[^$]{1,600}\$\$")
 _ANNOTATION = re.compile(r"<<[^<>]{0,200}>>")
 _LIST_MARK = re.compile(r"^[#*\s]{0,8}(?:step \d{1,3}\b[:.*]*|\d{1,2}[.)](?= |$)|[-•] )", re.I)
@@ -87,7 +90,7 @@ _CIRCUMSTANCE = re.compile(
 )
 _GIVEN = re.compile(
     r"\b(?:the|all|these|those|each|every|per|his|their|its|first|last|next|other|original|out of"
-    r"|than|step|day|week|problem|question|part|case) $|[第这這每] $",
+    r"|than|step|day|week|grade|problem|question|part|case) $|[第这這每] $",
     re.I,
 )
 _DENIED = re.compile(r"(?:\bnot|n't|instead of|rather than|不是)(?: be| equal to)? \*{0,2}$")
