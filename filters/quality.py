@@ -82,6 +82,8 @@ SELECT
         WHERE (evidence ->> 'sibling_id') IS NOT NULL
           AND (evidence ->> 'fix') IS DISTINCT FROM 'written'
     ) AS spliced,
+    measured.id IN (SELECT id FROM corrections WHERE (evidence ->> 'recovers') IS NOT NULL)
+        AS recovers,
     (SELECT successes - control_successes FROM corrections WHERE id = measured.id) AS lead,
     EXISTS (
         FROM samplers WHERE preference = 1 AND samplers.model = attempts.model

@@ -80,18 +80,21 @@ def surplus(examples: pl.DataFrame, settings: SelectSettings) -> pl.DataFrame:
 
     A reflection teaches what no plain solution does, and so does a right trace made cleaner. A
     retry from a guess may go on from a flawed prefix, so any right sample is enough to displace it.
+    A problem has one more place, for a recovery from a failed call.
     """
     if settings.render == "reflection" or not settings.per_problem:
         examples = examples.clear()
     order = ~_PLAIN, ~pl.col("finished"), pl.col("from_guess"), ~pl.col("by_policy")
+    rivals = "problem_id", "recovers"
     ranked = (
         examples.filter(_PLAIN | ~pl.col("was_right"))
         .sort("masks", "id")
-        .sort(*order, _PLACE.over("problem_id", "working"), maintain_order=True)
+        .sort(*order, _PLACE.over(*rivals, "working"), maintain_order=True)
     )
-    displaced = pl.col("from_guess") & _PLAIN.any().over("problem_id")
+    displaced = pl.col("from_guess") & _PLAIN.any().over(rivals)
+    places = pl.when("recovers").then(1).otherwise(settings.per_problem)
     return drops(
-        ranked.filter(~_PLAIN & (displaced | (_PLACE.over("problem_id") >= settings.per_problem))),
+        ranked.filter(~_PLAIN & (displaced | (_PLACE.over(rivals) >= places))),
         SURPLUS,
         "Its problem has enough examples that are surer.",
     )

@@ -11,6 +11,7 @@ from corrigo.synth.corrections.methods.finish_thought import finish_thought
 from corrigo.synth.corrections.methods.fix_and_continue import fix_and_continue
 from corrigo.synth.corrections.methods.fresh_restart import fresh_restart
 from corrigo.synth.corrections.methods.purify import purify
+from corrigo.synth.corrections.methods.recover import recover
 from corrigo.synth.corrections.methods.reflect_and_call import reflect_and_call
 from corrigo.synth.corrections.methods.reflect_retry import reflect_retry
 from corrigo.synth.corrections.methods.replace_call import replace_call
@@ -42,7 +43,15 @@ FOR_TEXT: tuple[Method, ...] = (
     resample,
     finish_thought,
 )
-FOR_TRACES = (purify, drop_calls, retry_call, resample_with_tools, replace_call, reflect_and_call)
+FOR_TRACES = (
+    purify,
+    drop_calls,
+    retry_call,
+    resample_with_tools,
+    replace_call,
+    recover,
+    reflect_and_call,
+)
 METHODS = (*FOR_TEXT, *FOR_TRACES)
 
 
