@@ -12,19 +12,24 @@ from benchmarks.comparing import Experiment
 
 _RECIPE = """
 problems: train.jsonl
-policy: {engine: transformers, model: ibm-granite/granite-4.0-350m, concurrency: 256, cache_gb: 4}
+policy:
+  engine: transformers
+  model: ibm-granite/granite-4.0-350m
+  dtype: int8
+  concurrency: 256
+  cache_gb: 3
 task: {answer_format: free, tools: {style: native, max_calls: 3, output_characters: 400}}
-screen: {decontaminate: [test.jsonl]}
+screen: {decontaminate: [validation.jsonl, test.jsonl]}
 generate: {samples: 4, temperature: 0.7, max_tokens: 320}
 diagnose: {}
 correct: {per_problem: 1, tries: 2, rollouts: 2}
 select: {validation: 0, per_problem: 2}
 train:
   lora: {rank: 16}
-  sft: {per_device_train_batch_size: 2, gradient_accumulation_steps: 4}
+  sft: {per_device_train_batch_size: 1, gradient_accumulation_steps: 8, save_strategy: "no"}
 evaluate: {problems: test.jsonl}
 compare: {seeds: 1}
 """
 
 if __name__ == "__main__":
-    Experiment("tools", _RECIPE, training=300, validation=(0, 0), test=(320, 320)).main(__doc__)
+    Experiment("tools", _RECIPE, training=128, validation=(100, 100), test=(330, 330)).main(__doc__)
