@@ -59,7 +59,11 @@ def test_a_failed_rollout_is_rolled_back_and_becomes_a_recovery_prompt(builder):
     assert builder.sql("SELECT outcome, method FROM rollbacks WHERE method IS NOT NULL") == [
         {"outcome": "shallow", "method": "retry_call"}
     ]
-    assert builder.value("SELECT [s.train FOR s IN segments] FROM sft") == [True, True, False, True]
+    masks = builder.sql("SELECT method, [s.train FOR s IN segments] AS train FROM sft ORDER BY 1")
+    assert masks == [
+        {"method": "recover", "train": [False, False, True, True, False, True]},
+        {"method": "retry_call", "train": [True, True, False, True]},
+    ]
     assert not builder.build(recipe, policy=policy).changed and not builder.policy.requests
     (row,) = corrigo.open(builder.corpus).dataset("trl-grpo", view="recovery_prompts")
     assert [(m["role"], m["content"]) for m in row["prompt"][1:]] == [
