@@ -1,6 +1,6 @@
 """Agent-R's splice on turns: a call that came to nothing stays in view, and a sound one follows.
 
-Every other row shows only calls that work, so none teaches what to do after one that does not.
+A policy that gives up after such a call has no right sample that shows what to do instead.
 """
 
 from collections.abc import Iterator, Sequence
