@@ -67,11 +67,14 @@ def _result_of(trajectory: Part) -> list[Part]:
 
 
 def _opened(fields: Fields) -> list[Fields]:
-    if str(fields.get("schema_version")).startswith("ATIF") or fields.keys() >= {"agent", "steps"}:
+    # In a plain row, `agent` and `task` are names and `steps` may be a count.
+    has_agent = "steps" in fields and isinstance(structured(fields.get("agent")), dict)
+    has_task = isinstance(fields.get("task"), dict)
+    if has_agent or str(fields.get("schema_version")).startswith("ATIF"):
         return [_of_atif({key: structured(value) for key, value in fields.items()})]
-    if fields.keys() >= {"task", "nodes"}:
+    if has_task and "nodes" in fields:
         return [_of_verifiers(fields, {})]
-    if fields.keys() >= {"task", "traces"}:
+    if has_task and "traces" in fields:
         # An episode may hold a simulated user's trace, or a judge's.
         own = [t for t in fields["traces"] if value_at(t, ("agent", "trainable")) is not False]
         return [_of_verifiers(trace, fields) for trace in own or [{**fields, "nodes": []}]]

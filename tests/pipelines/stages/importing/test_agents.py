@@ -254,3 +254,10 @@ def test_a_harbor_job_takes_each_reward_from_its_trial(builder, imported):
         imported(attempts=str(builder.folder / "job"), task={"kind": "recorded"})
         found = builder.value("SELECT list(meta.reward::DOUBLE ORDER BY line) FROM attempts")
         assert found == list(rewards) and builder.value("SELECT count(*) FROM problems") == 1
+
+
+@pytest.mark.parametrize(
+    "columns", [{"agent": "react", "steps": 3}, {"task": "map", "nodes": 5, "traces": ["a"]}]
+)
+def test_columns_that_only_share_the_names_of_an_agents_format_are_plain(columns):
+    assert trained(read({"messages": CHAT, "reward": 1} | columns)[1]) == f"{CALL}\n{END}"
