@@ -77,6 +77,16 @@ def is_item(value: Any) -> bool:
     return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
+def has_parts(value: Any) -> bool:
+    """Whether a value holds messages in Gemini's layout, which would all be read as empty."""
+    value = structured(value)
+    if not isinstance(value, dict):
+        return any(map(has_parts, _listed(value)))
+    if _role(value) and value.get("parts"):
+        return not value.get("content")
+    return any(map(has_parts, value.values()))
+
+
 def asking_index(messages: Sequence[ChatMessage], *, answered: bool = False) -> int | None:
     """Which message puts the problem.
 
@@ -112,7 +122,7 @@ def _messages(item: Fields) -> Iterator[ChatMessage]:
     if (role := _role(item)) is None:
         yield from _of_item(item)
         return
-    content = item.get("content") if item.get("value") is None else item["value"]
+    content = _first(item, "value", "content", "text", "message")
     if not any(map(_is_result, chunks := _chunks(content))):
         yield _message(role, item, content)
         return

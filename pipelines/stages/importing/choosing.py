@@ -16,7 +16,7 @@ from corrigo.pipelines.stages.importing.options import first_position, read_opti
 from corrigo.pipelines.stages.importing.settings import Source
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.ids import digest
-from corrigo.storage.readers.chats import as_chat
+from corrigo.storage.readers.chats import as_chat, has_parts
 from corrigo.storage.readers.columns import (
     Column,
     Sample,
@@ -100,7 +100,7 @@ def choose_layout(
         )
     spec = chooser.spec(required=bool(answer) or not attempts)
     known = [*answer, *reference, *spec.values()]
-    return Layout(
+    layout = Layout(
         name=name,
         source=source,
         question=question,
@@ -117,6 +117,8 @@ def choose_layout(
         environment=chooser.environment() if kind.rewarded else "",
         **(chooser.of_attempts(question.columns, known) if attempts else {}),
     )
+    chooser.refuse_parts([*question.columns, *layout.response])
+    return layout
 
 
 @dataclass(frozen=True)
@@ -372,7 +374,17 @@ class _Chooser:
                 texts.append(own[0] if own else gold_text(last_reply(value)))
         return texts
 
+    def refuse_parts(self, columns: list[Column]) -> None:
+        if column := next((c for c in columns if has_parts(self.sample.values(c))), None):
+            raise UserError(
+                f"{self.name}: the messages in `{dotted(column)}` have `parts`, as Gemini's do, "
+                "and those are not read. Save them with `role` and `content`, or give the path to "
+                "each text in `columns:`, as in `question: contents.0.parts.0.text`."
+            )
+
     def lacking(self, role: str, noun: str, taken: list[Column]) -> UserError:
+        if role in ("question", "response"):
+            self.refuse_parts([(name,) for name in self.sample.names])
         usual = _USUAL[role]
         empty = [c for c in self.sample.named(*usual) if not self.sample.values(c)]
         why = f"`{dotted(empty[0])}` is empty in the first rows, and no other" if empty else "no"

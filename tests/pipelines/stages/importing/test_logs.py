@@ -325,3 +325,33 @@ def test_what_may_not_be_the_models_thought_stays_out():
     assert read(row, thinking=True)[1][0].reply.text == THOUGHT
     switched_off = {"prompt": f"{CHATML}<think>\n\n</think>\n\n", "response": RIGHT}
     assert read(switched_off)[1][0].reply.text == RIGHT
+
+
+GEMINI = [{"role": "user", "parts": [{"text": Q}]}, {"role": "model", "parts": [{"text": RIGHT}]}]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"contents": GEMINI},
+        {"question": Q, "messages": json.dumps(GEMINI)},
+        {"question": Q, "response": GEMINI[1]},
+        {"question": Q, "response": {"candidates": [{"content": GEMINI[1]}]}},
+        {"messages": [*ASKED, GEMINI[1], {"role": "assistant", "content": "Done."}]},
+    ],
+)
+def test_messages_of_parts_are_refused_and_not_read_as_empty(row):
+    with pytest.raises(UserError, match="have `parts`"):
+        read(row)
+
+
+def test_the_texts_of_parts_can_be_named():
+    paths = {"question": "contents.0.parts.0.text", "response": "contents.1.parts.0.text"}
+    entry, (response,) = read({"contents": GEMINI}, **paths)
+    assert (entry.question, response.reply.text) == (Q, RIGHT)
+
+
+@pytest.mark.parametrize("key", ["text", "message"])
+def test_a_message_may_keep_its_words_under_another_key(key):
+    _, (response,) = read({"question": Q, "response": {"role": "assistant", key: RIGHT}})
+    assert response.reply.text == RIGHT
