@@ -25,6 +25,7 @@ _ROLES = {
     "function": "tool",
     "ipython": "tool",
 }
+_LANGCHAIN_TYPES = ("system", "human", "ai", "tool")
 _CALLERS = ("function_call", "tool_call")
 """ShareGPT's speakers whose text is a call as JSON."""
 _CALL_IDS = ("tool_use_id", "toolUseId", "toolCallId")
@@ -112,6 +113,8 @@ def text_of(content: Any) -> str:
 
 def _role(item: Fields) -> str | None:
     role = item.get("role") or item.get("from")
+    if role is None and "content" in item and item.get("type") in _LANGCHAIN_TYPES:
+        role = item["type"]
     if not isinstance(role, str):
         return None
     name = plain_name(unicodedata.normalize("NFKC", role))

@@ -310,7 +310,9 @@ class _Chooser:
             return tuple(self.sample.named("resps.0"))
         replies = [c for c in self._outer("choices", "result") if self._holds_replies(c)]
         chats = [c for c in self._outer(*_CHATS, "text") if self._is_answered(c)]
-        chats += [c for c in self._outer(*_LOGS) if self._has_text(c, "response", taken)]
+        logs = [c for c in self._outer(*_LOGS) if self._has_text(c, "response", taken)]
+        if logs and not (replies or chats or self._chats(logs[0])):
+            self._refuse_list(logs[0])
         alike = [
             (name,)
             for name in self.sample.names
@@ -321,9 +323,18 @@ class _Chooser:
         # In a batch's file of errors, every response is null.
         failures = self._outer("response") if self._outer("error") else []
         own = [column for column in self.usual("response") if column not in taken]
-        if found := replies or chats or (alike if len(alike) == 1 else own or failures):
+        if found := replies or chats or logs or (alike if len(alike) == 1 else own or failures):
             return (found[0],)
         raise self.lacking("response", "response or steps", taken)
+
+    def _refuse_list(self, log: Column) -> None:
+        """Each step of the log, a tool's output too, would be taken for an attempt."""
+        if any(isinstance(structured(value), list) for value in self.sample.values(log)):
+            raise UserError(
+                f"{self.name}: `{dotted(log)}` is a list, but not of messages. If it is one trace, "
+                "save it as one text, or give each item a `role` and `content`. If each item is a "
+                f"whole attempt, add `columns: {{response: {dotted(log)}}}`."
+            )
 
     def _revisions(self) -> Columns:
         steps = self._outer("global_step", "training_step", "train_step", "step")

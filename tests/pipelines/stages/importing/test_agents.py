@@ -261,3 +261,20 @@ def test_a_harbor_job_takes_each_reward_from_its_trial(builder, imported):
 )
 def test_columns_that_only_share_the_names_of_an_agents_format_are_plain(columns):
     assert trained(read({"messages": CHAT, "reward": 1} | columns)[1]) == f"{CALL}\n{END}"
+
+
+def test_messages_whose_role_is_their_type_are_one_trace():
+    trace = [
+        {"type": "human", "content": Q},
+        {"type": "ai", "content": "", "tool_calls": [{"name": "lookup", "args": TOWN}]},
+        {"type": "tool", "content": FOUND},
+        {"type": "ai", "content": END},
+    ]
+    _, response = read({"question": Q, "trajectory": trace, "reward": 1})
+    assert trained(response) == f"{CALL}\n{END}"
+
+
+@pytest.mark.parametrize("steps", [[ASKS, FOUND, ENDS], [{"response": ASKS}, {"response": ENDS}]])
+def test_the_steps_of_a_log_are_not_taken_for_so_many_attempts(steps):
+    with pytest.raises(UserError, match="`trace` is a list, but not of messages"):
+        read({"question": Q, "trace": steps, "reward": 1})
