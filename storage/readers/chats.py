@@ -53,7 +53,7 @@ class ChatMessage:
     failed: bool = False
     """Whether a tool's output is marked as an error."""
     has_media: bool = False
-    """Whether a tool's output held more than text, such as a screenshot."""
+    """Whether a tool's output or a user's message held more than text, such as a screenshot."""
 
 
 def as_chat(value: Any) -> list[ChatMessage] | None:
@@ -157,6 +157,7 @@ def _message(role: str, item: Fields, content: Any) -> ChatMessage:
         tuple(c.get("function") or c if isinstance(c, dict) else c for c in given),
         ids=tuple(call.get("id") for call in _chunks(given)),
         masked=item.get("weight") == 0,
+        has_media=role == "user" and any(map(_is_media, chunks)),
     )
 
 

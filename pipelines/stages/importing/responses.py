@@ -10,6 +10,7 @@ from corrigo.pipelines.stages.importing.declarations import read_tools, split_sy
 from corrigo.pipelines.stages.importing.golds import Unusable
 from corrigo.pipelines.stages.importing.layout import Layout
 from corrigo.pipelines.stages.importing.rewards import read_reward
+from corrigo.pipelines.stages.importing.tally import NoSample
 from corrigo.pipelines.stages.importing.turns import as_given, to_segments
 from corrigo.storage import spans
 from corrigo.storage.readers.chats import ChatMessage, as_chat, asking_index, is_item
@@ -213,6 +214,8 @@ def _described(
     sent = first_value(fields, layout.prompt)
     chats = (as_chat(value_at(fields, column)) for column in layout.prompt)
     opening = reply.opening or tuple(next((chat for chat in chats if chat), ()))
+    if any(message.has_media for message in opening):
+        raise NoSample("the prompt holds a picture, a sound or a file, and only text is read")
     asked = len(opening) - 1 if reply.opening else asking_index(opening)
     prompt = None if asked is None else mend(opening[asked].text)
     if isinstance(sent, str) and not reply.opening:

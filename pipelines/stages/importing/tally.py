@@ -27,8 +27,8 @@ _DOUBTS = {
 
 
 class NoSample(Unusable):
-    """A row that belongs in its file and holds nothing to import: a total, a failed request, or a
-    problem that fails its kind's proof."""
+    """A row that belongs in its file and holds nothing to import: a total, a failed request, a
+    reply to a picture, or a problem that fails its kind's proof."""
 
 
 @dataclass

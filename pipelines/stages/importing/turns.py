@@ -86,7 +86,7 @@ def _in_order(messages: list[ChatMessage]) -> Iterator[ChatMessage]:
 
 
 def _first_blind(messages: list[ChatMessage]) -> int:
-    """Where the model starts to act on what the log lacks: a call's output, or a picture in one."""
+    """Where the model starts to act on what the log lacks: a call's output, or a picture."""
     runs = [list(run) for _, run in groupby(messages, lambda message: message.role in _MODEL)]
     start = 0
     for run, replies in pairwise([*runs, []]):

@@ -278,3 +278,11 @@ def test_messages_whose_role_is_their_type_are_one_trace():
 def test_the_steps_of_a_log_are_not_taken_for_so_many_attempts(steps):
     with pytest.raises(UserError, match="`trace` is a list, but not of messages"):
         read({"question": Q, "trace": steps, "reward": 1})
+
+
+def test_nothing_is_trained_that_answers_a_users_picture():
+    shown = user([{"type": "image_url", "image_url": {"url": "a.png"}}, {"text": "And here?"}])
+    _, response = read({"messages": [*CHAT, shown, says("The Wen.")], "reward": 1})
+    assert trained(response).strip() == f"{CALL}\n{END}"
+    with pytest.raises(Unusable, match="the prompt holds a picture"):
+        read({"messages": [shown, says("The Wen.")], "reward": 1})
