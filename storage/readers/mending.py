@@ -17,7 +17,7 @@ _SURELY_LATEX = re.compile(
       | \t (?:imes|heta|frac|binom|riangle[a-z]{0,5}|ilde|herefore|ext(?:bf|it|rm|tt|sf|style)
              |(?:ext|ag)(?=\{)|an(?=\ ?[\\^({]|\ [xA-Z]\b))
       | \r (?:ight(?:arrow)?|ho|floor|ceil|angle|vert|brace|m(?=[\ {]))
-      | \n (?:abla|otin|mid|leq|geq)
+      | \n (?:abla|otin|mid(?!\ *=|[-_,])|leq|geq)
     ) (?![a-zA-Z])
     """,
     re.VERBOSE,

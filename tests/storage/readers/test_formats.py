@@ -157,7 +157,14 @@ def test_latex_that_json_turned_into_control_characters_is_mended(tmp_path, late
 
 
 @pytest.mark.parametrize(
-    "text", ["x\tto\tan apple", "if a:\n\ttext = 1\neq = 2", "$$\nu = 3\n$$", "d. $5\ne. $6"]
+    "text",
+    [
+        "x\tto\tan apple",
+        "if a:\n\ttext = 1\neq = 2",
+        "$$\nu = 3\n$$",
+        "d. $5\ne. $6",
+        "hi = 9\nmid = 4\nmid_value = a[mid]",
+    ],
 )
 def test_tabs_and_line_ends_that_are_meant_stay(text):
     assert mend(text) == text
