@@ -33,6 +33,8 @@ def read_options(row: Fields, columns: Sequence[Column]) -> list[str]:
         given = given[:-1]
     if len(given) > len(ascii_uppercase):
         raise Unusable("the row has more options than there are letters")
+    if None in given:
+        raise Unusable(f"option {ascii_uppercase[given.index(None)]} is empty")
     texts = [gold_text(o.get("text") if isinstance(o, dict) else o) for o in given]
     labels = [match for text in texts if (match := _LABEL.match(text))]
     if "".join(label[1].upper() for label in labels) == ascii_uppercase[: len(texts)]:

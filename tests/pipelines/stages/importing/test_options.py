@@ -89,3 +89,8 @@ def test_a_problem_that_was_stored_without_its_options_is_not_doubled(builder):
     builder.build({"problems": builder.write("new.jsonl", [unordered()])})
     assert builder.sql("SELECT id FROM dropped") == [{"id": old}]
     assert builder.value("SELECT count(*) FROM problems") == 2
+
+
+def test_a_gap_among_the_options_is_named():
+    with pytest.raises(Unusable, match="option B is empty"):
+        entry({"question": Q, "options": ["1", None, "7"], "answer": "C"})
