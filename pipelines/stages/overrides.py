@@ -10,11 +10,13 @@ import pyarrow as pa
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
+from corrigo.pipelines.stages.importing.golds import Unusable, gold_text
 from corrigo.pipelines.stale.derived_rows import forget_derived_rows
 from corrigo.storage.draft import Draft
 from corrigo.storage.errors import UserError, did_you_mean
 from corrigo.storage.history.manifest import Input
 from corrigo.storage.readers import BadRow, read_rows
+from corrigo.storage.readers.columns import is_empty
 from corrigo.storage.records.attempts import Verdict
 from corrigo.synth.tasks.kind import TaskKind
 from corrigo.synth.verifier.verifier import open_kind
@@ -70,6 +72,8 @@ def read_overrides(location: str, kind: TaskKind) -> OverridesFile:
                 raise ValueError(f"this id is on line {lines[override['id']]} too. Join the rows.")
         except ValueError as error:
             raise UserError(f"{location}, line {row.line}: {error}") from None
+        except Unusable as fault:
+            raise UserError(f"{location}, line {row.line}: {fault}.") from None
         lines[override["id"]] = row.line
         rows.append(override)
     # Of the rows, since they may come from several files.
@@ -80,10 +84,13 @@ def read_overrides(location: str, kind: TaskKind) -> OverridesFile:
 
 
 def _parse(fields: Mapping[str, Any], kind: TaskKind) -> dict[str, Any]:
-    given = {name.strip().lower(): value for name, value in fields.items()}
+    given = {name.strip().lower(): value for name, value in fields.items() if not is_empty(value)}
     for name in given.keys() - set(_SCHEMA.names):
         raise ValueError(f"unknown column `{name}`. {did_you_mean(name, _SCHEMA.names)}")
     row: dict[str, Any] = {name: _text(given.get(name)) for name in _SCHEMA.names}
+    if "answer" in given:
+        own = kind.read_gold(given["answer"])
+        row["answer"] = gold_text(own[0] if own else given["answer"])
     withdraw = (row["withdraw"] or "no").lower()
     if row["id"] is None:
         raise ValueError("the row has no `id`.")
@@ -99,8 +106,7 @@ def _parse(fields: Mapping[str, Any], kind: TaskKind) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str | None:
-    # A number from JSON remembers how it was written.
-    return None if value is None else str(getattr(value, "text", value)).strip() or None
+    return None if value is None else str(value).strip()
 
 
 _SUBJECTS = """

@@ -1,7 +1,13 @@
+import datetime
+
+import openpyxl
 import pytest
 
+from corrigo.pipelines.stages.overrides import read_overrides
 from corrigo.storage.errors import UserError
 from corrigo.storage.history.integrity import find_faults
+from corrigo.synth.tasks.task import Task
+from corrigo.synth.verifier.verifier import open_kind
 
 ROWS = [
     {"question": question, "answer": gold, "response": response}
@@ -105,3 +111,26 @@ def test_a_gold_for_an_attempt_is_refused_and_an_unknown_id_is_reported(builder,
         rebuild({"id": builder.value("SELECT min(id) FROM attempts"), "answer": "1"})
     assert not rebuild({"id": "nowhere", "withdraw": True}).changed
     assert "nowhere" in builder.messages.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "gold"),
+    [
+        ("o.jsonl", r'{"id": "a", "answer": "\frac{1}{2}"}', r"\frac{1}{2}"),
+        ("o.jsonl", '{"id": "a", "answer": [1, 2.50]}', "1, 2.50"),
+        ("o.csv", "id,answer,\na,5,\n", "5"),
+    ],
+)
+def test_a_new_gold_is_read_as_an_imported_one_is(tmp_path, name, text, gold):
+    (tmp_path / name).write_text(text)
+    file = read_overrides(str(tmp_path / name), open_kind(Task()))
+    assert file.rows["answer"].to_pylist() == [gold]
+
+
+def test_a_gold_that_a_spreadsheet_made_a_date_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "answer"])
+    book.active.append(["a", datetime.date(2026, 1, 2)])
+    book.save(tmp_path / "o.xlsx")
+    with pytest.raises(UserError, match="line 2: the gold is stored as the date"):
+        read_overrides(str(tmp_path / "o.xlsx"), open_kind(Task()))
