@@ -83,8 +83,8 @@ def has_parts(value: Any) -> bool:
     value = structured(value)
     if not isinstance(value, dict):
         return any(map(has_parts, _listed(value)))
-    if _role(value) and value.get("parts"):
-        return not value.get("content")
+    if _role(value):
+        return bool(value.get("parts")) and not value.get("content")
     return any(map(has_parts, value.values()))
 
 

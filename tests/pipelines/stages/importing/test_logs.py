@@ -355,3 +355,8 @@ def test_the_texts_of_parts_can_be_named():
 def test_a_message_may_keep_its_words_under_another_key(key):
     _, (response,) = read({"question": Q, "response": {"role": "assistant", key: RIGHT}})
     assert response.reply.text == RIGHT
+
+
+def test_a_tool_may_return_parts():
+    output = {"role": "tool", "content": json.dumps(GEMINI)}
+    assert read({"messages": [*ASKED, item("I will ask."), output, item(RIGHT)]})[1]
