@@ -16,7 +16,7 @@ from corrigo.synth.tasks.task import VerifySettings
 from corrigo.synth.tools.sandbox.shell import run_shell
 from corrigo.synth.tools.settings import ToolSettings
 
-VERSION = "code@1"
+VERSION = "code@2"
 ERROR_TYPES = {
     "syntax_error": "writes a program that is not valid Python",
     "missing_definition": "does not define what was asked for, under that name",

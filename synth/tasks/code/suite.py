@@ -86,6 +86,8 @@ def suite_of(problem: Problem) -> Suite:
 def read_suite(question: str, spec: str | None, gold: str = "") -> Suite:
     """A gold stands for the tests where no column holds them, as in a trainer's file."""
     columns = json.loads(spec or "{}")
+    if columns.get("test"):  # MBPP+'s script includes the asserts of the list beside it.
+        columns.pop("test_list", None)
     given = [columns[name] for name in _TESTS if name in columns]
     given += [columns] * any({*names} <= columns.keys() for names in _PAIRED)
     parts = [part for value in given or [gold] for part in _parts(value)]
@@ -96,10 +98,8 @@ def read_suite(question: str, spec: str | None, gold: str = "") -> Suite:
             raise BadTests("some of its tests are code, and some are inputs and outputs")
         shown = (f"Input:\n{given.rstrip()}\nOutput:\n{right.rstrip()}" for given, right in pairs)
         return Suite(pairs=pairs, tests=dict(enumerate(shown)))
-    # MBPP+ has a script that includes the asserts of the list beside it.
-    scripts = [*_parts(given[0])] if len(given) > 1 else parts
     setup = [part for name in _SETUP for part in _parts(columns.get(name))]
-    source = "\n".join(map(str, [*setup, *scripts]))
+    source = "\n".join(map(str, [*setup, *parts]))
     if (tree := parsed(source)) is None:
         raise BadTests("its tests are not valid Python")
     return _of_code(tree, question, str(columns.get("entry_point", "")))

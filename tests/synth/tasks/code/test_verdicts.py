@@ -258,3 +258,16 @@ def test_pairs_compare_what_is_printed():
 def test_tests_that_cannot_judge_are_refused(given, reason):
     fault = Verifier("code").kind.prove(problem(**given))
     assert reason in fault if reason else fault is None
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"public_tests": ASSERTS[:1], "private_tests": ASSERTS[1:]},
+        {"test": "\n".join(ASSERTS), "test_list": ASSERTS[:1]},
+    ],
+    ids=["public and private", "script beside its list"],
+)
+def test_each_test_counts_once_whichever_column_holds_it(columns):
+    ruling = rule(block("def add(a, b):\n    return 5"), **columns)
+    assert (ruling.verdict, ruling.score) == ("wrong", 0.5)
