@@ -12,7 +12,8 @@ from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.problems import Problem
 from corrigo.storage.records.segments import Role, Segment
 from corrigo.synth.numerals import numbers
-from corrigo.synth.tasks.qa import accepted, words
+from corrigo.synth.tasks.phrases import words
+from corrigo.synth.tasks.qa import accepted
 from corrigo.synth.tasks.search.index import terms
 from corrigo.synth.tasks.search.names import names_in
 from corrigo.synth.tasks.search.passages import SENTENCE_END, Passage, carried_by, supporting
@@ -101,7 +102,9 @@ class Evidence:
     @cached_property
     def arrivals(self) -> dict[Passage, int | None]:
         """The turn in which each supporting passage came. Only titled results can tell."""
-        if not any("(Title: " in found for found in self.results):
+        # A teacher's summary may stand for any passage.
+        condensed = any("(Untitled)" in e.output and "(Title: " not in e.output for e in self.trace)
+        if condensed or not any("(Title: " in found for found in self.results):
             return {}
         namesakes = Counter(passage.title for passage in carried_by(self.problem))
 
@@ -168,6 +171,11 @@ def holds(text: str, phrase: str) -> bool:
     return re.search(f" {' ?'.join(map(re.escape, letters))}s? ", plain) is not None
 
 
+def unframed(output: str) -> str:
+    """A search's output without the tags around it and the passages' ranks."""
+    return _FRAME.sub("", output).strip()
+
+
 def _states(passage: str, answer: str) -> bool:
     """In the same words, in another order, or as the same number."""
     if holds(passage, answer):
@@ -178,7 +186,7 @@ def _states(passage: str, answer: str) -> bool:
 
 
 def _found(output: str) -> str:
-    text = _FRAME.sub("", output).strip()
+    text = unframed(output)
     return "" if _EMPTY.fullmatch(text) or is_failure(output) else text
 
 

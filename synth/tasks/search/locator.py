@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from corrigo.synth.diagnosis.locator import Finding, Locator, Sign, WrongAttempt
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.qa import words
+from corrigo.synth.tasks.phrases import words
 from corrigo.synth.tasks.search.evidence import (
     Evidence,
     holds,

@@ -84,6 +84,12 @@ def test_a_right_answer_needs_support_in_a_result_and_not_in_a_query(gold, resul
     assert (doubt is None) == is_supported
 
 
+def test_a_passage_that_came_in_a_teachers_summary_was_retrieved():
+    summary = turn("Lantern Guild", "Doc 1 (Untitled) It meets in Brenhaven.\n")
+    assert unsupported_answer(PROBLEM, attempt_of(summary, SECOND, RIGHT)) is None
+    assert unsupported_answer(PROBLEM, attempt_of(SECOND, RIGHT))
+
+
 def test_a_comparison_needs_both_of_its_passages():
     problem = replace(PROBLEM, answer="yes")
     assert unsupported_answer(problem, attempt_of(FIRST, Exchange("yes")))
