@@ -12,6 +12,7 @@ _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 _JOINER = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|['’]")
 _WORD = re.compile(r"(?:(?<!\w)-(?=\d))?\d+(?:\.\d+)+|(?<!\w)-\d+|[^\W_]+[+#]*")
+_SIGN = re.compile("[<>≤≥$€£¥₹]")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = frozenset({"a", "an", "the"})
@@ -59,7 +60,8 @@ def same(gold: str, answer: str, question: str = "") -> bool | None:
     if not wanted or not given:
         return False
     if _is_same(wanted, given, asked) or words(gold) == words(answer):
-        return True
+        signs = [{*_SIGN.findall(text)} for text in (gold, answer)]
+        return None if all(signs) and signs[0].isdisjoint(signs[1]) else True
     # Only a sign or a point differs, and a data set may have taken that off its gold.
     if _exact_match_form(gold) == _exact_match_form(answer) and not wanted[0].startswith("-"):
         return None

@@ -10,8 +10,7 @@ from corrigo.storage.records.attempts import Verdict
 from corrigo.storage.records.problems import Problem
 from corrigo.synth.tasks.kind import Ruling, TaskKind
 from corrigo.synth.tasks.options import options_in
-from corrigo.synth.tasks.phrases import same
-from corrigo.synth.tasks.phrases import words as words
+from corrigo.synth.tasks.phrases import same, words
 from corrigo.synth.tasks.trace import Episode
 from corrigo.synth.tools.react import FINISH
 
@@ -20,7 +19,7 @@ _LONGEST_BARE_ANSWER = 8
 
 
 class ShortAnswers(TaskKind):
-    version = "qa@3"
+    version = "qa@4"
     short_answers = True
     can_be_hedged = True
     optional: ClassVar[tuple[str, ...]] = ("aliases", "answer_aliases")
@@ -54,7 +53,7 @@ class ShortAnswers(TaskKind):
         found = {same(gold, answer, problem.question) for gold in accepted(problem)}
         right = True if True in found else None if None in found else False
         if not right and (chosen := _chosen(problem.question, answer)):
-            right = chosen == problem.answer
+            right = chosen == _chosen(problem.question, problem.answer)
         # An answer that nothing marks may be anywhere in the prose, in other words.
         if right is False and not marked and len(words(answer)) > _LONGEST_BARE_ANSWER:
             right = None
@@ -75,15 +74,18 @@ class ShortAnswers(TaskKind):
 def accepted(problem: Problem) -> list[str]:
     """An override's gold stands alone: the aliases were those of the gold that it replaced."""
     spec = json.loads(problem.spec) if problem.spec and not problem.imported_answer else {}
-    options = options_in(problem.question)
+    option = options_in(problem.question).get(_chosen(problem.question, problem.answer) or "")
     given = (spec[name] for name in ("alternatives", *ShortAnswers.optional) if name in spec)
     aliases = (one if isinstance(one, list) else [one] for one in given)
-    return [options.get(problem.answer, problem.answer), *map(str, chain(*aliases))]
+    return [option or problem.answer, *map(str, chain(*aliases))]
 
 
 def _chosen(question: str, answer: str) -> str | None:
     """The option that an answer names by its letter, its text or both."""
-    for letter, text in options_in(question).items():
-        if words(answer) in map(words, (letter, text, f"{letter} {text}", f"option {letter}")):
+    if answer in (options := options_in(question)):
+        return answer
+    for letter, text in options.items():
+        forms = (letter, text, f"{letter} {text}", f"option {letter}")
+        if any(words(form) == words(answer) and same(form, answer) for form in forms):
             return letter
     return None

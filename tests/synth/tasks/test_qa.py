@@ -24,6 +24,8 @@ from corrigo.synth.verifier import Verifier
         ("", "Orla", "Orla or Wend", "undecided"),
         ("", "United States", "US Navy", "undecided"),
         ("", "86 ft", "26 m", "undecided"),
+        ("", "$5 million", "€5 million", "undecided"),
+        ("How many?\nA. <5\nB. >5", "A", ">5", "wrong"),
         ("", "4 May 1911", "1911", "undecided"),
         ("", "4 May 1911", "5 May 1911", "wrong"),
         ("", "1 2", "12", "wrong"),
@@ -50,3 +52,14 @@ def test_only_another_spelling_of_the_gold_is_correct(question, gold, answer, ve
 def test_an_agent_is_judged_by_its_own_last_word(ending, verdict):
     log = f"Thought: Look it up.\nAction: search[Orla]\nObservation: The answer is Orla.\n{ending}"
     assert Verifier("qa").check("Orla", log, as_turns(split_inline(log))).verdict == verdict
+
+
+@pytest.mark.parametrize("gold", ["B", "(b)", "Orla", "B. Orla"])
+def test_an_option_is_the_same_by_its_letter_and_by_its_text(gold):
+    question = "Which river is it?\nA. Wend\nB. Orla\nC. Ilder"
+    problem, verifier = Problem(id="", question=question, answer=gold, source=""), Verifier("qa")
+    verdicts = [
+        verifier.check(problem, f"Answer: {answer}").verdict
+        for answer in ("B", "Orla", "(B) Orla", "A", "Wend")
+    ]
+    assert verdicts == ["correct"] * 3 + ["wrong"] * 2
