@@ -25,6 +25,7 @@ def read_file(files: Files, root: str, path: str) -> Result:
 
 def write_file(files: Files, root: str, path: str, content: str) -> Result:
     place = resolve(files, path, root)
+    os.fsencode(place)  # It raises for a name that the sandbox could not create.
     old = files.get(place, File())
     if old.is_folder or not place or path.endswith("/"):
         raise _error(errno.EISDIR, path)

@@ -70,6 +70,7 @@ async def test_the_tools_share_one_folder():
         (call("write_file", filename=".", content=""), "IsADirectoryError"),
         (call("write_file", filename="in.txt/a", content=""), "runs through a file"),
         (call("write_file", filename="a\0", content=""), "ValueError"),
+        (call("write_file", filename="\ud83d", content=""), "UnicodeEncodeError"),
         (call("write_file", filename="out.txt", content=42), "as strings: filename, content"),
         (call("edit_file", filename="in.txt", old_text="7", new_text=""), "is not in in.txt"),
         (call("edit_file", filename="in.txt", old_text="\n", new_text=""), "2 times"),
