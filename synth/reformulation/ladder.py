@@ -25,6 +25,7 @@ from corrigo.synth.reformulation.settings import ReformulateSettings
 from corrigo.synth.reformulation.teacher import audit_gold, teacher_distractors
 from corrigo.synth.reformulation.worded_choices import make_worded_choices
 from corrigo.synth.tasks.options import options_in
+from corrigo.synth.tools.toolbox import Python
 
 _OPTIONS = {"choice4": 4, "choice10": 10}
 # GHPO and SEELE: a group of samples teaches most when about half succeed.
@@ -50,10 +51,12 @@ async def reformulate(kit: Kit, hard: HardProblem, settings: ReformulateSettings
     """The problem's variants, the attempts that measured them, and any decisions about it."""
     problem = hard.problem
     decide = partial(Decision, subject_id=problem.id, problem_id=problem.id, stage="reformulate")
-    if not problem.answer:
+    if not (problem.answer and kit.kind.needs_gold):
         return [decide(filter="gold", kept=True, reason="it has no gold to make a form from")]
     decisions = []
-    if kit.teacher and settings.audit and not hard.successes:
+    # The teacher is asked without tools. It can do without Python, but not without facts.
+    can_solve = all(isinstance(tool, Python) for tool in kit.kind.offered())
+    if kit.teacher and settings.audit and can_solve and not hard.successes:
         audit = await audit_gold(kit, problem)
         if audit.rival:
             reason = f"most of the teacher's solutions reach {audit.rival}, not {problem.answer}"

@@ -87,6 +87,25 @@ def test_the_policy_repairs_with_the_test_in_view_and_the_row_stands_without_it(
     assert builder.value("SELECT DISTINCT chosen FROM preferences") == block(RIGHT).strip()
 
 
+def test_the_teacher_repairs_what_the_policy_cannot_and_only_its_program_is_kept(builder):
+    stages = {"generate": {"samples": 1}, "diagnose": {}, "correct": {}}
+    builder.build(
+        {"problems": builder.write("p.jsonl", [MBPP]), **CODE, **stages},
+        policy=lambda r: WRONG if r.prefix else block(WRONG),
+        teacher=lambda _: f"The test fails on the sign.\n{block(RIGHT)}Try it:\n{block(TESTS[1])}",
+    )
+    (request,) = (r for r in builder.teacher.requests if r.purpose == "correct_program")
+    assert WRONG in request.messages[-1].content and TESTS[1] in request.messages[-1].content
+    (fix,) = builder.value("SELECT segments FROM corrections WHERE method = 'teacher_program'")
+    assert (fix["text"], fix["origin"], fix["train"]) == (block(RIGHT).strip(), "teacher", True)
+
+
+def test_tests_that_are_given_as_the_gold_are_not_shown_in_an_easier_form(builder):
+    rows = [{"question": "Write `size(n)`.", "answer": "\n".join(TESTS)}]
+    builder.build({"problems": builder.write("p.jsonl", rows), **CODE, "reformulate": {}})
+    assert builder.sql("SELECT prompt FROM variants") == []
+
+
 def attempt_at(tests, program):
     spec = json.dumps({"tests": tests})
     problem = Problem(id="p", question="How far?", answer="", spec=spec, source="")
