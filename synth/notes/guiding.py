@@ -58,14 +58,14 @@ def _accounted(record: Record, attempt: Attempt) -> Record:
 
 
 def _trace_of_guidance(problem: Problem, attempt: Attempt, notes: Sequence[Note]) -> str | None:
+    """Words that the question or a tool's output holds are no sign of it."""
+    outputs = (turn.text for turn in attempt.turns or () if turn.kind is Kind.TOOL_OUTPUT)
+    given = "\n".join([problem.question, *outputs]).lower()
     for mention in _SPEAKS_OF_NOTES.finditer(attempt.response):
-        if (
-            mention[0].lower().removeprefix("the ").removesuffix("s")
-            not in problem.question.lower()
-        ):
+        if mention[0].lower().removeprefix("the ").removesuffix("s") not in given:
             return mention[0]
     advice = set().union(*(_runs(f"{note.trigger} {note.action}") for note in notes))
-    quoted = (advice - _runs(problem.question)) & _runs(attempt.response)
+    quoted = (advice - _runs(given)) & _runs(attempt.response)
     return " ".join(min(quoted)) if quoted else None
 
 
