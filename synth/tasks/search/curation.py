@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from corrigo.synth.tasks.curation import Curation
+from corrigo.synth.tasks.search.evidence import unframed
 from corrigo.synth.tasks.search.names import names_in
 from corrigo.synth.tasks.trace import Exchange
 
 _INTERROGATIVE = re.compile(r"\b(?:what|when|where|which|who|whom|whose|why|how)\b", re.IGNORECASE)
-_RANK = re.compile(r"^\W*(?:information>)?\s*(?:Doc|Observation)? ?\d*\W*|</information>")
 
 
 def _hops(question: str) -> int:
@@ -19,7 +19,7 @@ def _hops(question: str) -> int:
 def _idle_search(trace: Sequence[Exchange]) -> str | None:
     seen: set[str] = set()
     for turn, exchange in enumerate(trace):
-        pages = {_RANK.sub("", line).strip() for line in exchange.output.splitlines()} - {""}
+        pages = {line.strip() for line in unframed(exchange.output).splitlines()} - {""}
         searches = any(call.name == "search" for call in exchange.calls)
         if searches and not exchange.failed and pages <= seen:
             return f"Its search in turn {turn} brings no new passage."

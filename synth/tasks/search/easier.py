@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 from corrigo.storage.records.problems import Problem
+from corrigo.synth.tasks.qa import accepted
+from corrigo.synth.tasks.search.evidence import holds
 from corrigo.synth.tasks.search.names import names_in
 from corrigo.synth.tasks.search.passages import SENTENCE_END, Passage, supporting
 from corrigo.synth.tasks.search.tool import gist
@@ -19,7 +21,7 @@ def rivals_in(problem: Problem, passages: Sequence[Passage]) -> list[str]:
 
     like_gold = cues(problem.answer)
     names = (name for passage in passages for name in names_in(passage.text))
-    new = (name for name in dict.fromkeys(names) if name[2:] and not _holds(problem.question, name))
+    new = (name for name in dict.fromkeys(names) if name[2:] and not holds(problem.question, name))
     return sorted(new, key=lambda name: like_gold.isdisjoint(cues(name)))
 
 
@@ -33,16 +35,15 @@ def first_hops(problem: Problem) -> list[str]:
         evidence, key=lambda one: len(asked & {*gist(one.title)}) / (len(gist(one.title)) or 1)
     )
     # A question that compares two things names the gold itself.
-    is_secret = not _holds(problem.question, problem.answer)
-    safe = [
-        s for s in SENTENCE_END.split(first.text) if not (is_secret and _holds(s, problem.answer))
-    ]
+    golds = accepted(problem)
+    secrets = [] if holds(problem.question, golds[0]) else golds
+
+    def is_safe(text: str) -> bool:
+        return not any(holds(text, gold) for gold in secrets)
+
+    safe = [*filter(is_safe, SENTENCE_END.split(first.text))]
     onward = [one.title.partition(" (")[0] for one in evidence if one is not first]
-    bridge = [sentence for sentence in safe if any(_holds(sentence, title) for title in onward)]
+    bridge = [sentence for sentence in safe if any(holds(sentence, title) for title in onward)]
     hints = dict.fromkeys(" ".join(sentences) for sentences in (bridge, safe) if sentences)
-    heading = "" if is_secret and _holds(first.title, problem.answer) else first.title
-    return [f"{heading}: {hint}" if heading else hint for hint in hints]
-
-
-def _holds(text: str, part: str) -> bool:
-    return f" {' '.join(gist(part))} " in f" {' '.join(gist(text))} "
+    heading = f"{first.title}: " if first.title and is_safe(first.title) else ""
+    return [heading + hint for hint in hints]

@@ -3,8 +3,17 @@ from collections import Counter
 
 import pytest
 
+from corrigo.storage.records.corrections import Correction
+from corrigo.storage.records.problems import Problem
+from corrigo.synth.notes.guiding import standing_alone
+from corrigo.synth.tasks.search.curation import CURATION
 from corrigo.synth.tasks.search.names import names_in
+from corrigo.synth.tasks.task import Task
+from corrigo.synth.tasks.trace import Exchange
 from tests.support.embedding import BagOfWords
+from tests.support.scripted import make_kit
+from tests.support.searching import turn
+from tests.synth.tasks.search.test_evidence import attempt_of
 
 CONTEXT = [
     ["Blue Harbour", ["Blue Harbour is a film.", "It was directed by Ada Quill for Tarn Studios."]],
@@ -77,6 +86,26 @@ def test_an_unsolved_question_gets_choices_and_its_first_hop(builder):
     assert "directed by Ada Quill" in hint["prompt"] and "Selm" not in hint["prompt"]
 
 
+@pytest.mark.parametrize("names", [{"answer": "the Tarn Studio"}, {"aliases": ["Tarn Studios"]}])
+def test_a_hint_holds_no_form_of_the_gold(builder, names):
+    builder.build(recipe(builder, [ROW | names], reformulate={"formats": ["hint"], "samples": 0}))
+    hint = builder.value("SELECT prompt FROM variants WHERE format = 'hint'")
+    assert "is a film" in hint and "Tarn" not in hint
+
+
+def test_a_teacher_that_cannot_search_does_not_overrule_the_gold(builder):
+    settings = recipe(builder, [ROW], reformulate={"formats": ["hint"], "samples": 0})
+    builder.build(settings, teacher=lambda _: "Answer: London")
+    assert builder.sql("SELECT reason FROM decisions WHERE filter = 'gold_audit'") == []
+    assert builder.value("SELECT count(*) FROM variants") == 2
+
+
+@pytest.mark.parametrize(("second", "is_wasted"), [("1921", False), ("1915", True)])
+def test_a_result_that_is_a_bare_number_can_be_new(second, is_wasted):
+    trace = [turn("Ada Quill born", "1915\n"), turn("Tom Hale born", f"{second}\n")]
+    assert bool(CURATION.waste(trace)) == is_wasted
+
+
 @pytest.mark.parametrize("gold", ["yes", "Blue Harbour"])
 def test_a_question_that_holds_its_own_options_gets_no_others(builder, gold):
     ladder = {"formats": ["choice4"], "samples": 0}
@@ -91,6 +120,15 @@ def test_a_gold_that_turns_up_without_its_first_hop_is_not_trained_on(builder):
     builder.build(settings, agent(hops[1:], hops))
     assert builder.value("SELECT sample_index FROM attempts SEMI JOIN sft USING (id)") == 1
     assert "supporting passages" in builder.value("SELECT reason FROM decisions WHERE NOT kept")
+
+
+@pytest.mark.parametrize(("words", "is_kept"), [("", True), ("As the tips say: ", False)])
+async def test_a_passage_that_speaks_of_lessons_does_not_make_a_trace_look_guided(words, is_kept):
+    problem = Problem(id="p", question="Where did Ada Quill teach?", answer="Ulver", source="")
+    trace = [turn("Ada Quill", "Ada Quill gave lessons in Ulver.\n", words)]
+    attempt = attempt_of(*trace, Exchange("Answer: Ulver"), source="log.jsonl")
+    records = await standing_alone(make_kit(task=Task(kind="search")), problem, attempt, [])
+    assert any(isinstance(record, Correction) for record in records) == is_kept
 
 
 def test_names_are_runs_of_capitals():
