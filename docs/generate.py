@@ -1,8 +1,11 @@
 """Write the two reference pages from the code: `make docs`."""
 
+import ast
+import inspect
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -68,13 +71,27 @@ def _sections(model: type[BaseModel], path: str, seen: set[type]) -> Iterator[st
     title = f"`{path}`" if path else "Top level"
     if "engine" in fields:
         title = f"`policy` and `teacher` with `engine: {fields.pop('engine').default}`"
-    rows = [(f"`{key}`", _default(field), field.description or "") for key, field in fields.items()]
+    meanings = _meanings(model)
+    rows = [(f"`{key}`", _default(field), meanings[key]) for key, field in fields.items()]
     yield f"## {title}\n\n{_one_line(model.__doc__ or '')}\n"
     yield _table(("Key", "Default", "Meaning"), rows)
     for key, field in fields.items():
         for inner in models_in(field.annotation):
             if inner not in seen:
                 yield from _sections(inner, f"{path}.{key}".lstrip("."), seen)
+
+
+def _meanings(model: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each key. Pydantic could read them, but would at every start-up."""
+    found = {}
+    for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        (source,) = ast.parse(inspect.getsource(owner)).body
+        assert isinstance(source, ast.ClassDef)
+        for statements in pairwise(source.body):
+            match statements:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = text
+    return {f.alias or name: found.get(name, "") for name, f in model.model_fields.items()}
 
 
 def _default(field: FieldInfo) -> str:

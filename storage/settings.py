@@ -10,13 +10,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 class Settings(BaseModel):
     """A frozen recipe section. The docstring under each field becomes its documentation."""
 
-    # YAML reads `revision: 7` as a number.
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
+        coerce_numbers_to_str=True,  # YAML reads `revision: 7` as a number.
+        defer_build=True,  # Most sections are only ever validated inside a recipe.
     )
 
 
