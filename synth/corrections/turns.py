@@ -38,6 +38,17 @@ def turn_to_redo(kit: Kit, case: Case, retry: int) -> int:
     return max((case.turn or 0) - retry, 0) if known is None else known
 
 
+def is_fruitless(exchange: Exchange) -> bool:
+    return exchange.failed or NOTHING_PRINTED in exchange.output
+
+
+def stall_in(trace: Sequence[Exchange]) -> int | None:
+    """The first of the fruitless calls that a trace never gets past."""
+    called = [index for index, exchange in enumerate(trace) if exchange.calls]
+    last_fruit = max((index for index in called if not is_fruitless(trace[index])), default=-1)
+    return next((index for index in called if index > last_fruit), None)
+
+
 def rollout_for(kit: Kit, case: Case, sample: int) -> Rollout:
     """Its requests are those of the `rollout` locator, so a sample is paid for once."""
     return Rollout(kit, kit.continuation(case.attempt, "", sample), case.problem)

@@ -30,6 +30,8 @@ async def drop_calls(kit: Kit, case: Case, retry: int) -> Outcome:
     segments = (*turns.kept(before, case), *as_turns(rest))
     if fault := turns.failure_in(rest, segments):
         return fault
+    if turns.stall_in([*before, *rest]) is not None:
+        return Rejected("execution", "it answers after a call that came to nothing", segments)
     if not await turns.replays(kit, case, [*before, *rest], len(before)):
         return Rejected("replay", "without the wasted calls, an output is not the same", segments)
     return Proposal(segments, evidence={"removed_turns": wasted})

@@ -16,13 +16,12 @@ from corrigo.synth.corrections.methods.retry_call import retry_call
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of
-from corrigo.synth.tools.toolbox import NOTHING_PRINTED
 
 
 @method(Family.REFLECTION, needs="tools", takes=retry_call.takes)
 async def recover(kit: Kit, case: Case, retry: int) -> Outcome:
     """The new turns are a right sample's, or else those that `retry_call` pays for."""
-    stall = _stall(case.exchanges)
+    stall = turns.stall_in(case.exchanges)
     if stall is None or case.attempt.verdict is Verdict.CORRECT:
         return None
     ways = [*_ways_on(case, stall)]
@@ -40,17 +39,6 @@ async def recover(kit: Kit, case: Case, retry: int) -> Outcome:
     return Proposal(segments, evidence={"recovers": True}).with_prefix_masked()
 
 
-def _is_fruitless(exchange: Exchange) -> bool:
-    return exchange.failed or NOTHING_PRINTED in exchange.output
-
-
-def _stall(trace: Sequence[Exchange]) -> int | None:
-    """The first of the fruitless calls that a trace never gets past."""
-    called = [index for index, exchange in enumerate(trace) if exchange.calls]
-    last_fruit = max((index for index in called if not _is_fruitless(trace[index])), default=-1)
-    return next((index for index in called if index > last_fruit), None)
-
-
 def _ways_on(case: Case, stall: int) -> Iterator[tuple[Segment, ...]]:
     for sibling in case.siblings:
         trace = exchanges_of(sibling.turns or ())
@@ -61,7 +49,7 @@ def _ways_on(case: Case, stall: int) -> Iterator[tuple[Segment, ...]]:
 
 def _is_way_on(case: Case, stall: int, trace: Sequence[Exchange]) -> bool:
     """It parts from the attempt at the stall, with a sound call, and never stalls itself."""
-    if not trace[stall:] or not trace[stall].calls or any(map(_is_fruitless, trace[stall:])):
+    if not trace[stall:] or not trace[stall].calls or any(map(turns.is_fruitless, trace[stall:])):
         return False
     before, stalled = case.exchanges[:stall], case.exchanges[stall]
     return all(map(turns.same_calls, before, trace)) and not turns.fault_of_call(

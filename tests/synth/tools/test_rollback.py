@@ -233,3 +233,11 @@ async def test_a_retry_takes_nothing_from_the_failed_call_that_it_defines_itself
     given_up = trace(f"{block(broken)}{output(traceback(broken, 2))}I cannot.", "no_answer")
     row = await run("retry_call", given_up, block(mended), ANSWER)
     assert row.segments[0].text == block(mended)
+
+
+@needs_sandbox
+async def test_dropping_calls_must_not_leave_an_answer_straight_after_a_failed_one():
+    assert await run("drop_calls", trace(FAILED + FAILED + ANSWER), tools={}) == "execution"
+    mended = block(MENDED) + output(54) + ANSWER
+    row = await run("drop_calls", trace(FAILED + FAILED + mended), tools={})
+    assert joined(row.segments) == FAILED + mended
