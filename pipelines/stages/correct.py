@@ -27,7 +27,7 @@ from corrigo.synth.tools.sandbox.bubblewrap import obstacle
 from corrigo.synth.verifier.verifier import open_kind
 
 # Raise it when a change to the methods or gates should redo the rows that corpora already hold.
-_REVISION = 3
+_REVISION = 4
 _SIBLINGS = 4
 _OURS = f"CASE WHEN method <> '{guiding.METHOD}' THEN problem_id END"
 

@@ -23,6 +23,7 @@ from corrigo.synth.tools.calls import calls_in, without_calls
 
 _OWN = (Kind.PREFIX, Kind.ERROR)
 _REPEATED_CHARACTERS = re.compile(r"(\S.{0,19}?)\1{11}", re.DOTALL)
+_ONLY_A_NUMBER = re.compile(r"(?:print\()?-?[\d.]+\)?")
 _LOOP_WORDS, _LOOP_REPEATS = 12, 3
 
 
@@ -64,6 +65,9 @@ def is_vouched_for(case: Case, proposal: Proposal) -> bool:
     """
     if not proposal.prefix:
         return True
+    calls = (call for exchange in case.exchanges for call in exchange.calls if call.is_python)
+    if any(_ONLY_A_NUMBER.fullmatch(c.code) and c.text in proposal.prefix for c in calls):
+        return False  # Such a call computes nothing, however well the policy goes on from it.
     if case.turn is None:
         return True  # It is cut at a failed call, or wherever its method knows to cut.
     if case.attempt.turns:

@@ -241,3 +241,13 @@ async def test_dropping_calls_must_not_leave_an_answer_straight_after_a_failed_o
     mended = block(MENDED) + output(54) + ANSWER
     row = await run("drop_calls", trace(FAILED + FAILED + mended), tools={})
     assert joined(row.segments) == FAILED + mended
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("code", "is_trained"), [("84", False), ("print(84)", False), ("12 * 7", True)]
+)
+async def test_a_prefix_whose_call_only_echoes_a_number_gets_no_loss(code, is_trained):
+    attempt = trace(f"{block(code)}{output(84)}{FAILED}So \\boxed{{9}}.", "wrong")
+    row = await run("resample_with_tools", attempt, block(MENDED), ANSWER, wrong_at="Subtract")
+    assert (row.segments[0].text, row.segments[0].train) == (block(code), is_trained)
