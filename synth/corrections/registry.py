@@ -28,8 +28,8 @@ from corrigo.synth.plugins import load_function
 from corrigo.synth.tasks.kind import TaskKind
 
 # A family tries its methods in this order, after the task kind's: cheapest first, but a restart
-# only after the methods that keep the attempt's own work, and a model's step before one
-# that is made by rule.
+# only after the methods that keep the attempt's own work, and a model's text before a borrowed
+# step, which selection drops by default.
 FOR_TEXT: tuple[Method, ...] = (
     sibling_splice,
     fix_and_continue,
@@ -38,8 +38,8 @@ FOR_TEXT: tuple[Method, ...] = (
     teacher_repair,
     teacher_step,
     self_intervention,
-    step_patch,
     self_explanation,
+    step_patch,
     resample,
     finish_thought,
 )

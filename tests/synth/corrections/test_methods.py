@@ -330,3 +330,11 @@ async def test_a_correction_inside_thinking_opens_and_closes_it_once(step):
     text = (await run("teacher_repair", make_case(response, step), teacher=says(RIGHT))).text()
     assert text.startswith("<think>\n") and text.endswith("</think>\n\nThe answer is 58.")
     assert (text.count("<think>"), text.count("</think>")) == (1, 1)
+
+
+async def test_a_borrowed_step_does_not_displace_the_policy_s_explanation():
+    def policy(request):
+        return guided("" if request.prefix else RIGHT)(request)
+
+    assert (await run("step_patch", make_case(), policy)).rows
+    assert (await run("intervention", make_case(), policy)).row.method == "self_explanation"
