@@ -130,7 +130,9 @@ async def _judge(kit: Kit, case: Case, method: Method, proposal: Proposal) -> Co
     replaced, steps = case.wrong_step, _steps(proposal)
     if gates.is_of_a_trace(case, proposal):
         turn, place = case.turn_at(len(proposal.start))
-        is_cut, replaced = turn == case.turn, case.exchanges[turn].said[place:]
+        said = case.exchanges[turn].said
+        # One that goes on after the last turn's output keeps that turn, and so replaces nothing.
+        is_cut, replaced = turn == case.turn and place <= len(said), said[place:]
         evidence["turn"], steps = turn, _turns(proposal) if kit.kind.by_turn else ()
     row = Correction(
         id=digest("correction", case.attempt.id, method.name, _plain(proposal.segments)),

@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.support.gazetteer import searching
+from tests.support.searching import GOLD, ROW, own_cache, script  # noqa: F401
 from tests.support.tooling import ANSWER, BROKEN, MENDED, QUESTION, block, needs_sandbox, output
+from tests.support.workspaces import REQUEST, call, clawgym, turn_of, write_tasks
 
 pytestmark = needs_sandbox
 SILENT = "total = 7 * 12"
@@ -80,3 +83,60 @@ def test_a_problem_keeps_one_recovery_beside_a_full_set_of_samples(builder):
     rows = build(builder, [[BROKEN], ["print(nothing)"], [MENDED]], select=select)
     assert builder.value("SELECT count(*) FROM corrections") == 2
     assert len(rows) == builder.value("SELECT count(*) FROM sft WHERE method = 'plain'") == 1
+
+
+@pytest.mark.parametrize("style", ["native", "tags"])
+@pytest.mark.parametrize("refused", ["", "Lantern Guild"])
+def test_a_search_goes_on_after_a_query_that_was_refused(builder, style, refused):
+    def policy(request):
+        rest = ("Brenhaven", f"Answer: {GOLD}") if request.sample else (refused, APOLOGY)
+        return script("Lantern Guild", *rest, style=style)(request)
+
+    recipe = {
+        "problems": builder.write("q.jsonl", [ROW]),
+        "task": {"kind": "search", "passages": {"results": 1}, "tools": {"style": style}},
+        "generate": {"samples": 2},
+        "correct": {"methods": ["recover"]},
+        "select": {"validation": 0},
+    }
+    builder.build(recipe, policy)
+    (row,) = builder.sql("SELECT segments FROM sft WHERE method = 'recover'")
+    assert row["segments"][2]["text"] == searching(refused, style)
+    assert trained(row) == [searching("Brenhaven", style), f"Answer: {GOLD}"]
+
+
+LIST, DONE = call("list_files"), "It is done."
+READ, MISS, OTHER_MISS = (call("read_file", filename=n) for n in ("in.txt", "inn.txt", "sums"))
+WRITE = call("write_file", filename="out.txt", content="42")
+
+
+def in_workspace(builder, method, *turns, request=REQUEST):
+    """The one sample says `turns`. In a correction the policy reads the input, and then writes."""
+
+    def policy(asked):
+        if asked.purpose == "plain":
+            return turns[turn_of(asked)]
+        said = "".join(message.content for message in asked.messages)
+        return DONE if WRITE in said else WRITE if READ in said else READ
+
+    recipe = {
+        "problems": write_tasks(builder.folder / "tasks", a=clawgym(request=request)),
+        "task": {"kind": "workspace"},
+        "generate": {"samples": 1},
+        "diagnose": {},
+        "correct": {"methods": [method], "tries": 1},
+    }
+    builder.build(recipe, policy)
+    return builder.sql("SELECT segments FROM sft")
+
+
+@pytest.mark.parametrize("before", [[], [OTHER_MISS, LIST]])
+def test_work_on_files_goes_on_from_the_error_that_it_never_got_past(builder, before):
+    (row,) = in_workspace(builder, "recover", *before, MISS, APOLOGY)
+    assert [s["text"] for s in row["segments"] if s["kind"] == "prefix"] == [*before, MISS]
+    assert trained(row) == [READ, WRITE, DONE]
+
+
+def test_a_failed_call_that_stays_is_not_replaced_and_gives_no_pair(builder):
+    assert in_workspace(builder, "recover", MISS, "")
+    assert not builder.sql("FROM preferences")

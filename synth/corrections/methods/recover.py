@@ -12,7 +12,7 @@ from corrigo.storage.records.segments import Kind, Segment
 from corrigo.synth.corrections import turns
 from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
-from corrigo.synth.corrections.methods.retry_call import retry_call
+from corrigo.synth.corrections.methods.retry_call import retried, retry_call
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of
@@ -20,19 +20,19 @@ from corrigo.synth.tasks.trace import Exchange, as_turns, exchanges_of
 
 @method(Family.REFLECTION, needs="tools", takes=retry_call.takes)
 async def recover(kit: Kit, case: Case, retry: int) -> Outcome:
-    """The new turns are a right sample's, or else those that `retry_call` pays for."""
+    """The new turns are a right sample's, or else a retry's, which `retry_call` mostly shares."""
     stall = turns.stall_in(case.exchanges)
     if stall is None or case.attempt.verdict is Verdict.CORRECT:
         return None
     ways = [*_ways_on(case, stall)]
     if retry < len(ways):
         rest = ways[retry]
-    elif isinstance(retried := await retry_call(kit, case, retry - len(ways)), Proposal):
-        rest = _from_turn(retried.segments, stall)
-        if retried.truncated or not _is_way_on(case, stall, exchanges_of(retried.segments)):
+    elif isinstance(again := await retried(kit, case, retry - len(ways), stall), Proposal):
+        rest = _from_turn(again.segments, stall)
+        if again.truncated or not _is_way_on(case, stall, exchanges_of(again.segments)):
             return Rejected("retries", "the retry is no sound way on from this call", rest)
     else:
-        return retried
+        return again
     segments = (*turns.kept(case.exchanges[: stall + 1], case), *rest)
     if not await turns.replays(kit, case, exchanges_of(segments), stall + 1):
         return Rejected("replay", "after the failed call, an output is not the same", segments)

@@ -25,8 +25,11 @@ _GIVES_UP = "attempt.verdict = 'no_answer' AND attempt.turns IS NOT NULL"
 )
 async def retry_call(kit: Kit, case: Case, retry: int) -> Outcome:
     first = _first_to_retry(case)
-    if first is None:
-        return None
+    return None if first is None else await retried(kit, case, retry, first)
+
+
+async def retried(kit: Kit, case: Case, retry: int, first: int) -> Proposal | Rejected:
+    """The trace with a new call in turn `first`, and in each later turn whose call fails."""
     rollout, trace = turns.rollout_for(kit, case, retry), case.exchanges[: first + 1]
     splices: dict[int, Splice] = {}
     while trace[-1].replies:
