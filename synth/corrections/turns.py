@@ -1,6 +1,7 @@
 """What the methods for traces share: which turn to redo, and going on from its replacement."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from corrigo.storage.records.segments import Kind, Origin, Segment
@@ -9,7 +10,7 @@ from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.episode import NO_CALLS_LEFT, Rollout
 from corrigo.synth.tasks.trace import Exchange, as_turns, cut
-from corrigo.synth.tools.toolbox import NOTHING_PRINTED
+from corrigo.synth.tools.toolbox import NOTHING_PRINTED, used_in
 
 # An imported trace was made with another harness's prompt and spelling of calls.
 LIVE = "attempt.source IS NULL"
@@ -83,6 +84,24 @@ def _spells_out_answer(case: Case, before: Sequence[Exchange], new: Exchange) ->
     return case.holds_gold(written) and not case.holds_gold(seen)
 
 
+def hint_taken(
+    kit: Kit, case: Case, before: Sequence[Exchange], failed: Sequence[Exchange], new: Exchange
+) -> Rejected | None:
+    """A row that leaves an error out cannot use what it said, as in "Did you mean ...?"."""
+    attempt, declared = case.attempt, [tool.declaration for tool in kit.kind.offered()]
+    known = [attempt.system, attempt.prompt, attempt.tools, declared, *(e.output for e in before)]
+    known += [exchange.said for exchange in (*before, *failed)]
+    errors = (text for call, text in used_in([e for e in failed if e.failed]) if not call.is_python)
+    values = (value for call in new.calls for value in call.arguments.values())
+    if taken := sorted((_words(errors) & _words(values)) - _words(known)):
+        return Rejected("hint", f"the retry uses `{taken[0]}`, which only the error had said")
+    return None
+
+
+def _words(texts: Iterable[object]) -> set[str]:
+    return {word for text in texts if text for word in re.findall(r"\w{3,}", str(text).lower())}
+
+
 def same_calls(one: Exchange, other: Exchange) -> bool:
     first, second = (
         [(call.name, {k: str(v).strip() for k, v in call.arguments.items()}) for call in e.calls]
@@ -92,9 +111,18 @@ def same_calls(one: Exchange, other: Exchange) -> bool:
 
 
 async def finished_from(
-    kit: Kit, case: Case, before: Sequence[Exchange], fix: Exchange, origin: Origin, sample: int
+    kit: Kit,
+    case: Case,
+    before: Sequence[Exchange],
+    wrong: Exchange,
+    fix: Exchange,
+    origin: Origin,
+    sample: int,
 ) -> Proposal | Rejected:
     """The turns before, the fix, and the policy's own way on. It sees nothing of the mistake."""
+    fault = fault_of_call(case, before, wrong, fix) or hint_taken(kit, case, before, [wrong], fix)
+    if fault:
+        return fault
     rollout, trace = rollout_for(kit, case, sample), [*before, fix]
     rest = (await rollout.finish(trace))[len(trace) :] if fix.replies else []
     said, *outputs = fix.segments(Kind.FIX)

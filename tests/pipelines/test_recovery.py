@@ -5,7 +5,7 @@ import pytest
 from tests.support.gazetteer import searching
 from tests.support.searching import GOLD, ROW, own_cache, script  # noqa: F401
 from tests.support.tooling import ANSWER, BROKEN, MENDED, QUESTION, block, needs_sandbox, output
-from tests.support.workspaces import REQUEST, call, clawgym, turn_of, write_tasks
+from tests.support.workspaces import call, clawgym, turn_of, write_tasks
 
 pytestmark = needs_sandbox
 SILENT = "total = 7 * 12"
@@ -105,12 +105,15 @@ def test_a_search_goes_on_after_a_query_that_was_refused(builder, style, refused
     assert trained(row) == [searching("Brenhaven", style), f"Answer: {GOLD}"]
 
 
+LEDGER = {"input_files/ledger.txt": "40\n2\n"}
 LIST, DONE = call("list_files"), "It is done."
-READ, MISS, OTHER_MISS = (call("read_file", filename=n) for n in ("in.txt", "inn.txt", "sums"))
+READ, MISS, OTHER_MISS = (
+    call("read_file", filename=n) for n in ("ledger.txt", "leger.txt", "sums")
+)
 WRITE = call("write_file", filename="out.txt", content="42")
 
 
-def in_workspace(builder, method, *turns, request=REQUEST):
+def in_workspace(builder, method, *turns, request="Sum ledger.txt, into out.txt."):
     """The one sample says `turns`. In a correction the policy reads the input, and then writes."""
 
     def policy(asked):
@@ -120,7 +123,7 @@ def in_workspace(builder, method, *turns, request=REQUEST):
         return DONE if WRITE in said else WRITE if READ in said else READ
 
     recipe = {
-        "problems": write_tasks(builder.folder / "tasks", a=clawgym(request=request)),
+        "problems": write_tasks(builder.folder / "tasks", a=clawgym(LEDGER, request)),
         "task": {"kind": "workspace"},
         "generate": {"samples": 1},
         "diagnose": {},
@@ -140,3 +143,9 @@ def test_work_on_files_goes_on_from_the_error_that_it_never_got_past(builder, be
 def test_a_failed_call_that_stays_is_not_replaced_and_gives_no_pair(builder):
     assert in_workspace(builder, "recover", MISS, "")
     assert not builder.sql("FROM preferences")
+
+
+@pytest.mark.parametrize("method", ["retry_call", "reflect_and_call", "recover"])
+def test_a_name_that_only_the_error_gave_is_used_only_with_the_error_in_view(builder, method):
+    rows = in_workspace(builder, method, MISS, APOLOGY, request="Sum the input, into out.txt.")
+    assert bool(rows) == (method == "recover")

@@ -1,7 +1,7 @@
 """CLEANER on a finished trace: its own retries take the places of its failed calls."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -43,7 +43,7 @@ async def purify(kit: Kit, case: Case, retry: int) -> Outcome:
     if case.attempt.verdict is not Verdict.CORRECT:
         return Rejected("answer", f"the attempt's verdict is `{case.attempt.verdict}`")
     original = exchanges_of(case.attempt.turns or ())
-    rolled = _rolled_back(original, case)
+    rolled = _rolled_back(kit, case, original)
     if isinstance(rolled, Rejected):
         return rolled
     trace, splices = rolled
@@ -55,7 +55,7 @@ async def purify(kit: Kit, case: Case, retry: int) -> Outcome:
 
 
 def _rolled_back(
-    rest: list[Exchange], case: Case
+    kit: Kit, case: Case, rest: list[Exchange]
 ) -> tuple[list[Exchange], dict[int, Splice]] | Rejected:
     question = case.problem.question
     trace: list[Exchange] = []
@@ -75,7 +75,7 @@ def _rolled_back(
             return Rejected("retries", f"{RETRIES} retries of a call all failed")
         if not later or not later[0].calls:
             return Rejected("retries", "a failed call is not followed by one that runs")
-        if fault := _needs_the_failure(case, trace, failed, later):
+        if fault := _needs_the_failure(kit, case, trace, failed, later):
             return fault
         if splices:
             failed[0] = without_mentions(failed[0], question)
@@ -89,7 +89,7 @@ def _rolled_back(
 
 
 def _needs_the_failure(
-    case: Case, before: list[Exchange], failed: list[Exchange], later: list[Exchange]
+    kit: Kit, case: Case, before: list[Exchange], failed: list[Exchange], later: list[Exchange]
 ) -> Rejected | None:
     """For tools other than Python. What a program leaves behind is found by `splice`."""
     calls = [(call, text) for call, text in used_in(failed) if not call.is_python]
@@ -105,18 +105,7 @@ def _needs_the_failure(
     names = {call.name for exchange in silent for call in exchange.calls}
     if len(silent) < len(later) and not any(call.name in (None, *names) for call, _ in calls):
         return Rejected("mention", "it turns to the user before the failed call is made good")
-    attempt = case.attempt
-    known = [attempt.system, attempt.prompt, attempt.tools, *(e.output for e in before)]
-    known += [exchange.said for exchange in (*before, *failed)]
-    told = _words(output for _, output in calls) - _words(known)
-    values = (value for call in later[0].calls for value in call.arguments.values())
-    if taken := sorted(told & _words(values)):
-        return Rejected("hint", f"the retry uses `{taken[0]}`, which only the error had said")
-    return None
-
-
-def _words(texts: Iterable[object]) -> set[str]:
-    return {word for text in texts if text for word in re.findall(r"\w{3,}", str(text).lower())}
+    return turns.hint_taken(kit, case, before, failed, later[0])
 
 
 def _is_to_user(exchange: Exchange) -> bool:

@@ -27,12 +27,13 @@ async def recover(kit: Kit, case: Case, retry: int) -> Outcome:
     ways = [*_ways_on(case, stall)]
     if retry < len(ways):
         rest = ways[retry]
-    elif isinstance(again := await retried(kit, case, retry - len(ways), stall), Proposal):
+    else:
+        again = await retried(kit, case, retry - len(ways), stall, error_stays=True)
+        if isinstance(again, Rejected):
+            return again
         rest = _from_turn(again.segments, stall)
         if again.truncated or not _is_way_on(case, stall, exchanges_of(again.segments)):
             return Rejected("retries", "the retry is no sound way on from this call", rest)
-    else:
-        return again
     segments = (*turns.kept(case.exchanges[: stall + 1], case), *rest)
     if not await turns.replays(kit, case, exchanges_of(segments), stall + 1):
         return Rejected("replay", "after the failed call, an output is not the same", segments)

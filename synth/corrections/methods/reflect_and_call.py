@@ -45,9 +45,7 @@ async def reflect_and_call(kit: Kit, case: Case, retry: int) -> Outcome:
     fix = without_mentions(fix, case.problem.question)
     if not fix.said.strip() or calls > is_call:
         return Rejected("format", "no whole turn was written")
-    path = turns.fault_of_call(case, before, wrong, fix) or await turns.finished_from(
-        kit, case, before, fix, Origin.POLICY, retry
-    )
+    path = await turns.finished_from(kit, case, before, wrong, fix, Origin.POLICY, retry)
     if isinstance(path, Rejected):
         return path
 

@@ -38,6 +38,4 @@ async def replace_call(kit: Kit, case: Case, retry: int) -> Outcome:
         return Rejected("format", "no whole call was written")
     fix = await turns.rollout_for(kit, case, retry).run(before, said)
     origin = Origin.TEACHER if kit.teacher else Origin.POLICY
-    return turns.fault_of_call(case, before, wrong, fix) or await turns.finished_from(
-        kit, case, before, fix, origin, retry
-    )
+    return await turns.finished_from(kit, case, before, wrong, fix, origin, retry)

@@ -28,13 +28,20 @@ async def retry_call(kit: Kit, case: Case, retry: int) -> Outcome:
     return None if first is None else await retried(kit, case, retry, first)
 
 
-async def retried(kit: Kit, case: Case, retry: int, first: int) -> Proposal | Rejected:
-    """The trace with a new call in turn `first`, and in each later turn whose call fails."""
+async def retried(
+    kit: Kit, case: Case, retry: int, first: int, *, error_stays: bool = False
+) -> Proposal | Rejected:
+    """The trace with a new call in turn `first`, and in each later turn whose call fails.
+
+    If the first `error_stays` in the row, its retry may use what it says.
+    """
     rollout, trace = turns.rollout_for(kit, case, retry), case.exchanges[: first + 1]
     splices: dict[int, Splice] = {}
     while trace[-1].replies:
         if trace[-1].failed or not splices:
-            mended = await _mend(kit, case, retry, trace[:-1], trace[-1])
+            mended = await _mend(
+                kit, case, retry, trace[:-1], trace[-1], error_stays and not splices
+            )
             if mended is None:
                 return Rejected("retries", "no retry gave a new call that runs")
             splices[len(trace) - 1], trace[-1] = mended
@@ -56,7 +63,7 @@ def _first_to_retry(case: Case) -> int | None:
 
 
 async def _mend(
-    kit: Kit, case: Case, sample: int, before: Sequence[Exchange], failed: Exchange
+    kit: Kit, case: Case, sample: int, before: Sequence[Exchange], failed: Exchange, stays: bool
 ) -> tuple[Splice, Exchange] | None:
     async for said, origin in _retries(kit, case, sample, before, failed):
         answered = Exchange(said, (reply("", failed.replies[-1].role),))
@@ -65,7 +72,8 @@ async def _mend(
             continue
         # It is run where it will stand, so nothing that the failed call made can help it.
         new = await turns.rollout_for(kit, case, sample).run(before, made.said)
-        if not turns.fault_of_call(case, before, failed, new):
+        hinted = not stays and turns.hint_taken(kit, case, before, [failed], new)
+        if not hinted and not turns.fault_of_call(case, before, failed, new):
             return made, new
     return None
 
