@@ -22,6 +22,7 @@ from corrigo.synth.tasks.trace import Episode, Exchange
 from corrigo.synth.tools.calls import PYTHON
 from corrigo.synth.tools.functions import Function
 from corrigo.synth.tools.sandbox.bubblewrap import require_sandbox
+from corrigo.synth.tools.settings import ToolSettings
 from corrigo.synth.tools.toolbox import Python, Tool
 
 _MARKED = re.compile(
@@ -129,7 +130,8 @@ class TaskKind:
 
     def offered(self, kit: Any = None) -> Sequence[Tool]:
         """Those, and the recipe's `task.functions`. To be run, they are given the `Kit`."""
-        tools = [*self.tools(), *(Function(n) for n in self.task.functions if n != PYTHON)]
+        seconds = (self.task.tools or ToolSettings()).seconds
+        tools = [*self.tools(), *(Function(n, seconds) for n in self.task.functions if n != PYTHON)]
         return [*{tool.declaration["function"]["name"]: tool for tool in tools}.values()]
 
     def judge(self, problem: Problem, episode: Episode) -> Any:

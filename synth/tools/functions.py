@@ -4,7 +4,10 @@ import asyncio
 import functools
 import inspect
 import json
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError, create_model
@@ -16,14 +19,16 @@ from corrigo.storage.secrets import hide_keys
 from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.plugins import load_function
 from corrigo.synth.tools.calls import Call
+from corrigo.synth.tools.sandbox.cells import WAITING
 from corrigo.synth.tools.toolbox import Used
 
 
 class Function:
     """Its docstring describes it to the model, and its type hints check the arguments."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, seconds: float) -> None:
         self._source, self._function = name, load_function(name)
+        self._patience = WAITING * seconds
         self._arguments, schema = _signature(name, self._function)
         described = {
             "name": name.partition(":")[2],
@@ -41,7 +46,8 @@ class Function:
         fields = type(given).model_fields
         arguments = {str(fields[name].alias): value for name, value in given}
         try:
-            result = _as_text(await called(self._function, **arguments))
+            bound = functools.partial(self._function, **arguments)
+            result = _as_text(await called(bound, seconds=self._patience))
         except CorrigoError:
             raise
         except Exception as error:
@@ -70,18 +76,38 @@ def _is_outage(error: Exception) -> bool:
     return isinstance(error, OSError | TransportError) and not is_local
 
 
-async def called(function: Callable[..., Any], /, *arguments: object, **named: object) -> Any:
+async def called(
+    function: Callable[..., Any], *arguments: object, seconds: float | None = None
+) -> Any:
     """A function that is not async runs in a thread, so that it holds no other rollout up."""
+    outcome: Future[Any] = Future()
 
-    def run() -> Any:
+    def run() -> None:
         try:
-            return function(*arguments, **named)
+            outcome.set_result(function(*arguments))
         except (StopIteration, SystemExit) as error:
             # Out of a thread, the first would hang the build and the second would end it.
-            raise RuntimeError(f"the function ended on {error!r}") from error
+            outcome.set_exception(RuntimeError(f"the function ended on {error!r}"))
+        except BaseException as error:
+            outcome.set_exception(error)
 
-    result = await asyncio.to_thread(run)
-    return await result if inspect.isawaitable(result) else result
+    def wait() -> None:
+        # A thread cannot be stopped, and one of the pool's would keep the process from ending.
+        thread = threading.Thread(target=copy_context().run, args=(run,), daemon=True)
+        thread.start()
+        thread.join(seconds)
+
+    await asyncio.to_thread(wait)
+    if outcome.done():
+        if not inspect.isawaitable(result := outcome.result()):
+            return result
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                return await result
+        except TimeoutError:
+            if not limit.expired():
+                raise
+    raise TimeoutError(f"no result in {seconds:g} seconds. For more, raise `task.tools.seconds`")
 
 
 @functools.cache

@@ -4,9 +4,11 @@ import asyncio
 import dataclasses
 import json
 import sys
+import threading
 
 import pytest
 
+from corrigo.synth.engines.protocol import RequestFailed
 from corrigo.synth.tools.calls import Call
 from corrigo.synth.tools.failures import is_failure
 from corrigo.synth.tools.functions import Function
@@ -37,8 +39,16 @@ def board():
     return {(1, 2): "rook"}
 
 
-async def output(function):
-    tool = Function(f"{__name__}:{function.__name__}")
+def blocks():
+    threading.Event().wait()
+
+
+async def waits():
+    await asyncio.Event().wait()
+
+
+async def output(function, seconds=10):
+    tool = Function(f"{__name__}:{function.__name__}", seconds)
     return await asyncio.wait_for(tool.run(Call("", 0, "f", {}, ""), [], None), 30)
 
 
@@ -50,3 +60,9 @@ async def test_whatever_it_raises_is_a_failed_call(function):
 async def test_whatever_it_returns_is_shown_by_its_contents():
     assert json.loads(await output(orders)) == [{"id": 1}]
     assert json.loads(await output(board)) == {"1,2": "rook"}
+
+
+@pytest.mark.parametrize("function", [blocks, waits])
+def test_one_that_never_returns_costs_only_its_own_attempt(function):
+    with pytest.raises(RequestFailed, match=r"task\.tools\.seconds"):
+        asyncio.run(output(function, seconds=0.02))

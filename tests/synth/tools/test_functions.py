@@ -28,16 +28,16 @@ def anything(*values):
 
 
 async def output(name, **arguments):
-    return await Function(f"{__name__}:{name}").run(Call("", 0, name, arguments, ""), [], None)
+    return await Function(f"{__name__}:{name}", 10).run(Call("", 0, name, arguments, ""), [], None)
 
 
 def test_the_declaration_comes_from_the_signature_and_the_docstring():
-    declared = Function(f"{__name__}:convert").declaration["function"]
+    declared = Function(f"{__name__}:convert", 10).declaration["function"]
     assert (declared["name"], declared["description"]) == ("convert", "Convert miles.")
     assert declared["parameters"]["required"] == ["amount"]
     assert declared["parameters"]["properties"]["to"]["enum"] == ["km", "m"]
     with pytest.raises(UserError, match=r"\*values"):
-        Function(f"{__name__}:anything")
+        Function(f"{__name__}:anything", 10)
 
 
 async def test_a_bad_call_is_an_output_and_an_outage_is_not():
