@@ -63,11 +63,15 @@ class Python:
         return {"type": "function", "function": function}
 
     async def run(self, call: Call, earlier: Sequence[Used], problem: Problem) -> str:
-        if not isinstance(call.arguments.get("code"), str):
+        if not _has_program(call):
             return "TypeError: The function takes its program as text, in the argument `code`."
-        cells = [used.code for used, output in earlier if STOPPED not in output]
+        cells = [used.code for used, text in earlier if _has_program(used) and STOPPED not in text]
         output = await run_cells([*cells, call.code], self.settings)
         return output if output.strip() else NOTHING_PRINTED
+
+
+def _has_program(call: Call) -> bool:
+    return isinstance(call.arguments.get("code"), str)
 
 
 def declarations(

@@ -113,3 +113,9 @@ async def test_only_a_task_with_tools_has_them_in_its_hashes():
     tools = [{}, {"allow_unsandboxed": True}, {"max_calls": 2}, {"style": "native"}]
     keys = [sampling_key(kit.policy_identity, Task(tools=t), kit.sampling) for t in tools]
     assert keys[0] == keys[1] and len({attempt.sampling, *keys}) == 4
+
+
+async def test_a_call_that_was_turned_down_is_not_run_before_the_next_one():
+    calls = native("python", script="made = 84"), native("python", code="made")
+    turns = (await sample(saying(*calls, ANSWER, style="native"))).turns
+    assert "TypeError" in turns[1].text and "NameError" in turns[3].text
