@@ -11,9 +11,8 @@ from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, trained
 from corrigo.synth.corrections.rollouts import go_on
 from corrigo.synth.corrections.style import opening_of
-from corrigo.synth.corrections.teacher import ask_teacher
+from corrigo.synth.corrections.teacher import ask_teacher, briefing, first_step
 from corrigo.synth.kit import Kit
-from corrigo.synth.steps import split_steps
 
 
 @method(Family.INTERVENTION, needs="teacher", asks={"teacher": ["correct_step"]})
@@ -21,12 +20,11 @@ async def teacher_step(kit: Kit, case: Case, retry: int) -> Outcome:
     if kit.policy is None:
         return None
     written = await ask_teacher(kit, case, "correct_step", retry)
-    steps = split_steps(written.text.removeprefix(case.prefix.strip()).lstrip())
-    count = next((i for i, step in enumerate(steps, 1) if case.has_substance(step)), len(steps))
-    step = "".join(steps[:count]).rstrip()
+    new = written.text.removeprefix(str(briefing(case)["prefix"])).lstrip()
+    step = first_step(case, new)
     text = opening_of(case.wrong_step) + step.removeprefix(opening_of(step)) + case.gap
     start = (*case.kept(), trained(text, Kind.FIX, Origin.TEACHER))
-    if not step or (written.truncated and count == len(steps)):
+    if not step or (written.truncated and step == new):
         return Rejected("truncation", "the teacher wrote no whole step", start)
     if await leaks(kit, case, text):
         return Rejected("leak", "the teacher's step gives the answer away", start)

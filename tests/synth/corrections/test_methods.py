@@ -338,3 +338,10 @@ async def test_a_borrowed_step_does_not_displace_the_policy_s_explanation():
 
     assert (await run("step_patch", make_case(), policy)).rows
     assert (await run("intervention", make_case(), policy)).row.method == "self_explanation"
+
+
+async def test_a_teacher_s_step_in_a_thought_skips_the_prefix_that_it_repeats():
+    case = make_case(f"<think>\n{MISREAD}\n</think>\n\nThe answer is 28.")
+    ending = f"{LAST}\n</think>\n\nThe answer is 58."
+    result = await run("teacher_step", case, says(ending), teacher=says(FIRST + SECOND))
+    assert result.text("fix") == SECOND
