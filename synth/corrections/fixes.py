@@ -9,10 +9,7 @@ from corrigo.synth.corrections.gates import repeats_wrong_step
 from corrigo.synth.corrections.leaks import leaks
 from corrigo.synth.corrections.proposal import trained
 from corrigo.synth.corrections.routes import Route
-from corrigo.synth.corrections.style import (
-    answer_line,
-    opening_of,
-)
+from corrigo.synth.corrections.style import answer_line, opening_of
 from corrigo.synth.kit import Kit
 
 _MOST_STEPS = 8

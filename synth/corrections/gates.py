@@ -12,11 +12,7 @@ from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.corrections.case import Case, Flaw, Gate
 from corrigo.synth.corrections.leaks import echo_of_prompt, leaks, mention_of_help
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
-from corrigo.synth.corrections.style import (
-    ANSWER_LINE,
-    MARKER,
-    without_annotations,
-)
+from corrigo.synth.corrections.style import ANSWER_LINE, MARKER, without_annotations
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.trace import Episode, exchanges_of
 from corrigo.synth.tools.calls import calls_in, without_calls

@@ -13,12 +13,12 @@ from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.episode import Rollout
 from corrigo.synth.tasks.task import chat
 from corrigo.synth.tasks.trace import Exchange, reply
-from corrigo.synth.tools.calls import FENCE, PYTHON, Call, native_calls
+from corrigo.synth.tools.calls import FENCE, PYTHON, SEARCH, Call, native_calls, spelt_call
 
 # By style: the one tool that it spells in its own way, its argument, and what stands around that.
 _INLINE = {
     "code": (PYTHON, "code", f"{FENCE}python\n", f"\n{FENCE}\n"),
-    "tags": ("search", "query", "<search>", "</search>\n"),
+    "tags": (SEARCH, "query", "<search>", "</search>\n"),
 }
 
 
@@ -121,5 +121,4 @@ def _spelled(kit: Kit, call: Call) -> str:
     name, argument, opening, closing = _INLINE.get(kit.task.tools.style, [""] * 4)
     if call.name == name and isinstance(text := call.arguments.get(argument), str):
         return opening + text.strip() + closing
-    written = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
-    return f"<tool_call>\n{written}\n</tool_call>"
+    return spelt_call({"name": call.name, "arguments": call.arguments})

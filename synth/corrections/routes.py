@@ -7,9 +7,7 @@ from difflib import SequenceMatcher
 from corrigo.storage import spans
 from corrigo.storage.records.attempts import Attempt
 from corrigo.storage.records.segments import Origin
-from corrigo.synth.corrections.style import (
-    MARKER,
-)
+from corrigo.synth.corrections.style import MARKER
 from corrigo.synth.steps import split_steps
 
 _COPIED_SHARE = 0.8

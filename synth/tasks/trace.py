@@ -9,7 +9,6 @@ from corrigo.storage import spans
 from corrigo.storage.records.segments import Kind, Origin, Role, Segment
 from corrigo.synth.tools import react
 from corrigo.synth.tools.calls import FENCE, PYTHON, Call, calls_in, without_calls
-from corrigo.synth.tools.failures import COLOURS as COLOURS
 from corrigo.synth.tools.failures import is_failure as is_failure
 
 HAS_FAILED_CALL = "list_contains([s.kind FOR s IN attempt.turns], 'error')"

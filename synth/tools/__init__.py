@@ -1,1 +1,1 @@
-"""Tool-integrated generation: calls, the sandbox that runs them, and the traces that they leave."""
+"""Tool-integrated generation: calls, the sandbox that runs them, and undoing those that fail."""

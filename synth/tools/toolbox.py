@@ -9,8 +9,9 @@ from corrigo.storage import spans
 from corrigo.storage.ids import digest
 from corrigo.storage.journal import Journal
 from corrigo.storage.records.problems import Problem
-from corrigo.synth.tasks.trace import COLOURS, STOPPED, Exchange
+from corrigo.synth.tasks.trace import STOPPED, Exchange
 from corrigo.synth.tools.calls import PYTHON, Call
+from corrigo.synth.tools.failures import COLOURS
 from corrigo.synth.tools.sandbox.cells import run_cells
 from corrigo.synth.tools.settings import ToolSettings
 

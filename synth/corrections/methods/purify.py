@@ -13,7 +13,7 @@ from corrigo.synth.corrections.case import Case
 from corrigo.synth.corrections.method import Outcome, method
 from corrigo.synth.corrections.proposal import Proposal, Rejected
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange, exchanges_of, is_failure
+from corrigo.synth.tasks.trace import HAS_FAILED_CALL, Exchange, is_failure
 from corrigo.synth.tools.calls import PYTHON, without_calls
 from corrigo.synth.tools.rollback.mentions import admission, name_of_a_fix
 from corrigo.synth.tools.rollback.splicing import (
@@ -42,22 +42,19 @@ async def purify(kit: Kit, case: Case, retry: int) -> Outcome:
         return None
     if case.attempt.verdict is not Verdict.CORRECT:
         return Rejected("answer", f"the attempt's verdict is `{case.attempt.verdict}`")
-    original = exchanges_of(case.attempt.turns or ())
-    rolled = _rolled_back(kit, case, original)
+    rolled = _rolled_back(kit, case)
     if isinstance(rolled, Rejected):
         return rolled
     trace, splices = rolled
-    segments = segments_of(_renumbered(trace, original, min(splices)), splices)
+    segments = segments_of(_renumbered(trace, case.exchanges, min(splices)), splices)
     fault = _what_remains(trace, min(splices), case.problem.question, talks=kit.kind.rewarded)
     if fault := fault or await _replay(kit, case, trace, min(splices)):
         return replace(fault, segments=segments)
     return Proposal(segments, evidence=evidence_of(splices), keeps_outcome=True)
 
 
-def _rolled_back(
-    kit: Kit, case: Case, rest: list[Exchange]
-) -> tuple[list[Exchange], dict[int, Splice]] | Rejected:
-    question = case.problem.question
+def _rolled_back(kit: Kit, case: Case) -> tuple[list[Exchange], dict[int, Splice]] | Rejected:
+    question, rest = case.problem.question, [*case.exchanges]
     trace: list[Exchange] = []
     splices: dict[int, Splice] = {}
     while rest:

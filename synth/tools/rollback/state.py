@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from corrigo.synth.tasks.trace import COLOURS, STOPPED, Exchange
+from corrigo.synth.tasks.trace import STOPPED, Exchange
+from corrigo.synth.tools.failures import COLOURS
 from corrigo.synth.tools.rollback.names import Names, names_of
 
 # The first frame that is the cell's own: IPython's, old and new, then plain Python's.
