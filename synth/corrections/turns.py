@@ -89,8 +89,8 @@ def hint_taken(
 ) -> Rejected | None:
     """A row that leaves an error out cannot use what it said, as in "Did you mean ...?"."""
     attempt, declared = case.attempt, [tool.declaration for tool in kit.kind.offered()]
-    known = [attempt.system, attempt.prompt, attempt.tools, declared, *(e.output for e in before)]
-    known += [exchange.said for exchange in (*before, *failed)]
+    known: list[object] = [attempt.system, attempt.prompt, attempt.tools, declared]
+    known += [*(e.output for e in before), *(e.said for e in (*before, *failed))]
     errors = (text for call, text in used_in([e for e in failed if e.failed]) if not call.is_python)
     values = (value for call in new.calls for value in call.arguments.values())
     if taken := sorted((_words(errors) & _words(values)) - _words(known)):
