@@ -7,7 +7,6 @@ from textwrap import indent
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.stages.diagnosing.coverage import warn_if_no_locator_fits
 from corrigo.pipelines.stages.generate import next_round
-from corrigo.pipelines.stages.importing import synthesis
 from corrigo.pipelines.workload import later_work, templates
 from corrigo.storage.errors import UserError
 from corrigo.synth.engines.budget import Budget
@@ -89,7 +88,7 @@ def dry_run(build: Build) -> Estimate:
                 f"{settings.rounds()[0]} to {settings.rounds()[2]} samples."
             )
 
-    later = [*synthesis.work(recipe), *later_work(build, new_wrong=attempts * wrong)]
+    later = list(later_work(build, new_wrong=attempts * wrong))
     for stage, work in later:
         # Such a prompt holds the problem, a solution or two, and instructions.
         size = (prompt_tokens or 100) + 1.5 * length

@@ -1,4 +1,4 @@
-"""What the stages after generation will ask, and roughly how often, from their settings."""
+"""What the stages other than generation will ask, and roughly how often, from their settings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from corrigo.pipelines.build import Build
+from corrigo.pipelines.stages.importing.synthesis import tasks_to_write
 from corrigo.synth.corrections.registry import methods_for
 from corrigo.synth.diagnosis.cascade import locators_for
 from corrigo.synth.diagnosis.locators import rollout
@@ -29,6 +30,11 @@ class Work:
 
 def later_work(build: Build, new_wrong: float) -> Iterator[tuple[str, Work]]:
     """`new_wrong` is how many wrong attempts generation is expected to add."""
+    if tasks := tasks_to_write(build.recipe):
+        from corrigo.synth.tasks.workspace.synthesis.teacher import PROMPTS, REPAIRS
+
+        # Every task is taken to need all of its repairs.
+        yield "synthesise", Work("teacher", tasks * (len(PROMPTS) + REPAIRS), PROMPTS)
     for stage, work_of in (("diagnose", _diagnose), ("correct", _correct)):
         if getattr(build.recipe, stage):
             (untouched,) = build.draft.rows(_UNTOUCHED, stage=stage)

@@ -30,7 +30,7 @@ from corrigo.storage.ids import digest
 from corrigo.synth.tasks.kind import TaskKind
 
 # Raise this when the same bytes would be read differently, so that corpora read them again.
-_READING = 4
+_READING = 5
 _IMPORTED = "FROM ledger WHERE stage = 'import'"
 _OF_UNREAD = f"SELECT problem_id {_IMPORTED} AND list_contains($unread::TEXT[], basis)"
 _UNDISTURBED = f"""

@@ -27,8 +27,11 @@ _LEAST_LOGPROB = -1e4
 
 
 def recorded(journal: Journal, fingerprint: str, request: Request) -> Completion | None:
+    return _usable(journal.get(_key(fingerprint, request)), request)
+
+
+def _usable(entries: list[Any], request: Request) -> Completion | None:
     """The oldest finished completion, or else one cut off no earlier than this request would be."""
-    entries = journal.get(_key(fingerprint, request))
     usable = [entry for entry in entries if entry["finish"] == Finish.STOP] or [
         entry for entry in entries if entry["max_tokens"] >= request.sampling.max_tokens
     ]
@@ -74,11 +77,12 @@ class JournaledEngine:
         return completion
 
     async def _replay_or_ask(self, request: Request) -> Completion:
-        if completion := recorded(self._journal, self._fingerprint, request):
+        key = _key(self._fingerprint, request)
+        if completion := _usable(self._journal.get(key), request):
             self._meter.reused(completion.completion_tokens)
             return completion
-        slot = request.identity(), request.sampling.max_tokens
-        return await self._once(slot, lambda: self._ask(request))
+        slot = key, request.sampling.max_tokens
+        return await self._once(slot, lambda: self._ask(key, request))
 
     async def score(self, request: Request, text: str) -> Scores:
         # A score is the same whoever asks for it, and however they sample.
@@ -131,13 +135,13 @@ class JournaledEngine:
         self._journal.put(key, {"logprobs": logprobs, "prompt_tokens": scores.prompt_tokens})
         return Scores(logprobs, scores.prompt_tokens)
 
-    async def _ask(self, request: Request) -> Completion:
+    async def _ask(self, key: str, request: Request) -> Completion:
         async with self._meter.admit(request) as admitted:
             completion = await self._engine.complete(admitted)
             self._meter.completed(request, completion)
         limit = admitted.sampling.max_tokens
         self._journal.put(
-            _key(self._fingerprint, request),
+            key,
             {
                 "text": completion.text,
                 "finish": completion.finish,

@@ -14,6 +14,7 @@ _CLOSING_LINE = re.compile(
     r"(?:(?:^|(?<=\s))####|\n(?:A|Answer|Final [Aa]nswer):|\bThe (?:final )?answer is:?)"
     r"[ \t]*+(?P<gold>[^\n#][^\n]{0,300})\Z"
 )
+_NUMBER_STARTS, _NUMBER_ENDS = re.compile(r"(?<![\d.])"), re.compile(r"(?!\d|\.\d*[1-9])")
 _SPELLING = re.compile(r"[\s$]|\\(?:left|right|[!,;$])|(?<=\\)[dt](?=frac)|(?<=\d),(?=\d{3})|\.0+$")
 _BETWEEN_PARTS = re.compile(r"[$ ]{0,4}(?:,|,? ?(?:and|or))[$ ]{0,4}")
 _ARITHMETIC = re.compile(r"(?:[a-zA-Z] ?=)?(?P<sum>[\d\s.()+\-*/]{3,500})")
@@ -87,11 +88,17 @@ def marked_gold(solution: str) -> Gold | None:
     else:
         answer = answer.removesuffix(".")
     # The closing line goes only if the line before it already states the answer.
-    number = re.escape(answer.replace(",", ""))
-    stated = re.search(
-        rf"(?<![\d.]){number}(?!\d|\.\d*[1-9])", body.rpartition("\n")[2].replace(",", "")
-    )
+    stated = _states(body.rpartition("\n")[2].replace(",", ""), answer.replace(",", ""))
     return Gold(answer, (body if stated else solution) if body else None)
+
+
+def _states(line: str, answer: str) -> bool:
+    """Whether a line holds the answer, and not just as part of a longer number."""
+    start = -1
+    while (start := line.find(answer, start + 1)) >= 0:
+        if _NUMBER_STARTS.match(line, start) and _NUMBER_ENDS.match(line, start + len(answer)):
+            return True
+    return False
 
 
 def same_gold(one: str, other: str) -> bool:

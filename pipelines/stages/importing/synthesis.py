@@ -1,13 +1,11 @@
 """The generator `teacher_tasks`, whose rows the teacher writes before they are imported."""
 
 import asyncio
-from collections.abc import Iterator
 from dataclasses import replace
 
 from corrigo.pipelines.build import Build
 from corrigo.pipelines.recipe import Recipe
 from corrigo.pipelines.stages.importing.inputs import Generated, NamedInput, find_inputs
-from corrigo.pipelines.workload import Work
 from corrigo.storage.errors import UserError
 from corrigo.storage.readers.rows import BadRow, Row
 from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
@@ -30,13 +28,9 @@ def _count(recipe: Recipe, named: NamedInput) -> int:
     return min(named.part.count, recipe.limit or named.part.count)
 
 
-def work(recipe: Recipe) -> Iterator[tuple[str, Work]]:
-    """For the dry run. Every task is taken to need all of its repairs."""
+def tasks_to_write(recipe: Recipe) -> int:
     sources = tuple(source for source in recipe.problems or () if source.generator)
-    if tasks := sum(_count(recipe, named) for named in find_inputs(sources, attempts=False)):
-        from corrigo.synth.tasks.workspace.synthesis.teacher import PROMPTS, REPAIRS
-
-        yield "synthesise", Work("teacher", tasks * (len(PROMPTS) + REPAIRS), PROMPTS)
+    return sum(_count(recipe, named) for named in find_inputs(sources, attempts=False))
 
 
 def written(build: Build, named: NamedInput) -> NamedInput:

@@ -12,7 +12,6 @@ from corrigo.synth.diagnosis.calibration import confidence_of
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.settings import RewardModelSettings
 from corrigo.synth.engines.local.checkpoint import find_checkpoint
-from corrigo.synth.engines.vllm.backend import gpu_turn
 from corrigo.synth.engines.vllm.process import Launch
 from corrigo.synth.kit import Kit
 
@@ -28,6 +27,8 @@ _READING = 2
 
 
 async def locate(kit: Kit, case: WrongAttempt) -> Finding | None:
+    from corrigo.synth.engines.vllm.backend import gpu_turn
+
     settings = case.settings.prm
     assert settings is not None
     steps = [spans.untagged(step) for step in case.steps]
