@@ -48,7 +48,9 @@ class Evaluation:
         wordings = [read_wording(question) for question in questions]
         self._encode = Reader(encode).encode
         self._vectors = self._encode(questions)
-        self._statements = {statement(q): at for at, q in reversed(list(enumerate(questions)))}
+        self._statements: dict[str, list[int]] = {}
+        for at, question in enumerate(questions):
+            self._statements.setdefault(statement(question), []).append(at)
         self._numbers = Terms([counted(w.numbers) for w in wordings], _usual_number)
         self._names = Terms([w.names for w in wordings], lambda _: 0.01)
         self._words = Terms([w.words for w in wordings], lambda _: 0.01)
@@ -56,22 +58,34 @@ class Evaluation:
 
     def closest(self, problems: Sequence[str]) -> list[Leak]:
         """For each problem, the question that it most likely leaks."""
+        best = [Leak(0, "rephrases", 0.0)] * len(problems)
+        for owners, kind, odds in self._odds(problems):
+            scores = _score(odds.max(axis=1))
+            for at, question, score in zip(owners, odds.argmax(axis=1), scores, strict=True):
+                if score >= best[at].score:
+                    best[at] = Leak(int(question), kind, float(score))
+        for at, problem in enumerate(problems):
+            if same := self._statements.get(statement(problem)):
+                best[at] = Leak(same[0], "repeats", 1.0)
+        return best
+
+    def leaked(self, problems: Sequence[str], least: float) -> set[int]:
+        """The questions with a score of `least` or more. One problem may leak many."""
+        found = {at for problem in problems for at in self._statements.get(statement(problem), ())}
+        for _, _, odds in self._odds(problems):
+            found.update(np.flatnonzero(_score(odds.max(axis=0)) >= least).tolist())
+        return found
+
+    def _odds(self, problems: Sequence[str]) -> Iterator[tuple[Sequence[int], str, Vectors]]:
+        """Blocks of log-odds, passages by questions, with each passage's problem and the test."""
         parts = [(at, text) for at, problem in enumerate(problems) for text in _passages(problem)]
         vectors = self._encode([text for _, text in parts])
-        best = [Leak(0, "rephrases", 0.0)] * len(problems)
         step = max(_PAIRS // len(self._vectors), 16)
         for start in range(0, len(parts), step):
             owners, texts = zip(*parts[start : start + step], strict=True)
             signals = self.signals(texts, vectors[start : start + step])
-            for kind, odds in (("rephrases", _rephrasing(signals)), ("copies", _copying(signals))):
-                scores = (1 + np.tanh(odds.max(axis=1).astype(float) / 2)) / 2
-                for at, question, score in zip(owners, odds.argmax(axis=1), scores, strict=True):
-                    if round(score, 3) >= best[at].score:
-                        best[at] = Leak(int(question), kind, round(float(score), 3))
-        for at, problem in enumerate(problems):
-            if (same := self._statements.get(statement(problem))) is not None:
-                best[at] = Leak(same, "repeats", 1.0)
-        return best
+            yield owners, "rephrases", _rephrasing(signals)
+            yield owners, "copies", _copying(signals)
 
     def signals(self, texts: Sequence[str], vectors: Vectors) -> Signals:
         wordings = [read_wording(text) for text in texts]
@@ -82,6 +96,10 @@ class Evaluation:
             self._words.overlap([w.words for w in wordings]),
             self._shingles.overlap([w.shingles() for w in wordings]),
         )
+
+
+def _score(odds: Vectors) -> "np.typing.NDArray[np.float64]":
+    return np.round((1 + np.tanh(odds.astype(np.float64) / 2)) / 2, 3)
 
 
 def _rephrasing(signals: Signals) -> Vectors:

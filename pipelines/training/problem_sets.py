@@ -83,8 +83,7 @@ def overlapping(
         try:
             evaluation = Evaluation([problem.question for problem in tested.problems], encode)
             for start in range(0, len(questions), _CHUNK):
-                leaks = evaluation.closest(questions[start : start + _CHUNK])
-                seen.update(leak.question for leak in leaks if leak.score >= least)
+                seen |= evaluation.leaked(questions[start : start + _CHUNK], least)
         except UserError as error:
             progress.warn(f"Overlap with training was checked for exact copies only. {error}")
     return seen

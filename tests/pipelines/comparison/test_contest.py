@@ -95,6 +95,22 @@ def test_a_test_problem_that_is_trained_on_is_left_out(rig, builder):
     assert "24 of the 34 test problems overlap" in rig.messages.warnings[-1]
 
 
+def test_every_variant_of_a_trained_problem_is_left_out(rig, builder):
+    story = (
+        "Odile bakes {} trays of rolls each morning for the hotel across the river, and every tray "
+        "holds {} rolls. How many rolls does she carry over the bridge?"
+    )
+    trained, *variants = (
+        {"question": story.format(n, 12), "answer": 12 * n} for n in range(31, 35)
+    )
+    rig.run(
+        problems=builder.write("story.jsonl", [*sums(range(500, 520)), trained]),
+        evaluate={"problems": builder.write("leaky.jsonl", [*sums(range(100, 110)), *variants])},
+        compare={"seeds": 1},
+    )
+    assert rig.results()["default"]["problems"] == 10
+
+
 def test_an_arm_that_a_budget_cut_short_is_not_compared(rig):
     with pytest.raises(CorrigoError, match="`default` is not whole"):
         rig.run(budget={"tokens": 600}, generate={"samples": 2, "max_tokens": 30})
