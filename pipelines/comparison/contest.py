@@ -238,12 +238,13 @@ class _Contest:
         earlier = {
             run.comparison
             for run in (read_run(self.store, file.path) for file in run_files(self.store))
-            if run.split == TEST and any(score.problem_id in ids for score in run.scores or ())
+            if run.comparison and any(score.problem_id in ids for score in run.scores or ())
         }
         if earlier - {self.id}:
             self.progress.warn(
-                "An earlier comparison was tested on these problems. If its result shaped this "
-                "recipe, the test now flatters it. Use --no-test until the recipe is settled."
+                "An earlier comparison used some of these test problems. If its result shaped this "
+                "recipe, the test now flatters it. Name others in `evaluate.problems`, and use "
+                "--no-test until the recipe is settled."
             )
 
 

@@ -111,6 +111,14 @@ def test_every_variant_of_a_trained_problem_is_left_out(rig, builder):
     assert rig.results()["default"]["problems"] == 10
 
 
+def test_a_test_on_problems_that_arms_were_tried_on_is_named(rig):
+    unnamed = {"evaluate": {}, "select": {"validation": 0.5}, "compare": {"seeds": 1}}
+    rig.run(testing=False, **unnamed)
+    assert not rig.messages.warnings
+    rig.run(**unnamed)
+    assert "earlier comparison" in rig.messages.warnings[-1]
+
+
 def test_an_arm_that_a_budget_cut_short_is_not_compared(rig):
     with pytest.raises(CorrigoError, match="`default` is not whole"):
         rig.run(budget={"tokens": 600}, generate={"samples": 2, "max_tokens": 30})
