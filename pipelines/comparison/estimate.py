@@ -28,7 +28,7 @@ def plan(recipe: Recipe, corpus: str, progress: Progress, *, testing: bool = Tru
     recipe, store = with_defaults(recipe), open_store(corpus)
     assert recipe.select is not None
     arms, tokens = checked_arms(recipe, store), {}
-    for arm in reversed(arms):
+    for arm in reversed(arms):  # `default` comes last, so that `found` is its estimate.
         with checked_build(arm.recipe, corpus, progress, dry=True, empty=True) as build:
             found = estimate(build)
         tokens[arm.name] = sum(line.completion_tokens for line in found.lines)
@@ -36,6 +36,8 @@ def plan(recipe: Recipe, corpus: str, progress: Progress, *, testing: bool = Tru
 
     named, choosing = named_problems(recipe, store, progress), has_choices(arms) or not testing
     split = round(found.problems * recipe.select.validation)
+    if named.test is None:
+        split = min(split, recipe.evaluate.limit or split)
     split //= 2 if choosing and named.validation is None and named.test is None else 1
     validation = choosing * (len(named.validation.problems) if named.validation else split)
     test = testing * (len(named.test.problems) if named.test else split)

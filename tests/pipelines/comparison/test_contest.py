@@ -150,3 +150,6 @@ def test_a_dry_run_asks_nothing_and_says_what_the_test_could_detect(rig, builder
     assert (planned.trainings, planned.replies) == (4, 5 * 300)
     assert "300 problems can detect a gain of about 7.2 points" in said(capsys)
     assert not rig.requests() and not versions.version_numbers(builder.store)
+
+    limited = rig.recipe | {"evaluate": {"limit": 5}, "select": {"validation": 0.5}}
+    assert plan(load_recipe(limited), str(builder.corpus), rig.messages).test == 5
