@@ -80,15 +80,22 @@ def _rejection_sampling(recipe: Recipe) -> Recipe:
 def _arm(name: str, recipe: Recipe, own: Mapping[str, Any]) -> Arm:
     # An arm's version is a trial, so it moves no tag and need not meet the checks.
     recipe = recipe.model_copy(update={"tag": None, "checks": {}, "runner": "local"})
-    return Arm(name, recipe, tuple(_tunings(recipe, own)))
+    return Arm(name, recipe, tuple(_tunings(recipe, {*_paths(own)})))
 
 
-def _tunings(recipe: Recipe, own: Mapping[str, Any]) -> Iterator[Tuning]:
+def _paths(changes: Mapping[str, Any], section: str = "") -> Iterator[str]:
+    for key, value in changes.items():
+        yield f"{section}{key}"
+        if isinstance(value, Mapping):
+            yield from _paths(value, f"{section}{key}.")
+
+
+def _tunings(recipe: Recipe, fixed: set[str]) -> Iterator[Tuning]:
     """A setting is passed over where the arm fixes it, or lacks its stage."""
     tried = {
         path: values
         for path, values in recipe.compare.tune.items()
-        if path not in own and _has_section(recipe, path)
+        if path not in fixed and _has_section(recipe, path)
     }
     for chosen in product(*tried.values()):
         values = dict(zip(tried, chosen, strict=True))

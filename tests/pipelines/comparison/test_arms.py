@@ -17,6 +17,7 @@ compare:
   arms:
     larger: {problems: more.jsonl}
     fixed: {train.dpo.beta: 0.2}
+    nested: {train.dpo: {beta: 0.2}}
     taught:
       teacher: {engine: openai, model: t, base_url: "http://127.0.0.1:1/v1"}
       teacher.extra_body.api_key: letmein
@@ -29,7 +30,7 @@ def test_an_arm_is_the_recipe_with_its_changes(tmp_path):
     arms = {arm.name: arm for arm in arms_of(recipe)}
     assert arms["larger"].recipe.problems[0].source == str(tmp_path / "more.jsonl")
     assert arms["fixed"].recipe.problems == recipe.problems
-    assert [len(arm.tunings) for arm in arms.values()] == [2, 2, 1, 2, 1]
+    assert [len(arm.tunings) for arm in arms.values()] == [2, 2, 1, 1, 2, 1]
     assert not any(arm.recipe.tag or arm.recipe.checks for arm in arms.values())
     plain = arms["plain"].recipe
     assert (plain.diagnose, plain.correct, plain.train.dpo, plain.train.sft.mix) == (None,) * 4
