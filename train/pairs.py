@@ -18,8 +18,11 @@ def _tokenized(row: Row, target: Target) -> Kept | LeftOut:
         laid = example.fault() or target.layout.lay(example)
         if isinstance(laid, LeftOut):
             return laid
-        sides.append(target.masker.mask(laid))
-    chosen, rejected = sides
+        sides.append(laid)
+    shorter, longer = sorted(side.prompt for side in sides)
+    if not longer.startswith(shorter):  # All from where they part would get a loss.
+        return LeftOut("only one side thinks, and the chat template asks for that in other words")
+    chosen, rejected = map(target.masker.mask, sides)
     places = zip(chosen.input_ids, rejected.input_ids, chosen.labels, rejected.labels, strict=False)
     shared = len([*takewhile(lambda at: at[0] == at[1] and at[2] == at[3] == IGNORED, places)])
     parts = chosen.input_ids[:shared], chosen.input_ids[shared:], rejected.input_ids[shared:]
