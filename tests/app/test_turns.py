@@ -7,7 +7,7 @@ from rich.console import Console
 from corrigo.storage.history import versions
 from corrigo.storage.records.attempts import Attempt, Verdict
 from corrigo.storage.records.diagnoses import Diagnosis
-from corrigo.storage.records.segments import Role
+from corrigo.storage.records.segments import Kind, Role
 from corrigo.storage.sql.lineage import trace
 from corrigo.storage.stores.store import open_store
 from corrigo.synth.tasks.trace import Exchange, as_turns, reply
@@ -15,7 +15,7 @@ from corrigo.terminal.lineage import print_story
 from corrigo.terminal.turns import in_turns, turn_of_step
 from tests.app.report.corpora import HOSTILE
 from tests.app.report.test_page import page_of
-from tests.train.corpora import add_version, problem
+from tests.train.corpora import add_version, correction, problem
 
 
 def call(name, **arguments):
@@ -80,6 +80,15 @@ def test_the_report_calls_a_turn_wrong_only_on_a_trusted_finding(tmp_path, trust
     words = page_of(stored(tmp_path, trusted)).sections["traces"]
     assert ("Turn 1 calls wrong step" in words) == trusted
     assert ("Guess, turn 1" in words) != trusted
+    assert "trained" not in words
+
+
+def test_the_report_puts_a_replaced_turn_after_the_turns_that_were_kept(tmp_path):
+    looked, output, *rest = as_turns(exchanges())
+    mended = correction(0, "rollback", replace(looked, kind=Kind.PREFIX), output, *rest)
+    add_version(store := open_store(tmp_path), [*problem(0)[:5], replace(mended, replaced="Oops")])
+    words = page_of(store).sections["corrections"]
+    assert words.index("$5, $6") < words.index("Turn 1") < words.index("Oops")
 
 
 def test_markup_in_a_trace_stays_text(tmp_path):

@@ -80,7 +80,7 @@ def _with_wrong_step(row: Row) -> list[Row]:
         ]
     if row["replaced"] and "error" not in kinds:
         # The example leaves the wrong step out, but a reader needs it to judge the fix.
-        place = next((i for i, kind in enumerate(kinds) if kind != "prefix"), len(kinds))
+        new = (i for i, kind in enumerate(kinds) if kind not in ("prefix", "tool_output"))
         cut = {"text": row["replaced"], "kind": "error", "origin": None, "train": None}
-        segments.insert(place, cut)
+        segments.insert(next(new, len(kinds)), cut)
     return segments
