@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from corrigo.filters.quality import drops
+from corrigo.filters.quality import UNSPACED_WORD, drops
 from corrigo.filters.settings import SelectSettings
 from corrigo.storage.draft import Draft
 from corrigo.synth.tasks.kind import TaskKind
@@ -12,12 +12,15 @@ _LONGEST_STATEMENT = 24
 _ENOUGH_WORDS = rf"(\S+\s+){{{_FEWEST_WORDS - 1}}}\S"
 # A second line or sentence, a calculation, or more words than it takes to state an answer.
 _MORE_THAN_A_STATEMENT = (
-    rf"\S\s*\n\s*\S|[.!?]\s+\S|=|\d\s*[-+*/×÷]\s*\$?\d|(\S+\s+){{{_LONGEST_STATEMENT}}}\S"
+    r"\S\s*\n\s*\S|[.!?]\s+\S|[。！？]\s*\w|=|\d\s*[-+*/×÷]\s*\$?\d"
+    rf"|(\S+\s+){{{_LONGEST_STATEMENT}}}\S"
 )
-_SAMPLES = """
-SELECT id, problem_id, NOT (regexp_matches(response, $words) AND regexp_matches(response, $more))
-    AS bare
-FROM attempts WHERE purpose = 'plain' AND $needs_working
+_SAMPLES = rf"""
+SELECT id, problem_id, NOT (regexp_matches(text, $words) AND regexp_matches(text, $more)) AS bare
+FROM (
+    SELECT id, problem_id, regexp_replace(response, '{UNSPACED_WORD}', '\0 ', 'g') AS text
+    FROM attempts WHERE purpose = 'plain' AND $needs_working
+)
 """
 
 

@@ -4,18 +4,21 @@ They read only what is trained on. A masked wrong step may be as bad as it likes
 """
 
 from itertools import chain
-from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from corrigo.filters.settings import DEFAULT_HESITATIONS, SelectSettings
+from corrigo.filters.wording import UNSPACED
 from corrigo.storage import spans
 from corrigo.storage.batches import runs
 from corrigo.storage.draft import Draft
-from corrigo.storage.records.segments import Kind, Origin, Role, Segment
+from corrigo.storage.records.segments import Segment
 from corrigo.synth.tasks.curation import Curation
 from corrigo.synth.tasks.trace import exchanges_of
 
+UNSPACED_WORD = f"[{UNSPACED}]{{2}}"
+"""In a script without spaces, two characters count as a word."""
 _HESITATION = (
     r"(?i)\b(?:wait[,.!]|but wait\b|hmm+\b|alternatively\b|hold on[,.!]|on second thought"
     r"|i(?:'m| am) not sure\b|let me (?:re-?check|reconsider|rethink|try again)\b)"
@@ -27,6 +30,7 @@ _SHORTEST_LOOP = 40
 _STRETCH = 1000
 # Splitting text into words takes some fifty times its size.
 _BYTES_AT_ONCE = 4 << 20
+_SEGMENTS = TypeAdapter(list[Segment])
 
 _CANDIDATES = "SELECT id, attempt_id, family, method, finished, system, prompt, segments FROM sft"
 _MEASURES = rf"""
@@ -47,7 +51,9 @@ SELECT
     hash(list_sort(list_distinct(regexp_extract_all(whole, '\d+')))) AS working,
     (length(concat(system, prompt)) + list_sum([length(s.text) FOR s IN segments]))::BIGINT
         AS characters,
-    coalesce(list_sum([len(w) FOR w IN split_up]), 0)::BIGINT AS words,
+    coalesce(list_sum([len(w) FOR w IN split_up])
+        + list_sum([len(regexp_extract_all(s.text, '{UNSPACED_WORD}')) FOR s IN trained]), 0
+    )::BIGINT AS words,
     len([s FOR s IN segments IF s.kind = 'tool_output' AND s.role <> 'user']) AS calls,
     list_max([len(w) FOR w IN split_up]) AS longest,
     list_sum([len(regexp_extract_all(s.text, $hesitation))
@@ -168,15 +174,10 @@ def wasteful(corpus: Draft, curation: Curation, examples: pl.DataFrame) -> pl.Da
         (row["id"], fault)
         for batch in corpus.batches(32, _TRACES, examples=examples.select("id"))
         for row in batch.to_pylist()
-        if (fault := curation.waste(exchanges_of(map(_segment, row["segments"]))))
+        if (fault := curation.waste(exchanges_of(_SEGMENTS.validate_python(row["segments"]))))
     ]
     found = pl.DataFrame(faults, {"id": pl.String, "fault": pl.String}, orient="row")
     return drops(examples.join(found, on="id"), "wasted_call", pl.col("fault"))
-
-
-def _segment(row: dict[str, Any]) -> Segment:
-    kind, role, origin = Kind(row["kind"]), Role(row["role"]), Origin(row["origin"])
-    return Segment(text=row["text"], role=role, kind=kind, origin=origin, train=row["train"])
 
 
 RULES = (malformed, too_long, hesitant, repetitive)

@@ -50,9 +50,9 @@ _SYNONYMS = {
 }
 _SYNONYM = re.compile(r"\\[a-zA-Z]+|[×·÷−π√θ]")
 # Scripts that are written without spaces are read a character at a time.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
-    rf"[{_UNSPACED}]|\\[a-zA-Z]+|[^\W\d_{_UNSPACED}]+|\d+|[+*/=<>^≤≥≠|]"
+    rf"[{UNSPACED}]|\\[a-zA-Z]+|[^\W\d_{UNSPACED}]+|\d+|[+*/=<>^≤≥≠|]"
     r"|(?<![a-zA-Z]{2})-(?![a-zA-Z]{3})|[.?](?![!-~])|。"
 )
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")

@@ -56,3 +56,10 @@ def test_no_pair_is_made_unasked_unless_working_is_what_the_wrong_side_lacks(
 ):
     assert build(builder, replies, kind) == []
     assert {"correct", "wrong"} <= {row["verdict"] for row in builder.sql("FROM attempts")}
+
+
+def test_working_counts_in_a_script_without_spaces(builder):
+    right, slip = (f"一共有6个盒子，每个盒子里有7支笔，所以6*7={n}。答案是{n}。" for n in (42, 41))
+    pairs = build(builder, [RIGHT, right, slip, guess := "所以一共有40支笔。"])
+    assert [pair["rejected"] for pair in pairs] == [guess]
+    assert len(builder.sql("FROM sft")) == 2
