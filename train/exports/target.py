@@ -31,9 +31,7 @@ class Target:
 
     @cached_property
     def asking(self) -> dict[str, Any]:
-        """What a `ChatLayout` takes besides the tokenizer."""
-        tools = open_kind(self.task).offered() if self.task.tools else ()
-        return {"thinking": self.task.thinking, "tools": declarations(tools, self.task.tools)}
+        return layout_arguments(self.task)
 
     def tools_of(self, row: Mapping[str, Any]) -> list[dict[str, Any]]:
         own = own_tools(row)
@@ -71,6 +69,12 @@ class Target:
             raise UserError(
                 f"--tokenizer: {error}" if self._named else f"{error} {advice}"
             ) from None
+
+
+def layout_arguments(task: Task) -> dict[str, Any]:
+    """What a `ChatLayout` takes besides the tokenizer."""
+    tools = open_kind(task).offered() if task.tools else ()
+    return {"thinking": task.thinking, "tools": declarations(tools, task.tools)}
 
 
 def _policy(manifest: Manifest) -> tuple[str | None, str | None]:

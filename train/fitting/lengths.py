@@ -10,10 +10,9 @@ from corrigo.synth.engines.local.checkpoint import find_checkpoint
 from corrigo.synth.engines.local.weights import context_of
 from corrigo.synth.engines.protocol import rough_tokens
 from corrigo.synth.tasks.task import Task, chat
-from corrigo.synth.tools.toolbox import declarations
-from corrigo.synth.verifier.verifier import open_kind
 from corrigo.train.chat_layout import ChatLayout
 from corrigo.train.data import read_ladders
+from corrigo.train.exports.target import layout_arguments
 from corrigo.train.fitting.job import Job
 
 # What a chat template puts around a turn, and around a tool's output.
@@ -21,8 +20,7 @@ _FRAME = 32
 
 
 def layout_for(task: Task, tokenizer: Any) -> ChatLayout:
-    tools = declarations(open_kind(task).offered(), task.tools) if task.tools else ()
-    return ChatLayout(tokenizer, thinking=task.thinking, tools=tools)
+    return ChatLayout(tokenizer, **layout_arguments(task))
 
 
 def longest_row(job: Job, rows: pa.Table, layout: ChatLayout) -> int:
