@@ -14,6 +14,7 @@ from corrigo.synth.engines.protocol import BudgetSpent, RequestFailed
 from corrigo.synth.kit import Kit
 from corrigo.synth.tasks.task import chat
 
+# So many of the policy's own samples set the usual loss.
 _USUAL_FROM = 200
 _ROWS = """
 SELECT id, system, prompt, segments FROM sft SEMI JOIN wanted USING (id)
@@ -36,21 +37,24 @@ def surprise(build: Build, corpus: Draft, examples: pl.DataFrame) -> pl.DataFram
     losses = pl.DataFrame([*found.items()], {"id": pl.String, "loss": pl.Float64}, orient="row")
     usual = losses.join(own, on="id")["loss"].median()
     if usual is None and corrections.height:
-        build.progress.warn("`select.max_surprise` drops nothing: the policy has no right sample.")
+        build.progress.warn(
+            "`select.max_surprise` drops nothing. It scores only rows of one turn, and the policy "
+            "has no right sample of one turn to compare them with."
+        )
     return losses.join(corrections, on="id").select("id", surprise=pl.col("loss") / usual)
 
 
 async def _losses(build: Build, rows: Iterator[Row]) -> dict[str, float]:
     losses = {}
 
-    async def take_turns(kit: Kit) -> None:
+    async def score_rows(kit: Kit) -> None:
         for row in rows:
             if logprobs := await _trained_logprobs(kit, row):
                 losses[row["id"]] = -fmean(logprobs)
             build.progress.advance()
 
     async with build.kit("select") as kit:
-        await asyncio.gather(*(take_turns(kit) for _ in range(build.models.window)))
+        await asyncio.gather(*(score_rows(kit) for _ in range(build.models.window)))
     return losses
 
 

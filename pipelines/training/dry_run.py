@@ -143,10 +143,10 @@ def _check_stage(
         tokens = min(longest + episode_length(job, fields["max_completion_length"]), context)
         longest += fields["max_completion_length"]
     if longest > context:
-        keys = "max_completion_length" if job.stage == "rl" else "max_length"
+        key = "max_completion_length" if job.stage == "rl" else "max_length"
         review.faults.append(
             f"{where} has rows of up to {longest:,} tokens, and the context holds {context:,}. "
-            f"Lower `train.{job.stage}.{keys}`."
+            f"Lower `train.{job.stage}.{key}`."
         )
 
     shards = train.processes if train.accelerate else 1
