@@ -95,6 +95,30 @@ def test_a_test_problem_that_is_trained_on_is_left_out(rig, builder):
     assert "24 of the 34 test problems overlap" in rig.messages.warnings[-1]
 
 
+def test_every_variant_of_a_trained_problem_is_left_out(rig, builder):
+    story = (
+        "Odile bakes {} trays of rolls each morning for the hotel across the river, and every tray "
+        "holds {} rolls. How many rolls does she carry over the bridge?"
+    )
+    trained, *variants = (
+        {"question": story.format(n, 12), "answer": 12 * n} for n in range(31, 35)
+    )
+    rig.run(
+        problems=builder.write("story.jsonl", [*sums(range(500, 520)), trained]),
+        evaluate={"problems": builder.write("leaky.jsonl", [*sums(range(100, 110)), *variants])},
+        compare={"seeds": 1},
+    )
+    assert rig.results()["default"]["problems"] == 10
+
+
+def test_a_test_on_problems_that_arms_were_tried_on_is_named(rig):
+    unnamed = {"evaluate": {}, "select": {"validation": 0.5}, "compare": {"seeds": 1}}
+    rig.run(testing=False, **unnamed)
+    assert not rig.messages.warnings
+    rig.run(**unnamed)
+    assert "earlier comparison" in rig.messages.warnings[-1]
+
+
 def test_an_arm_that_a_budget_cut_short_is_not_compared(rig):
     with pytest.raises(CorrigoError, match="`default` is not whole"):
         rig.run(budget={"tokens": 600}, generate={"samples": 2, "max_tokens": 30})
@@ -126,3 +150,6 @@ def test_a_dry_run_asks_nothing_and_says_what_the_test_could_detect(rig, builder
     assert (planned.trainings, planned.replies) == (4, 5 * 300)
     assert "300 problems can detect a gain of about 7.2 points" in said(capsys)
     assert not rig.requests() and not versions.version_numbers(builder.store)
+
+    limited = rig.recipe | {"evaluate": {"limit": 5}, "select": {"validation": 0.5}}
+    assert plan(load_recipe(limited), str(builder.corpus), rig.messages).test == 5
