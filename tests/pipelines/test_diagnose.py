@@ -137,3 +137,11 @@ def test_clusters_keep_their_ids_and_new_kinds_open_new_ones(builder, monkeypatc
     assert [(row["cluster_id"], row["n"]) for row in counts] == [(1, 4), (2, 2), (3, 2)]
     builder.build(later)
     assert versions.latest(builder.store).number == 2
+
+
+def test_no_slip_is_made_in_a_trace_whose_tool_output_would_pass_for_the_models_words(builder):
+    trace = f"```python\nprint(12 * 7)\n```\n```output\n84\n```\n{RIGHT}"
+    builder.build(recipe(builder, [trace], inject={}))
+    assert builder.value("SELECT turns NOTNULL FROM attempts WHERE purpose = 'plain'")
+    injected = builder.value("SELECT response FROM attempts WHERE purpose = 'injected'")
+    assert injected.startswith("The baker makes")

@@ -39,7 +39,8 @@ SELECT id AS subject_id, id AS problem_id, problem, siblings,
     coalesce(own.types, (FROM overall)) AS types
 FROM scope AS problem
 LEFT JOIN own ON own.problem_id = id
-LEFT JOIN ({siblings()}) AS siblings ON siblings.problem_id = id
+-- A copy of a trace's text would pass its tool output off as the model's words.
+LEFT JOIN ({siblings("turns IS NULL")}) AS siblings ON siblings.problem_id = id
 WHERE id NOT IN (SELECT subject_id FROM decisions WHERE NOT kept AND stage = 'diagnose')
 """
 _TRACES = f"""{TABLES}

@@ -25,12 +25,12 @@ sound AS NOT MATERIALIZED (
 """
 
 
-def siblings(condition: str = "true") -> str:
-    """A query for the three shortest worked siblings of each problem that meets a condition."""
+def siblings(condition: str) -> str:
+    """A query for each problem's three shortest worked siblings that meet a condition."""
     return f"""
     SELECT problem_id, min_by(response, (NOT contains(response, '='), length(response), id), 3)
         AS siblings
-    FROM sound WHERE problem_id IN (SELECT id FROM scope WHERE {condition}) GROUP BY problem_id
+    FROM sound WHERE {condition} GROUP BY problem_id
     """
 
 
@@ -43,7 +43,8 @@ peers AS (
 SELECT tried.*, tried.id AS subject_id, problem, siblings, solved, sampled
 FROM tried
 JOIN scope AS problem ON problem.id = tried.problem_id
-LEFT JOIN ({siblings("reference IS NULL")}) AS siblings USING (problem_id)
+LEFT JOIN ({siblings("problem_id IN (SELECT id FROM scope WHERE reference IS NULL)")})
+    AS siblings USING (problem_id)
 LEFT JOIN peers USING (problem_id, sampling)
 -- A trace that gives up has gone wrong too.
 WHERE verdict = 'wrong' OR (verdict = 'no_answer' AND turns IS NOT NULL)
