@@ -145,3 +145,17 @@ def test_no_slip_is_made_in_a_trace_whose_tool_output_would_pass_for_the_models_
     assert builder.value("SELECT turns NOTNULL FROM attempts WHERE purpose = 'plain'")
     injected = builder.value("SELECT response FROM attempts WHERE purpose = 'injected'")
     assert injected.startswith("The baker makes")
+
+
+def test_calibration_passes_over_a_wrong_attempt_with_no_steps(builder, monkeypatch):
+    (builder.folder / "strict.py").write_text("def judge(gold, response): return gold in response")
+    monkeypatch.syspath_prepend(builder.folder)
+    replies = {
+        "problems": builder.write("p.jsonl", [{"question": QUESTION, "answer": "54"}]),
+        "task": {"verifier": "strict:judge"},
+        "generate": {"samples": 3},
+        "diagnose": {"locate": "likelihood", "calibrate": 2},
+    }
+    builder.build(replies, lambda request: ["", SLIP, RIGHT][request.sample % 3])
+    assert builder.value("SELECT count(*) FROM attempts WHERE verdict = 'wrong'") == 2
+    assert builder.value("SELECT count(DISTINCT attempt_id) FROM locator_trials") == 1

@@ -18,7 +18,7 @@ from corrigo.synth.kit import Kit
 
 # Attempts at one problem go wrong alike, so each problem gives one before any gives a second.
 _SAMPLE = f"""{TABLES}
-SELECT id FROM tried WHERE verdict = 'wrong'
+SELECT id FROM tried WHERE verdict = 'wrong' AND len(steps) > 0
 ORDER BY row_number() OVER (PARTITION BY problem_id ORDER BY id), id LIMIT $size
 """
 _OURS = "FROM locator_trials WHERE problem_id IN (SELECT id FROM scope)"
