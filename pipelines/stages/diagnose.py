@@ -47,7 +47,12 @@ def run(build: Build) -> None:
 
 
 def run_by_problem(build: Build) -> None:
-    flag_working(build)
-    locate_errors(build)
-    flag_golds(build)
-    inject_mistakes(build)
+    assert build.recipe.diagnose is not None
+    try:
+        flag_working(build)
+        locate_errors(build)
+        flag_golds(build)
+        inject_mistakes(build)
+    finally:
+        for locator in locators_for(build.recipe.diagnose, build.verifier.kind):
+            locator.release()

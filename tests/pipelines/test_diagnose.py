@@ -5,7 +5,9 @@ import pytest
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.history import versions
+from corrigo.synth.diagnosis.locator import Locator
 from corrigo.synth.embeddings import Embedder
+from corrigo.synth.tasks.maths.kind import Mathematics
 
 QUESTION = "A baker makes 12 trays of 7 rolls and sells 30 rolls. How many rolls are left?"
 REFERENCE = "The baker makes 12 * 7 = 84 rolls.\nThat leaves 84 - 30 = 54 rolls."
@@ -159,3 +161,18 @@ def test_calibration_passes_over_a_wrong_attempt_with_no_steps(builder, monkeypa
     builder.build(replies, lambda request: ["", SLIP, RIGHT][request.sample % 3])
     assert builder.value("SELECT count(*) FROM attempts WHERE verdict = 'wrong'") == 2
     assert builder.value("SELECT count(DISTINCT attempt_id) FROM locator_trials") == 1
+
+
+def test_a_locator_is_released_after_it_has_read_the_written_mistakes(builder, monkeypatch):
+    events = []
+
+    async def locate(kit, case):
+        events.append(case.attempt.purpose)
+
+    heavy = Locator("heavy", locate, release=lambda: events.append("released"))
+    monkeypatch.setattr(Mathematics, "locators", (heavy,))
+    steps = ["He makes 12 * 7 = 84 rolls.", "The answer is 84."]
+    reply = {"steps": steps, "wrong_step": 2, "explanation": "It stops.", "description": "Stops"}
+    settings = recipe(builder, [SLIP], inject={"slips": 0, "written": 1})
+    builder.build(settings, teacher=lambda _: json.dumps(reply))
+    assert events[-2:] == ["injected", "released"]

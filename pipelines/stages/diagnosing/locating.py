@@ -20,25 +20,21 @@ _WITH_PEERS = f"{_INPUTS}, solved, sampled"
 
 
 def locate_errors(build: Build) -> None:
-    try:
-        record = calibrate(build, locators_basis(build, rollout.LOCATOR), _WITH_PEERS)
-        rescaled = {one.name for one in _locators(build) if not one.is_calibrated}
-        record = [entry for entry in record if entry[0] in rescaled]
-        derive(
-            build,
-            Derivation(
-                stage="diagnose",
-                subjects=WRONG,
-                work=partial(_diagnose, record),
-                settings=[*locators_basis(build), *record],
-                inputs=_WITH_PEERS if rollout.LOCATOR in _locators(build) else _INPUTS,
-                in_parts=True,
-                owns={"diagnoses": "attempt_id", "error_members": "attempt_id"},
-            ),
-        )
-    finally:
-        for locator in _locators(build):
-            locator.release()
+    record = calibrate(build, locators_basis(build, rollout.LOCATOR), _WITH_PEERS)
+    rescaled = {one.name for one in _locators(build) if not one.is_calibrated}
+    record = [entry for entry in record if entry[0] in rescaled]
+    derive(
+        build,
+        Derivation(
+            stage="diagnose",
+            subjects=WRONG,
+            work=partial(_diagnose, record),
+            settings=[*locators_basis(build), *record],
+            inputs=_WITH_PEERS if rollout.LOCATOR in _locators(build) else _INPUTS,
+            in_parts=True,
+            owns={"diagnoses": "attempt_id", "error_members": "attempt_id"},
+        ),
+    )
 
 
 def locators_basis(build: Build, *more: Locator) -> list[object]:
