@@ -176,3 +176,14 @@ def test_a_locator_is_released_after_it_has_read_the_written_mistakes(builder, m
     settings = recipe(builder, [SLIP], inject={"slips": 0, "written": 1})
     builder.build(settings, teacher=lambda _: json.dumps(reply))
     assert events[-2:] == ["injected", "released"]
+
+
+def vote(request):
+    return json.dumps({"explanation": "No.", "step": 1, "error_type": "", "description": ""})
+
+
+def test_a_judge_that_was_shown_the_gold_does_not_vouch_for_it(builder):
+    judged = recipe(builder, [RIGHT] * 3, gold="55", solution=None, locate="judge", confidence=0.5)
+    builder.build(judged, teacher=vote)
+    assert builder.value("SELECT count(*) FROM diagnoses") == 3
+    assert builder.value("SELECT count(*) FROM decisions WHERE filter = 'suspect_gold'") == 1

@@ -30,7 +30,7 @@ WHERE verdict = 'correct'
 _FLAGS_HELD = (
     "SELECT DISTINCT filter FROM decisions WHERE stage = 'diagnose' AND attempt_id NOTNULL"
 )
-# The other locators measure against the gold, so they find an error whenever it is the gold's.
+# A locator that measures against the gold finds an error whenever the gold is wrong.
 _DISPUTED = f"""{TABLES},
 tallies AS (
     SELECT problem_id, count(*) AS samples FROM tried

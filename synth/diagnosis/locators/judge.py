@@ -214,6 +214,7 @@ LOCATOR = Locator(
     calls=lambda s: s.votes,
     prompts=("diagnose_judge",),
     basis=lambda s: s.votes,
+    uses_gold=True,
     is_calibrated=False,
 )
 BY_TURN = replace(LOCATOR, prompts=("diagnose_turns",))
