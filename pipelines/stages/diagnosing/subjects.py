@@ -8,7 +8,7 @@ from corrigo.storage.records.table import load
 from corrigo.synth.diagnosis.locator import WrongAttempt
 
 # Raise it when a change to the locators should redo the rows that corpora already hold.
-REVISION = 3
+REVISION = 4
 
 # A sibling is a correct attempt with no false equation. The shortest have the fewest stray numbers.
 TABLES = """

@@ -6,7 +6,7 @@ after a slip are asked whether they do, and if so the search goes on from there.
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -18,7 +18,6 @@ from corrigo.synth.diagnosis.error_types import ErrorType
 from corrigo.synth.diagnosis.locator import Finding, Locator, WrongAttempt
 from corrigo.synth.diagnosis.teacher import ask
 from corrigo.synth.kit import Kit
-from corrigo.synth.tasks.kind import TaskKind
 from corrigo.synth.tasks.trace import exchanges_of
 from corrigo.synth.tools.toolbox import shown
 
@@ -69,10 +68,6 @@ def _as_read(kit: Kit, case: WrongAttempt) -> Sequence[str]:
         f"{one.said.strip()}\nReturned: {shown(one.output, _OUTPUT)}" if one.replies else one.said
         for one in exchanges
     ]
-
-
-def _types(kit: Kit) -> Mapping[str, str]:
-    return kit.kind.error_types if kit.kind.by_turn else TaskKind.error_types
 
 
 def _window(steps: Sequence[str], start: int) -> range:
@@ -165,7 +160,7 @@ async def _poll(
         lead_in="\n".join(steps[: window.start])[-_GLIMPSE:],
         ending="\n".join(steps[window.stop :])[-_GLIMPSE:],
         known_step=known_step,
-        types=_types(kit),
+        types=kit.kind.error_types,
     )
     first, last = (known_step, known_step) if known_step else (_FINDS_NO_ERROR, len(window))
 
@@ -180,7 +175,7 @@ async def _poll(
             limits={
                 "explanation": {"maxLength": 400},
                 "step": {"minimum": first, "maximum": last},
-                "error_type": {"enum": [*_types(kit), ErrorType.UNKNOWN.value]},
+                "error_type": {"enum": [*kit.kind.error_types, ErrorType.UNKNOWN.value]},
                 "description": {"maxLength": 150},
             },
             valid=lambda reply: first <= reply.step <= last,
@@ -203,7 +198,7 @@ def _type_of(kit: Kit, votes: list[_Vote]) -> tuple[str, _Vote]:
 
 def _kind(kit: Kit, vote: _Vote) -> str:
     name = "_".join(vote.error_type.lower().split())
-    return name if name in _types(kit) else ErrorType.UNKNOWN
+    return name if name in kit.kind.error_types else ErrorType.UNKNOWN
 
 
 LOCATOR = Locator(

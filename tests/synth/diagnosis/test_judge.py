@@ -109,3 +109,9 @@ async def test_a_teacher_that_thinks_is_held_to_the_schema_only_if_its_thought_l
     found = await diagnose(kit, make_case(*STEPS, locate="judge"))
     assert json.loads(found.evidence)["votes"] == [2, 1, 1]
     assert all((r.schema is None) == r.thinking for r in kit.teacher.requests)
+
+
+async def test_the_judge_chooses_among_the_types_of_the_tasks_kind():
+    kit = make_kit(teacher=lambda _: vote(2, "unit_conversion"), task=Task(kind="qa"))
+    assert (await diagnose(kit, make_case(*STEPS, locate="judge"))).error_type == "unknown"
+    assert "takes one person, place or thing" in kit.teacher.requests[0].messages[0].content
