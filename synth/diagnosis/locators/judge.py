@@ -212,4 +212,4 @@ LOCATOR = Locator(
     uses_gold=True,
     is_calibrated=False,
 )
-BY_TURN = replace(LOCATOR, prompts=("diagnose_turns",))
+BY_TURN = replace(LOCATOR, prompts=("diagnose_turns", "diagnose_judge_later"))
