@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from corrigo.storage import spans
 from corrigo.synth.engines.protocol import Request, Sampling
@@ -15,8 +15,10 @@ from corrigo.synth.tasks.task import chat
 _Reply = TypeVar("_Reply", bound=BaseModel)
 _TRIES = 2
 _OPENING = re.compile(r'\{\s*"')
-# LaTeX in JSON often has single backslashes, of which \f, \t and \b would pass for escapes.
-_BACKSLASH = re.compile(r'(\\["\\/n]|\\u[0-9a-fA-F]{4}|\\[rt](?![a-z]))|\\')
+# LaTeX in JSON often has single backslashes, of which \f, \t, \n and \b would pass for escapes.
+_BACKSLASH = re.compile(
+    r'(\\["\\/]|\\u[0-9a-fA-F]{4}|\\[rt](?![a-z])|\\n(?!(?:eq?|ot|otin|mid)(?![a-z.])))|\\'
+)
 
 
 async def ask(
@@ -66,6 +68,6 @@ def _read(text: str, shape: type[_Reply]) -> _Reply | None:
     for opening in reversed(list(_OPENING.finditer(text))[-8:]):
         try:
             return shape.model_validate(decoder.raw_decode(text, opening.start())[0])
-        except (ValueError, ValidationError, RecursionError):
+        except (ValueError, RecursionError):
             continue
     return None

@@ -38,9 +38,11 @@ async def test_a_vote_that_names_no_step_of_the_attempt_places_nothing(reply):
 
 
 async def test_latex_in_a_vote_survives_its_single_backslashes():
-    reply = vote(2, explanation="LATEX").replace("LATEX", r"\(\frac{1}{2} \times 4\)")
+    reply = vote(2, explanation="LATEX").replace(
+        "LATEX", r"\(\frac{1}{2} \times 4 \neq 3\)\nequals"
+    )
     found = await diagnose(make_kit(teacher=lambda _: reply), make_case(*STEPS, locate="judge"))
-    assert found.explanation == r"\(\frac{1}{2} \times 4\)"
+    assert found.explanation == r"\(\frac{1}{2} \times 4 \neq 3\)" + "\nequals"
 
 
 async def test_types_that_are_disputed_or_made_up_are_unknown():
