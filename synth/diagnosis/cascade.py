@@ -119,11 +119,7 @@ def _combine(findings: dict[str, Finding]) -> tuple[str, Finding]:
         findings[winner],
         confidence=confidence,
         step_values=values[-1] if values else None,
-        evidence={
-            **findings[winner].evidence,
-            **outcomes,
-            **({"others": others} if others else {}),
-        },
+        evidence={**findings[winner].evidence, **outcomes, "others": others},
     )
 
 
@@ -144,7 +140,7 @@ async def _call_own(name: str, kit: Kit, case: WrongAttempt) -> Finding | None:
     if not isinstance(finding, Finding):
         raise UserError(
             f"{where} gave a {type(finding).__name__}. It must give None or a "
-            "`corrigo.synth.diagnosis.locator.Finding`."
+            "`corrigo.synth.diagnosis.case.Finding`."
         )
     if finding.step not in range(len(case.steps)) or not 0 <= finding.confidence <= 1:
         raise UserError(
