@@ -5,7 +5,9 @@ import pytest
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.history import versions
+from corrigo.synth.diagnosis.locator import Locator
 from corrigo.synth.embeddings import Embedder
+from corrigo.synth.tasks.maths.kind import Mathematics
 
 QUESTION = "A baker makes 12 trays of 7 rolls and sells 30 rolls. How many rolls are left?"
 REFERENCE = "The baker makes 12 * 7 = 84 rolls.\nThat leaves 84 - 30 = 54 rolls."
@@ -137,3 +139,51 @@ def test_clusters_keep_their_ids_and_new_kinds_open_new_ones(builder, monkeypatc
     assert [(row["cluster_id"], row["n"]) for row in counts] == [(1, 4), (2, 2), (3, 2)]
     builder.build(later)
     assert versions.latest(builder.store).number == 2
+
+
+def test_no_slip_is_made_in_a_trace_whose_tool_output_would_pass_for_the_models_words(builder):
+    trace = f"```python\nprint(12 * 7)\n```\n```output\n84\n```\n{RIGHT}"
+    builder.build(recipe(builder, [trace], inject={}))
+    assert builder.value("SELECT turns NOTNULL FROM attempts WHERE purpose = 'plain'")
+    injected = builder.value("SELECT response FROM attempts WHERE purpose = 'injected'")
+    assert injected.startswith("The baker makes")
+
+
+def test_calibration_passes_over_a_wrong_attempt_with_no_steps(builder, monkeypatch):
+    (builder.folder / "strict.py").write_text("def judge(gold, response): return gold in response")
+    monkeypatch.syspath_prepend(builder.folder)
+    replies = {
+        "problems": builder.write("p.jsonl", [{"question": QUESTION, "answer": "54"}]),
+        "task": {"verifier": "strict:judge"},
+        "generate": {"samples": 3},
+        "diagnose": {"locate": "likelihood", "calibrate": 2},
+    }
+    builder.build(replies, lambda request: ["", SLIP, RIGHT][request.sample % 3])
+    assert builder.value("SELECT count(*) FROM attempts WHERE verdict = 'wrong'") == 2
+    assert builder.value("SELECT count(DISTINCT attempt_id) FROM locator_trials") == 1
+
+
+def test_a_locator_is_released_after_it_has_read_the_written_mistakes(builder, monkeypatch):
+    events = []
+
+    async def locate(kit, case):
+        events.append(case.attempt.purpose)
+
+    heavy = Locator("heavy", locate, release=lambda: events.append("released"))
+    monkeypatch.setattr(Mathematics, "locators", (heavy,))
+    steps = ["He makes 12 * 7 = 84 rolls.", "The answer is 84."]
+    reply = {"steps": steps, "wrong_step": 2, "explanation": "It stops.", "description": "Stops"}
+    settings = recipe(builder, [SLIP], inject={"slips": 0, "written": 1})
+    builder.build(settings, teacher=lambda _: json.dumps(reply))
+    assert events[-2:] == ["injected", "released"]
+
+
+def vote(request):
+    return json.dumps({"explanation": "No.", "step": 1, "error_type": "", "description": ""})
+
+
+def test_a_judge_that_was_shown_the_gold_does_not_vouch_for_it(builder):
+    judged = recipe(builder, [RIGHT] * 3, gold="55", solution=None, locate="judge", confidence=0.5)
+    builder.build(judged, teacher=vote)
+    assert builder.value("SELECT count(*) FROM diagnoses") == 3
+    assert builder.value("SELECT count(*) FROM decisions WHERE filter = 'suspect_gold'") == 1
