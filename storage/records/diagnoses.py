@@ -27,7 +27,7 @@ class Diagnosis:
         "Whether its evidence is right four times in five, or rollouts confirm it. If false, it "
         "only says where to try again from. Null in rows of corpus format 1",
     ] = added()
-    error_type: Annotated[str, "One of LEMMA's twelve types, or unknown"]
+    error_type: Annotated[str, "One of the task kind's error types, or unknown"]
     explanation: Annotated[str, "The evidence in words"]
     description: Annotated[
         str | None, "The mistake in general words, with no story or numbers. Clusters group these"
