@@ -37,9 +37,13 @@ class NumberedCase(Case):
         """The gold answer, if it is one plain number."""
         gold = self.problem.answer.strip(" $\\%")
         found = numbers(gold)
-        if len(found) != 1 or re.search(r"[\w\\]", gold[: found[0].start] + gold[found[0].end :]):
+        if len(found) != 1:
             return None
-        return -found[0].value if "-" in gold[: found[0].start] else found[0].value
+        before, after = gold[: found[0].start], gold[found[0].end :]
+        # Any other sign may change the value, as in `√2`, `±5` and `5!`.
+        if before.strip("-−–+ ($€£¥₹") or after.strip(" ).%°$€£¢"):
+            return None
+        return -found[0].value if re.search("[-−–]", before) else found[0].value
 
     @cached_property
     def given(self) -> frozenset[Fraction]:
