@@ -1,4 +1,4 @@
-"""The `math` kind. It is the only door through which the rest reaches this folder."""
+"""The `math` kind: it hands this folder's verifier, locators and repairs to the stages."""
 
 import json
 import random
@@ -49,7 +49,7 @@ def _luck(problem: Problem, attempt: Attempt, successes: int, samples: int) -> D
 
 
 class Mathematics(TaskKind):
-    version = "math@4"
+    version = "math@5"
     """Raise this with any change that can alter a verdict. Corpora are then verified again."""
     short_answers = needs_working = True
     locators = (arithmetic.LOCATOR, reference.LOCATOR)

@@ -256,6 +256,109 @@ KINDS = {
         correct | 12 | Answer: 3 boxes cost $12.
         correct | 18 | The answer is 18 dollars, so she earns 126 a week.
     """,
+    "working under a tag or a label": r"""
+        correct | 5 | <solution>¶2 + 2 = 4¶4 + 1 = 5¶</solution>
+        wrong | 4 | <solution>¶2 + 2 = 4¶4 + 1 = 5¶</solution>
+        correct | 5 | <solution>¶2x = 10¶x = 5¶</solution> Done in 2 steps.
+        correct | 5 | <solution>¶3 apples are red.¶So there are 5 apples.¶</solution>
+        wrong | 3 | Answer: 3 apples fell.¶So there are 5 apples.
+        undecided | 3 | Answer: 3 apples are red.¶There are 5 apples.
+        correct | 5 | Answer:¶2 + 2 = 4¶4 + 1 = 5
+        correct | 5 | Answer: 4 + 1 = 5¶Check: 5 - 1 = 4
+        correct | 5 | <answer>¶5¶We had 2 + 2 = 4 and one more.¶</answer>
+        correct | 5 | <answer>She has 5 apples.</answer> Done in 2 steps.
+        correct | 5 | Answer: x = 5¶Then 2x = 10.
+        wrong | 5 | <answer>5</answer> or maybe 6
+        correct | 6 | <answer>5</answer> Wait, it is 6.
+        correct | 5 | <solution>¶1. Add 2 and 2.¶2. Add one to get 5.¶</solution>
+        undecided | 4 | <solution>¶x = 4¶So there are 5 apples.¶</solution>
+        undecided | 2, 3 | <answer>¶x = 2¶y = 3¶</answer>
+        undecided | 12 | Answer: 12 - 5 = 7¶Indeed 7 + 5 = 12
+    """,
+    "a tag that is only spoken of": r"""
+        correct | 5 | <answer>5</answer>¶I put it in <answer> tags.
+        correct | 5 | <answer>5</answer>¶It is between <answer> and </answer>.
+        correct | 5 | <answer>5</answer>¶The format is <answer>...</answer>.
+        correct | 5 | She has 5 apples. I left out the `<answer>` tag.
+        correct | 6 | <answer>5</answer> Wait, it is <answer>6
+        correct | yes | My reply is <answer>yes
+    """,
+    "words that change a number": r"""
+        wrong | 5 | The answer is minus 5.
+        correct | -5 | The answer is minus 5.
+        correct | -5 | So it ends at minus five degrees.
+        undecided | 5 | The answer is less than 5.
+        undecided | 5 | The answer is at least 5.
+        undecided | 5 | So the total is over 5.
+        undecided | 5 | The answer is 5 or more.
+        undecided | 5 | The answer is 5 squared.
+        undecided | 5 | The answer is 5 factorial.
+        undecided | 5 | The answer is 5 to the power of 3.
+        undecided | 5 | The answer is half of 5.
+        undecided | 5 | The answer is twice 5.
+        undecided | 5 | The answer is five minus one.
+        undecided | 5 | The answer is x plus 5.
+        undecided | 5 | The answer is 5 less than x.
+        undecided | 5 | The answer is **5** squared.
+        correct | 5 | She goes 5 times a day.
+        undecided | 5 | The answer is two thirds of 5.
+        undecided | 5 | The answer is the square root of 5.
+        undecided | 5 | So the side is the square root of $5$.
+        correct | 5 | So the school needs at least 5 buses.
+        correct | 5 | Answer: at least 5 buses
+        correct | 5 | The area is 5 meters squared.
+        correct | 5 | Half of 10 is 5.
+        correct | 5 | The answer is a total of 5.
+    """,
+    "a number in several words": r"""
+        wrong | 2 | The answer is two and a half.
+        wrong | 2 | The answer is 2 and a half.
+        correct | 2.5 | The answer is two and a half.
+        correct | 2.75 | It takes 2 and three quarters hours.
+        correct | 2.5 | It takes 2 hours and a half.
+        correct | 2500000 | The answer is two and a half million.
+        wrong | 2 | The answer is 2 hours 30 minutes.
+        correct | 2.5 | It takes 2 hours and 30 minutes.
+        correct | 150 minutes | \boxed{2 \text{ hours } 30 \text{ minutes}}
+        undecided | 150 | The answer is 2 hours 30 minutes.
+        wrong | 5 | He is 5 feet, 3 inches tall.
+        wrong | 2 | It takes two hours thirty minutes.
+        correct | 3.5 | It costs $3 and 50 cents.
+        correct | 3.5 | It costs 3 dollars and 50 cents.
+        wrong | 3 | The answer is three point five.
+        correct | 3.05 | The answer is three point oh five.
+        correct | 3.25 | The answer is 3 point twenty-five.
+        undecided | 3 | \boxed{3 \text{ tenths}}
+        correct | 0.3 | The answer is three tenths.
+        correct | 3 | She has 3 quarters.
+        correct | 3 | There are 3 fifth graders.
+        correct | 101 | The answer is one hundred and one.
+        correct | 101 | The answer is a hundred and one.
+        correct | 1200300 | The answer is one million, two hundred thousand three hundred.
+        correct | 25 | The answer is twenty-fifth.
+        wrong | 5 | She takes two three-hour classes.
+    """,
+    "a box around part of a value": r"""
+        correct | -5 | x = -\boxed{5}
+        wrong | 5 | $x = - \boxed{5}$
+        correct | -x-1 | $y = -\boxed{x+1}$
+        correct | -2, 3 | $x = -\boxed{2}$ or $x = \boxed{3}$
+        undecided | 2 | \boxed{2}\sqrt{3}
+        correct | 2\sqrt3 | \boxed{2}\sqrt{3}
+        undecided | 2 | \boxed{2}/3
+        correct | 2/3 | \frac{\boxed{2}}{3}
+        correct | 32 | $2^{\boxed{5}}$
+        correct | 1+\sqrt2 | $1 + \boxed{\sqrt2}$
+        correct | 5 | 12 - \boxed{5} = 7
+        undecided | 5 | The answer is $\boxed{5}$ squared.
+        correct | 2.5 | It is \boxed{2} and a half.
+        correct | 5 | So $n$ is at least $\boxed{5}$.
+        correct | 5 | The result:¶- \boxed{5}
+        correct | 5 | Step 2 - \boxed{5}
+        correct | 5 | **\boxed{5}**
+        correct | 5 | $\boxed{5}^\circ$
+        correct | 5 | $\boxed{5}/\text{hour}$
+    """,
     "no answer": r"""
         no_answer | 3 | I can't solve a problem with 3 unknowns.
         no_answer | 3 | Let me think about it.
@@ -279,6 +382,16 @@ CASES = [
 def test_a_response_counts_by_its_final_commitment(verifier, verdict, gold, response):
     ruling = verifier.check(gold, response)
     assert ruling.verdict == verdict, ruling
+
+
+@pytest.mark.parametrize(("escapes", "read"), [(r"\ud83d\ude00", "😀"), (r"\ud83d", "\ufffd")])
+def test_an_answer_in_json_can_be_stored_whatever_it_escapes(escapes, read):
+    assert final_answer(f'{{"answer": "{escapes} 5"}}') == f"{read} 5"
+
+
+def test_the_end_of_long_working_in_a_tag_counts():
+    working = "2 + 2 = 4\n" * 600
+    assert final_answer(f"<solution>{working}4 + 1 = 5</solution>") == "5"
 
 
 def test_the_last_box_keeps_its_nested_and_escaped_braces():

@@ -8,14 +8,16 @@ from corrigo.storage import spans
 from corrigo.synth.tasks.boxes import Box, boxes
 from corrigo.synth.tasks.maths.answers.exact import Open, same_exactly
 from corrigo.synth.tasks.maths.answers.locales import UNSPACED, spaced
-from corrigo.synth.tasks.maths.answers.markup import without_markup
+from corrigo.synth.tasks.maths.answers.markup import END, PLACEHOLDER, without_markup
 from corrigo.synth.tasks.maths.answers.notation import MAX_ANSWER_CHARS
 from corrigo.synth.tasks.maths.answers.prose import (
     ADMISSION,
     Commitment,
     doubt,
+    operating_words,
     read_ending,
     read_sentence,
+    read_steps,
     restates,
     sentences,
 )
@@ -51,6 +53,7 @@ _DENIAL = re.compile(r"(?:\bnot|n't|instead of|rather than)(?: be)?[ $*]{0,4}(?:
 _HEDGE = re.compile(
     r"\b(?:or|alternatively|maybe|perhaps|possibly|otherwise|(?:could|might) (?:also )?be)\b", re.I
 )
+_OR = re.compile(r"\W*(?:or|maybe|perhaps)\b", re.IGNORECASE)
 _INFERENCE = re.compile(
     r"\b(?:so|therefore|thus|hence|then|gives|get|answer|i\.e)\b|implies|arrow", re.I
 )
@@ -68,6 +71,20 @@ _OR_NUMBER = re.compile(
 _NUMBER_OR = re.compile(
     r"(?<![\w./^{])(-?\d{1,20}(?:[./]\d{1,20})?)\$?,? or (?:maybe )?(?:\$|\\\()?$"
 )
+_APART = ("\n", "\\[", "\\[ ", "$$", "= ", "=", ": ", "is ", "is $", "is \\(", "is \\( ")
+_ENDS_SENTENCE = re.compile(r" ?(?:\$|\\[)\]]){0,2}(?:[.\n]|\Z)")
+_SYMBOLIC = r"\\pi\b|π|√\d+|\\sqrt(?: ?\d|\{[^{}]*\})|\\[dt]?frac(?:\d\d|(?:\{[^{}]*\}){2})"
+_OPERAND = rf"(?:\d++(?:\.\d++)?|{_SYMBOLIC}|(?<![a-zA-Z\\])[xyi]\b)"
+_SIGN = r" ?(?:[-+−*/^×·]|\\(?:cdot|times|div|pm)\b) ?"
+_BEFORE_BOX = re.compile(
+    rf"(?:(?<![\w)}}*-])[-−](?:\\?\$|\\,)?|(?:(?<== )|(?<=[=$]))[-−] |\\pm ?)?"
+    rf"(?:{_OPERAND}(?:{_SIGN})?)*"
+    r"(?P<brace>\\[dt]?frac(?:\{[^{}]*\})?\{|\\sqrt\{|(?<=\^)\{)?\Z"
+)
+_CLOSING_BRACE = re.compile(r"\}(?:\{[^{}]*\})?")
+_AFTER_BOX = re.compile(
+    rf"(?! - \d+ [a-z])(?:{_SIGN}(?:{_OPERAND}|\{{-?\d+\}})|(?: |\\,)?(?:{_SYMBOLIC})|[xyi]\b)+"
+)
 _WORD = re.compile(
     r"(?<![\\a-zA-Z])(?!(?:and|sqrt|sin|cos|tan|log|exp|inf)\b)[a-zA-Z]{3,}"
     rf"|(?!或者|または)[{UNSPACED}а-я]{{2}}(?<!たは)"
@@ -78,9 +95,6 @@ _REASON = re.compile(
     r"|(?<=\d) \((?=\d)| \((?=[a-z]{3})| [-–—] (?=[a-z]{3})"
 )
 _OPTION_AND_VALUE = re.compile(r"[*(]{0,3}[A-J]\)?\. [-$\\(\d].{0,80}")
-_PLACEHOLDER = re.compile(
-    r"[\s.?…_]*|\\(?:l?dots|(?:black)?square)|\\text\{\s*\}|<?(?:your )?(?:final )?answer>?"
-)
 _QUESTION = re.compile(
     r"""[\n.>][#*\[ ]{0,6}+(?:(?:New|Next|Another|Example)\ )?
     (?:(?P<turn>Q|Human|User)|Question|Problem|Exercise|Instruction|问题|問題|题目)
@@ -174,11 +188,13 @@ def _last_boxes(text: str) -> _Marked | None:
     found = [
         box
         for box in boxes(text)[-40:]
-        if not _PLACEHOLDER.fullmatch(box.content)
+        if not PLACEHOLDER.fullmatch(box.content)
         and not _DENIAL.search(text[max(0, box.start - 24) : box.start])
     ]
     if not found:
         return None
+    boxed = found[-1].content
+    found = [_with_its_expression(text, box) for box in found]
     last = found[-1]
     group, hedged, loose = [last], False, False
     for box in reversed(found[:-1]):
@@ -207,10 +223,40 @@ def _last_boxes(text: str) -> _Marked | None:
             parts, hedged = [*parts, other[1]], True
     every = list(dict.fromkeys(box.content for box in found))
     rivals = [last.content] if loose and not hedged else []
+    if last.content.lstrip("-− $\\,") != boxed.lstrip("-− $\\,"):
+        rivals.append(boxed)  # The question may ask for the k of k\pi.
     if len(every) > len(parts) and not doubt(text[found[0].end : last.start][-_PROSE_CHARS:]):
         rivals.append(", ".join(every))
     answer = (" or " if hedged else ", ").join(parts)
     return _Marked(Commitment(answer, tuple(rivals)), group[0].start, last.end)
+
+
+def _with_its_expression(text: str, box: Box) -> Box:
+    """A box may hold only part of a value, as in `-\\boxed{5}` and `\\boxed{2}/3`."""
+    near = text[max(0, box.start - 40) : box.start]
+    if near.endswith(_APART) and _ENDS_SENTENCE.match(text, box.end):
+        return box  # Nearly every box stands alone, and the searches below are slow.
+    # A dash between words and a number is punctuation, as in "Step 2 - ".
+    before = None if re.search(r"[a-z] \d+ - \Z", near) else _BEFORE_BOX.search(near)
+    end = box.end
+    if before and before["brace"] and (closing := _CLOSING_BRACE.match(text, end, end + 40)):
+        end = closing.end()
+    if after := _AFTER_BOX.match(text, end, end + 80):
+        end = after.end()
+    left, right = before[0] if before else "", text[box.end : end]
+    if not (left or right):
+        after_maths = text[end : end + 40].lstrip("$*").removeprefix(r"\)")
+        left, right = operating_words(
+            near.removesuffix(r"\(").rstrip("$*"), box.content, after_maths
+        )
+    # In `12 - \boxed{5} = 7` the box fills a blank.
+    fills_blank = text[end : end + 4].lstrip(" &").startswith("=")
+    if not (left or right) or fills_blank or is_option(box.content):
+        return box
+    is_term = re.fullmatch(r"[\d.,]+|\\?\w+(?:\{[^{}]*\})*", box.content)
+    runs_together = left[-1:].isdigit() and box.content[0].isdigit()
+    content = box.content if is_term and not runs_together else f"({box.content})"
+    return Box(box.start - len(left), end, left + content + right)
 
 
 def _moves_on(gap: str) -> bool:
@@ -228,18 +274,24 @@ def _last_statement(text: str, in_words: bool) -> _Marked | None:
         rest = text[marker.end() :]
         if marker["label"] and re.search(r"^\s{0,8}B:", rest[:400], re.MULTILINE):
             continue  # A list of options.
-        following = sentences(rest[: 2 * MAX_ANSWER_CHARS].removeprefix("**").lstrip(" :"))
+        own, closed, beyond = rest.partition(END)
+        if _OR.match(beyond):
+            own += beyond
+        following = sentences(own.removeprefix("**").lstrip(" :"))
         following = [sentence for sentence in following if sentence.strip("*")]
         if not following:
             continue
-        if len(following) > 1 and re.match(r"(?i)\W*(?:or|maybe|perhaps)\b", following[1]):
+        if len(following) > 1 and _OR.match(following[1]):
             following[:2] = [f"{following[0].rstrip('.')} {following[1].lower()}"]
         # The full stop in "C. 374" ends no sentence.
         pair = " ".join(following[:2])
         if _OPTION_AND_VALUE.fullmatch(pair) and pair in rest and not _WORD.search(pair):
             following[:2] = [pair]
         heading = marker["label"] is not None and marker[0].startswith("#") and len(following) > 1
-        if found := _read_statement(following, in_words, heading):
+        found = _read_statement(following, in_words, heading)
+        if found and not in_words and not re.search(r"\b(?:is|be|becomes)\b", marker[0]):
+            found = read_steps(following, found, enclosed=bool(closed))
+        if found:
             end = marker.end() + max(rest.find(following[0]), 0) + len(following[0])
             bare = not _WORD.search(_TEXT_COMMAND.sub("", following[0]))
             return _Marked(found, marker.start(), end, bare or marker[0].endswith(":"))
@@ -252,7 +304,7 @@ def _read_statement(following: list[str], in_words: bool, heading: bool) -> Comm
     claim = re.sub(" ?(?:です|だ|である|になります|입니다|이다)$", "", claim)
     if claim.count("**") == 1:
         claim = claim.replace("**", "") if not re.search(r"\w\*\*\w", claim) else claim
-    if _PLACEHOLDER.fullmatch(claim):
+    if PLACEHOLDER.fullmatch(claim):
         return None
     words = _WORD.search(_TEXT_COMMAND.sub("", claim))
     if not words and re.search(r"[^\W_]|∞", claim) and not re.search(r"\d (?:in|at|of|on) ", claim):

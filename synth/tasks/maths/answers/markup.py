@@ -2,6 +2,11 @@
 
 import re
 
+END = "\x1e"
+"""Stands where the tag or the object closed. Whatever does not look for it sees white space."""
+PLACEHOLDER = re.compile(
+    r"[\s.?…_]*|\\(?:l?dots|(?:black)?square)|\\text\{\s*\}|<?(?:your )?(?:final )?answer>?"
+)
 _TAG = re.compile(r"<(answer|final_answer|solution|boxed)>|<\|begin_of_box\|>", re.IGNORECASE)
 # A model's JSON is often invalid, as `"\sqrt{2}"` is, so it is read by pattern.
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
@@ -24,13 +29,17 @@ def without_markup(text: str) -> str:
 
 
 def _without_tag(text: str) -> str:
-    tags = list(_TAG.finditer(text))
-    if not tags:
-        return text
-    tag = tags[-1]
-    closing = rf"(?i)</{tag[1]}>" if tag[1] else r"<\|end_of_box\|>"
-    content, *rest = re.split(closing, text[tag.end() :], maxsplit=1)
-    return f"{text[: tag.start()]}\nFinal answer: {content.strip()}\n{''.join(rest)}"
+    """The last tag that is used counts, and not one spoken of, as in "in <answer> tags"."""
+    for tag in reversed(list(_TAG.finditer(text))[-8:]):
+        closing = rf"(?i)</{tag[1]}>" if tag[1] else r"<\|end_of_box\|>"
+        content, *rest = re.split(closing, text[tag.end() :], maxsplit=1)
+        before, content = text[: tag.start()], content.strip()
+        # A stop sequence may have taken the closing tag.
+        in_sentence = re.search(r"[a-z] \Z|[`'\"]\Z", before[-2:]) or content.startswith("tag")
+        spoken_of = not rest and in_sentence and re.match(r"[`'\".,]|[a-z]+\b(?!\Z)", content)
+        if not (spoken_of or content == "and" or PLACEHOLDER.fullmatch(content)):
+            return f"{before}\nFinal answer: {content}{END}\n{''.join(rest)}"
+    return text
 
 
 def _without_json(text: str) -> str:
@@ -52,4 +61,6 @@ def _without_json(text: str) -> str:
     elif value[0] in "\"'":
         value = value[1:-1]
     value = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[2] or "\n", value)
-    return f"Final answer: {value}\n{after}"
+    # JSON escapes a character such as an emoji in two halves, and UTF-8 cannot encode a half.
+    value = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return f"Final answer: {value}{END}\n{after}"

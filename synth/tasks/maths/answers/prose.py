@@ -1,12 +1,22 @@
 """Read the answer out of a sentence, for responses that mark none."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from corrigo.synth.numerals import ONES
 from corrigo.synth.tasks.maths.answers.exact import same_exactly
 from corrigo.synth.tasks.maths.answers.locales import UNITS, UNSPACED
-from corrigo.synth.tasks.maths.answers.quantities import DIGITS, SCALE, SPELLED
+from corrigo.synth.tasks.maths.answers.notation import normalise
+from corrigo.synth.tasks.maths.answers.quantities import (
+    BEYOND,
+    DIGITS,
+    FRACTIONAL,
+    PART,
+    SCALE,
+    SPELLED,
+    read_quantity,
+)
 from corrigo.synth.tasks.maths.units import known_unit
 
 
@@ -63,6 +73,7 @@ _VALUE = re.compile(
           {_ATOM}(?:(?:\ ?[*×·]\ ?(?=√|π|\\?sqrt|\\pi))?{_ATOM}){{0,3}}
           (?:(?:[/:]|(?:\ ?(?:[x×*]|\\times)\ ?10)?\^[({{]?[-−]?){_ATOM}(?:(?<=\d)\}})?){{0,3}}
         | (?P<spelled>(?i:{SPELLED})) )
+      (?i:{FRACTIONAL})?
       (?P<ordinal>(?:st|nd|rd|th)\b)?(?:\ (?:{SCALE})(?![a-z]))?(?:\ ?\\?%|\ percent\b|°)?""",
     re.VERBOSE,
 )
@@ -76,9 +87,12 @@ _OPERAND_AFTER = re.compile(
 _COMPUTED = re.compile(r"(?:=|≈|\\approx|\bequals|\b(?:equal|round[a-z]{0,3}(?: \w+)?) to) ?$")
 _PREMISE = re.compile(r"(?:since|because|if|given|assuming|as)\b", re.I)
 _NEW_CLAUSE = re.compile(r"[,;] |\b(?:so|and|therefore|thus)\b")
+_VERBS = (
+    "is|are|was|were|be|ha[sd]|have|gets?|got|gives? us|needs?|needed|costs?|takes?|took"
+    "|makes?|made|earns?|earned|pays?|paid|spends?|spent|left with|leaves|leaving|weighs"
+)
 _STATED = re.compile(
-    r"(?::|\b(?:is|are|was|were|be|ha[sd]|have|gets?|got|gives? us|needs?|needed|costs?|takes?|took"
-    r"|makes?|made|earns?|earned|pays?|paid|spends?|spent|left with|leaves|leaving|weighs"
+    rf"(?::|\b(?:{_VERBS}"
     r"|(?:total|sum|profit|average|difference) of)|[是为為有了共得剩要需はが]|剩下|等于|[은는])"
     r"(?: (?:about|approximately|around|only|just|exactly|now|still|actually|him|her|them))? ?$",
     re.I,
@@ -101,7 +115,25 @@ _SUBORDINATE = re.compile(
 )
 _RESTATED = re.compile(r"\bwhich (?:is|equals|gives|means|makes|simplifies|comes|leaves)\b", re.I)
 _COMPARISON = re.compile(r" (?:more|less|fewer|times)\b")
-_BOUND = re.compile(r"\b(?:more than|less than|greater than|fewer than) $", re.I)
+_FUNCTION_BEFORE = re.compile(
+    r"\b(?:(?:plus or )?minus|negative|twice|double|triple|half|(?:square |cube )?root|log|ln|sin"
+    rf"|cos|tan|(?<!')[b-z] (?:plus|times|divided by)|(?:{PART}|root|square|cube|reciprocal|inverse"
+    r"|opposite|negative|factorial|power|multiple|log|logarithm|sine|cosine|tangent|double) of) \Z",
+    re.I,
+)
+_FUNCTION_AFTER = re.compile(
+    r" (?:(?:squared|cubed)(?! units?)|factorial|doubled|tripled|halved|pi"
+    r"|(?:raised )?to the (?:power of \w+|\w+ power|\w+(?:th|rd)(?! \w))"
+    r"|(?:plus|minus|times|divided by|(?:more|less) than) (?:[b-z]|pi)"
+    rf"|(?:plus|minus|times|divided by|over|choose|root) (?:\d+|{'|'.join(ONES)})(?! ?\w))\b"
+)
+_PART_AFTER = re.compile(r" and a (?:half|quarter)\b")
+_BOUND = re.compile(
+    rf"\b(?:(?P<inclusive>at least|at most|up to|not? \w+ than)|(?:{BEYOND}) than"
+    r"(?: or equal to)?|over|under|above|below) \Z",
+    re.I,
+)
+_BOUND_AFTER = re.compile(rf" (?:or (?:{BEYOND})|at (?:least|most))\b")
 _ALTERNATIVE = re.compile(
     r"(?: [a-z]{2,12})?[ ,(*]{1,4}"
     rf"(?:or|maybe|perhaps|possibly|[{UNSPACED}]{{0,2}}(?:或者?|または))"
@@ -169,6 +201,37 @@ def read_ending(text: str) -> Commitment | None:
     return fallback
 
 
+def read_steps(parts: list[str], opening: Commitment, *, enclosed: bool) -> Commitment:
+    """The answer of the sentences under a label: their end, if `opening` is only a first step.
+
+    With `enclosed`, a closing tag shows that all of them are meant as the answer.
+    """
+    first, others = parts[0][:200], parts[1:]
+    if not others or not ("=" in first or re.match(r"\W{0,4}\d", first)):
+        return opening
+    numbered = re.match(r"1[.)](?!\S)", first) and any(re.match(r"2[.)](?!\S)", p) for p in others)
+    words, concludes = re.findall(r"[a-z]{2,}", first), _CONCLUSION.match(others[-1])
+    # `x = 2` is a result, where `2x = 4` and `x = 4 / 2` are on the way to one.
+    calculates = "=" in first and re.search(rf"(?<![_{{])\d.*=|[\d)] ?{_OPERATOR} ?[\d(]", first)
+    goes_on = calculates and any("=" in part for part in others)
+    is_clause = "=" not in first and not set(words).isdisjoint(_VERBS.split("|"))
+    may_go_on = (enclosed or concludes) and ("=" in first or len(words) > 1)
+    if not (numbered or goes_on or is_clause or may_go_on):
+        return opening
+    ending = read_ending("\n".join(parts)) or opening
+    result, end = (found.answer.rpartition("=")[2].strip() for found in (opening, ending))
+    if same_exactly(result, end) is True:
+        return opening
+    # Later calculations may also explain the first one, or check it by working backwards.
+    used = _figures(first.rpartition("=")[2]) & _figures(" ".join(others))
+    leads_on = used and not _figures(end) <= _figures(first)
+    solved = re.match(r"\W*[a-z] ?=", others[-1])
+    if numbered or (calculates and (leads_on or solved)) or (concludes and (calculates or words)):
+        return ending
+    rivals = (*ending.rivals, opening.answer, f"{opening.answer}, {ending.answer}")
+    return Commitment(ending.answer, rivals, sure=False)
+
+
 def read_sentence(sentence: str, *, leading: bool = False) -> tuple[Commitment, bool] | None:
     """A sentence's answer, and whether it is more than a passing mention.
 
@@ -207,6 +270,10 @@ def restates(first: str, second: str) -> bool:
     """Whether `second` may be `first` in another form, as in "1/3, or 0.33"."""
     same = same_exactly(first, second)
     return same is not False and (same in (True, None) or bool(re.fullmatch(r"\d*\.\d+", second)))
+
+
+def _figures(text: str) -> set[str]:
+    return set(re.findall(DIGITS, text))
 
 
 def _opening(sentence: str, found: list[_Candidate]) -> Commitment | None:
@@ -252,7 +319,7 @@ def _candidates(sentence: str) -> list[_Candidate]:
             continue  # A term such as 3x.
         weak = value["ordinal"] or re.match(r"-[a-z]", after) or text.lower() == "one"
         spans.append((value.start(), end, text, bool(weak)))
-    found = []
+    found: list[_Candidate] = []
     for start, end, text, weak in sorted(spans)[-_MOST_VALUES:]:
         before = sentence[max(0, start - _CONTEXT_CHARS) : start]
         after = sentence[end : end + _CONTEXT_CHARS]
@@ -265,11 +332,40 @@ def _candidates(sentence: str) -> list[_Candidate]:
             if text[0].isalpha():
                 continue
             role = _Role.GIVEN
-        if bound := _BOUND.search(before[-20:]):
-            stated = _STATED.search(before[: len(before) - len(bound[0])][-40:])
-            text = bound[0] + text if stated else text
+        around = before.rstrip("*"), text, after.lstrip("*")
+        left, right = words if any(words := operating_words(*around)) else _limiting_words(*around)
+        start, end, text = start - len(left), end + len(right), left + text + right
+        if found and found[-1].end > start:  # "two thirds of 5"
+            first = found.pop()
+            start, text, role = first.start, sentence[first.start : end], max(role, first.role)
         found.append(_Candidate(text, role, start, end))
     return found
+
+
+def operating_words(before: str, text: str, after: str) -> tuple[str, str]:
+    """The words on each side of a value that make another of it, as in "half of 5 squared"."""
+    left = _FUNCTION_BEFORE.search(before[-24:]) if before[-2:-1].isalpha() else None
+    right = _PART_AFTER.match(after)
+    if not right and not re.search(r"\d \w", text):  # Not "5 metres squared".
+        right = _FUNCTION_AFTER.match(after)
+    return left[0] if left else "", right[0] if right else ""
+
+
+def _limiting_words(before: str, text: str, after: str) -> tuple[str, str]:
+    """The words on each side of a value that make it only a limit, as in "is less than 5"."""
+    left = _BOUND.search(before[-30:]) if before[-2:-1].isalpha() else None
+    right = _BOUND_AFTER.match(after)
+    if not (left or right):
+        return "", ""
+    words = left[0] if left else "", right[0] if right else ""
+    lead = before.removesuffix(words[0]).lstrip("* ")
+    if left and not left["inclusive"]:
+        only_limits = not lead or _STATED.search(lead[-40:])
+    else:
+        # "It needs at least 5 buses" answers a question, and "it is at least 5" does not.
+        counted = re.search(" [a-z]", text + after.removeprefix(words[1])[:2])
+        only_limits = not counted and re.search(r"^$|(?:\bis|\bbe|:) $", lead)
+    return words if only_limits else ("", "")
 
 
 def _role(before: str, text: str, after: str) -> _Role:
@@ -289,10 +385,15 @@ def _role(before: str, text: str, after: str) -> _Role:
 
 
 def _joined(sentence: str, candidates: list[_Candidate]) -> list[_Candidate]:
-    """Make one candidate of "11 or 12", and of "2, 3 and 5"."""
+    """Make one candidate of "11 or 12", of "2, 3 and 5", and of "2 hours 30 minutes"."""
     found: list[_Candidate] = []
     for candidate in candidates:
         gap = sentence[found[-1].end : candidate.start] if found else ""
+        whole = found[-1].text + gap + candidate.text if gap in (" ", ", ", " and ") else ""
+        amount = whole[-1:].isalpha() and read_quantity(normalise(whole))
+        if amount and amount.scale < 1:
+            found[-1] = replace(found[-1], text=whole, end=candidate.end)
+            continue
         alternative = _ALTERNATIVE.fullmatch(gap)
         listed = _ENUMERATION.fullmatch(gap) and re.match(
             r"$|[.,*]| and\b", sentence[candidate.end : candidate.end + 5]

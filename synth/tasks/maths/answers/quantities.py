@@ -5,21 +5,39 @@ import struct
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from corrigo.synth.numerals import SCALES, SMALL
+from corrigo.synth.numerals import ONES, SCALES, SMALL, TENS
 from corrigo.synth.tasks.maths.answers import locales
 from corrigo.synth.tasks.maths.answers.notation import without_text_commands
 from corrigo.synth.tasks.maths.units import known_unit, leading_unit, share_a_word
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_SCALES = SCALES | {"trillion": 10**12} | locales.SCALES
-_PARTS = {"half": 2, "halve": 2, "quarter": 4}
-_PARTS |= {word: value for value, word in enumerate(_ORDINALS.split(), 1) if value > 2}
-_WORD = "|".join(sorted(SMALL, key=len, reverse=True))
+_RANKS = {word: rank for rank, word in enumerate(_ORDINALS.split(), 1)}
+_PARTS = {"half": 2, "halve": 2, "quarter": 4, "hundredth": 100, "thousandth": 1000}
+_PARTS |= {word: rank for word, rank in _RANKS.items() if rank > 2}
+_MULTIPLES = SCALES | {"trillion": 10**12} | locales.SCALES
+# "3 tenths" is read like "3 million". But "3 quarters" are coins more often than not.
+_SCALES = {word: Fraction(size) for word, size in _MULTIPLES.items()}
+_SCALES |= {f"{word}s": Fraction(1, n) for word, n in _PARTS.items() if word != "quarter"}
 SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
-SPELLED = (
-    rf"(?:{_WORD})\b(?:[ -](?:(?:hundred|thousand)(?: and(?= (?:{_WORD})\b))?|{_WORD})\b){{0,8}}"
-    rf"(?:[ -](?:half|thirds?|fourths?|fifths?)\b|-(?:{'|'.join(_PARTS)})s?\b)?"
+# These go into verbose patterns, so their spaces are escaped.
+PART = r"(?:half|halve|quarter|third|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)th)s?\b"
+_DIGIT = "|".join(ONES[:10])
+_BELOW_100 = (
+    rf"(?:(?:{'|'.join(TENS)})(?:[ -](?:{_DIGIT})|-(?:{'|'.join(list(_RANKS)[:9])}))?"
+    rf"|{'|'.join(ONES)})\b"
 )
+SPELLED = (
+    rf"(?:{_BELOW_100}|a(?=\ (?:hundred|thousand|[mb]illion)\b))"
+    r"(?:[ -](?:hundred|thousand|[mb]illion(?=,?\ ))\b"
+    rf"(?:(?:(?<!hundred),)?[ -](?:and\ )?{_BELOW_100}|(?<!illion))){{0,8}}"
+    rf"(?:[ -](?:half|thirds?|fourths?|fifths?)\b|-{PART}|\ quarters?(?=\ of\b))?"
+)
+FRACTIONAL = (
+    rf"\ and\ (?:an?|{_DIGIT})[ -]{PART}"
+    rf"|\ point(?:\ (?:oh|\d{{1,20}}|{_BELOW_100})\b){{1,12}}"
+)
+"""What words add to a whole number: "and a half", or "point five"."""
+BEYOND = "more|less|fewer|greater|larger|bigger|smaller|higher|lower"
 DIGITS = r"(?:(?!0,)\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?|\.\d++"
 _QUANTITY = re.compile(
     rf"""(?P<sign>[-+]|negative|minus)?\ ?(?P<money>\\\$|[€£¥₹]|Rs\b\.?)?\ ?(?P<inner_sign>-)?\ ?
@@ -31,6 +49,7 @@ _QUANTITY = re.compile(
          |\ ?\\(?:times|cdot)\ ?10\^\{{\ ?(?P<power2>[-+]?\d{{1,3}})\ ?\}})?
       | (?P<spelled>{SPELLED})
     )
+    (?P<fractional>{FRACTIONAL})?
     (?:\ ?(?:\^\{{?\ ?)?(?:st|nd|rd|th)\b(?:\ ?\}})?)?
     (?:(?:\ |(?![a-z]))(?P<scale>{SCALE})s?(?![a-z]))?
     (?P<percent>\ ?(?:\\%|per\ ?cent\b))?
@@ -40,7 +59,7 @@ _QUANTITY = re.compile(
 _LABEL = re.compile(r"(?:[^\W\d_]|[ ./'¢€£()]|\\\$|\^\{-?\d\}|\^\\circ|(?<=\w)-(?=\w\w))+")
 _CHANGES_THE_VALUE = re.compile(
     r"^(?:or|and|to|plus|minus|over|factorial|squared|cubed|choose|root|[ap]\.?m)\b"
-    r"|\b(?:or|not|least|most|half|maybe)\b",
+    r"|\b(?:or|not|least|most|half|maybe|(?:than|times|by) [b-z])\b",
     re.IGNORECASE,
 )
 _APPROXIMATELY = re.compile(
@@ -55,8 +74,8 @@ class Quantity:
     """The worth of the last digit, if it is written as a decimal and so may have been rounded."""
     unit: str = ""
     percent: bool = False
-    scale: int = 1
-    """The worth of a word such as `million`. It is part of `value` already."""
+    scale: Fraction = Fraction(1)
+    """The worth of a last word such as `million` or `tenths`. It is part of `value` already."""
     maybe_variable: bool = False
     """Whether the unit could as well be a variable, as in `5m`."""
 
@@ -67,27 +86,29 @@ class Quantity:
 def read_quantity(answer: str) -> Quantity | None:
     """Read a normalised answer that is one number, perhaps with a unit or a label."""
     text = _APPROXIMATELY.sub("", without_text_commands(answer))
-    if text.lower() in _ORDINALS.split():
-        return Quantity(Fraction(_ORDINALS.split().index(text.lower()) + 1))
+    if rank := _RANKS.get(text.lower()):
+        return Quantity(Fraction(rank))
     match = _QUANTITY.fullmatch(text)
     if match is None:
         return None
     unit = match["unit"].strip().replace("\\$", "$")
     glued = not match["unit"].startswith(" ")
+    if " " in unit and (compound := _compound(text, match.start("unit"))):
+        return compound
     if unit and not _is_label(match["unit"].strip(), glued, r"\text" in answer):
         return None
     try:
         value, step = _value(match)
     except ZeroDivisionError:
         return None
+    if match["fractional"]:
+        value += _fractional(match["fractional"].casefold())
     if (match["sign"] not in (None, "+")) != bool(match["inner_sign"]):
         value = -value
-    scale = _SCALES[match["scale"].casefold()] if match["scale"] else 1
+    scale = _SCALES[match["scale"].casefold()] if match["scale"] else Fraction(1)
     unit = (match["money"] or unit).lstrip("\\")
     variable = glued and len(unit) == 1 and unit.lower() != unit.upper()
-    return Quantity(value, step, unit, bool(match["percent"]), scale, variable).times(
-        Fraction(scale)
-    )
+    return Quantity(value, step, unit, bool(match["percent"]), scale, variable).times(scale)
 
 
 def same_quantity(gold: Quantity, answer: Quantity) -> bool | None:
@@ -154,6 +175,28 @@ def _same_amount(gold: Quantity, answer: Quantity) -> bool | None:
     return same
 
 
+def _compound(text: str, unit_at: int) -> Quantity | None:
+    """`2 hours 30 minutes` or `2 hours and a half`, in the first unit."""
+    parts = re.fullmatch(r"((?! and ) ?[a-zA-Z]*|)\.?,?( and)? (.{1,60})", text[unit_at:])
+    if parts is None:
+        return None
+    number, unit, rest = text[:unit_at], parts[1], parts[3]
+    if unit and parts[2] and re.fullmatch(rf"an? {PART}", rest):
+        return read_quantity(f"{number} and {rest}{unit}")
+    large = known_unit(unit.strip() or number[1:2])  # The second character of `\$3`.
+    if large is None:
+        return None
+    first, second = read_quantity(number + unit), read_quantity(rest)
+    small = leading_unit(second.unit) if second else None
+    if not (first and second and small) or large.kind != small.kind:
+        return None
+    ratio = small.size / large.size
+    if ratio >= 1 or not 0 <= second.value * ratio < 1 or first.value.denominator > 1:
+        return None  # "2 hours, 120 minutes" says one thing twice.
+    value = first.value + second.value * ratio * (-1 if first.value < 0 else 1)
+    return replace(first, value=value, scale=ratio * second.scale, maybe_variable=False)
+
+
 def _is_label(unit: str, glued: bool, marked_as_text: bool) -> bool:
     if not _LABEL.fullmatch(unit) or _CHANGES_THE_VALUE.search(unit):
         return False
@@ -182,14 +225,25 @@ def _value(match: re.Match[str]) -> tuple[Fraction, Fraction | None]:
 
 def _spelled(text: str) -> Fraction:
     total = group = 0
-    for word in re.split(r"[ -]", text):
-        if part := _PARTS.get(word.removesuffix("s")):
+    for word in re.findall(r"\w+", text):
+        if word in _RANKS and group % 10 == 0 and group % 100 >= 20:
+            group += _RANKS[word]  # "twenty-fifth"
+        elif part := _PARTS.get(word.removesuffix("s")):
             return Fraction(total + group, part)
-        if word == "thousand":
-            total, group = total + 1000 * group, 0
+        elif word == "hundred":
+            group *= 100
+        elif word in SCALES:
+            total, group = total + SCALES[word] * group, 0
         else:
-            group = 100 * group if word == "hundred" else group + SMALL.get(word, 0)
+            group += 1 if word in ("a", "an") else SMALL.get(word, 0)
     return Fraction(total + group)
+
+
+def _fractional(text: str) -> Fraction:
+    if text.startswith(" and "):
+        return _spelled(text)
+    words = re.findall(rf"\d+|oh|{_BELOW_100}", text)
+    return Fraction("0." + "".join(w if w.isdigit() else str(_spelled(w)) for w in words))
 
 
 def _terminates(value: Fraction) -> bool:

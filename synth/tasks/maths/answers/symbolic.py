@@ -27,10 +27,10 @@ from corrigo.synth.tasks.maths.answers.notation import (
     split_outside_brackets,
     without_text_commands,
 )
-from corrigo.synth.tasks.maths.answers.quantities import any_of, read_quantity
+from corrigo.synth.tasks.maths.answers.quantities import BEYOND, any_of, read_quantity
 from corrigo.synth.tasks.maths.answers.regions import INEQUALITY, is_region, same_region
 
-_LIST = re.compile(r"[,;] ?(?:and\b|or\b)?|\b(?:and|or)\b")
+_LIST = re.compile(rf"[,;] ?(?:and\b|or\b)?|\b(?:and|or)\b(?! (?:{BEYOND}|equal|minus)\b)")
 _COMMA = re.compile("[,;]")
 _EQUALS = re.compile(r"(?<![<>!])=")
 _APPROX = re.compile(r"\\approx")
