@@ -66,6 +66,8 @@ class Build:
                 verifier=self.verifier,
                 prompts=self.prompts,
                 journal=self.journal,
+                # A tool may charge for a call, or act on the world.
+                has_room=None if self.recipe.task.tools else self.models.room_check(),
             )
 
 

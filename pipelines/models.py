@@ -1,7 +1,7 @@
 """A build's models: checked once, opened while a stage uses them, and metered."""
 
 import copy
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, replace
 
@@ -20,6 +20,8 @@ from corrigo.synth.engines.settings import ModelSettings
 
 # Models that take turns on a GPU swap a few times for each window of subjects.
 _WINDOW_FOR_TURNS = 20_000
+# Below this share of its places, most of a step's time goes on reading the weights.
+_THIN = 0.25
 _RATE_LIMITS = ("requests_per_minute", "tokens_per_minute")
 _COUNTS = ("calls", "prompt_tokens", "completion_tokens", "reused_calls", "reused_tokens")
 
@@ -70,7 +72,17 @@ class Models:
 
     @property
     def is_asking(self) -> bool:
-        return any(engine.is_asking for engine in self._engines.values())
+        return any(engine.in_flight for engine in self._engines.values())
+
+    def room_check(self) -> Callable[[], bool] | None:
+        """A test of whether the engines are nearly idle. None if a call costs more than time."""
+        is_free = all(settings.is_free for settings in self._settings.values())
+        if not is_free or self._allowance or self.needed or self.take_turns:
+            return None
+        return lambda: all(
+            engine.in_flight < _THIN * self._settings[role].concurrency
+            for role, engine in self._engines.items()
+        )
 
     def fingerprint(self, role: str) -> str | None:
         """For the basis of work that the policy or the teacher has a hand in."""
@@ -167,7 +179,9 @@ class Models:
                 self._watched.append(backend)
                 stack.callback(self._watched.remove, backend)
             fingerprint = self.identities[role].fingerprint
-            engine = JournaledEngine(backend, fingerprint, self._journal, Meter())
+            engine = JournaledEngine(
+                backend, fingerprint, self._journal, Meter(), drops_unwanted=settings.is_free
+            )
             self._engines[role] = await stack.enter_async_context(engine)
 
     def _identify(self, settings: ModelSettings, known: set[str], dry: bool) -> Identity:

@@ -1,5 +1,6 @@
 """All that a method is handed. It knows nothing of batching, retries, caching or files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from corrigo.storage import spans
@@ -26,6 +27,8 @@ class Kit:
     prompts: Prompts
     journal: Journal
     """For slow results other than completions, such as tool output, so that reruns agree."""
+    has_room: Callable[[], bool] | None = None
+    """Whether the engines are nearly idle. None where a call that proves needless has a price."""
 
     @property
     def kind(self) -> TaskKind:

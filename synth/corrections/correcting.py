@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from corrigo.storage.errors import UserError
 from corrigo.storage.ids import digest
@@ -13,6 +14,7 @@ from corrigo.storage.records.segments import Kind, Segment
 from corrigo.storage.records.table import Json
 from corrigo.synth.corrections import gates
 from corrigo.synth.corrections.case import Case
+from corrigo.synth.corrections.early_tries import EarlyTries
 from corrigo.synth.corrections.method import Method
 from corrigo.synth.corrections.proposal import Proposal, Rejected, joined
 from corrigo.synth.corrections.rollouts import successes
@@ -63,24 +65,29 @@ def without_duplicates(records: Iterable[Record]) -> Iterator[Record]:
 
 
 async def _until_one_holds(kit: Kit, case: Case, methods: Sequence[Method]) -> list[Record]:
-    records: list[Record] = []
-    for method in methods:
+    tries = [
+        (method, retry)
+        for method in methods
         # A method for traces may still reflect on a failed call, which is no guess.
-        if case.is_guess and method.family is Family.REFLECTION and method.needs != "tools":
-            continue
-        for retry in range(case.settings.tries):
+        if not (case.is_guess and method.family is Family.REFLECTION and method.needs != "tools")
+        for retry in range(case.settings.tries)
+    ]
+    records: list[Record] = []
+    given_up = None
+    async with EarlyTries((partial(_try, kit, case, *one) for one in tries), kit.has_room) as early:
+        for number, (method, _) in enumerate(tries):
+            if method is given_up:
+                continue
             try:
-                result = await _try(kit, case, method, retry)
+                result = await early.result(number)
             except (RequestFailed, BudgetSpent) as error:
                 return [*records, error]
-            if result is None:
-                break
             if isinstance(result, Correction):
                 return [*records, result]
-            records += result
+            records += result or ()
             # The same prefix would fail every later try, at the price of its tokens.
-            if result[1].filter == "prefix":
-                break
+            if result is None or result[1].filter == "prefix":
+                given_up = method
     return records
 
 

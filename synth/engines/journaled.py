@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -47,14 +47,30 @@ def _usable(entries: list[Any], request: Request) -> Completion | None:
     )
 
 
+@dataclass(slots=True)
+class _Call:
+    task: asyncio.Task[Any]
+    callers: int = 0
+    is_dropped: bool = False
+
+
 class JournaledEngine:
     """Leaving it as a context waits for the calls in flight, or after an error drops them."""
 
-    def __init__(self, engine: Engine, fingerprint: str, journal: Journal, meter: Meter) -> None:
-        self._engine, self._fingerprint = engine, fingerprint
+    def __init__(
+        self,
+        engine: Engine,
+        fingerprint: str,
+        journal: Journal,
+        meter: Meter,
+        *,
+        drops_unwanted: bool = False,
+    ) -> None:
+        """A call whose callers all give up is still paid for and kept, unless `drops_unwanted`."""
+        self._engine, self._fingerprint, self._drops_unwanted = engine, fingerprint, drops_unwanted
         self._journal, self._meter = journal, meter
         self._take_overhead = engine.take_overhead if isinstance(engine, HasOverhead) else None
-        self._in_flight: dict[object, asyncio.Task[Any]] = {}
+        self._in_flight: dict[object, _Call] = {}
         self._closed = asyncio.Event()
 
     @property
@@ -62,8 +78,8 @@ class JournaledEngine:
         return self._engine.model
 
     @property
-    def is_asking(self) -> bool:
-        return bool(self._in_flight)
+    def in_flight(self) -> int:
+        return len(self._in_flight)
 
     def counted_by(self, meter: Meter) -> Self:
         """The same engine, with the same calls in flight, for a caller with a meter of its own."""
@@ -101,7 +117,7 @@ class JournaledEngine:
         self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
     ) -> None:
         self._closed.set()
-        calls = list(self._in_flight.values())
+        calls = [call.task for call in self._in_flight.values()]
         if kind is not None:
             for call in calls:
                 call.cancel()
@@ -110,21 +126,27 @@ class JournaledEngine:
     async def _once(self, slot: object, call: Callable[[], Coroutine[None, None, _T]]) -> _T:
         """Two attempts that share a prefix can ask the same thing at once. They share the call."""
 
-        async def run() -> _T:
-            try:
-                return await call()
-            finally:
-                del self._in_flight[slot]
-                if self._take_overhead:
-                    self._meter.paid(*self._take_overhead())
+        def ended(task: asyncio.Task[_T]) -> None:
+            del self._in_flight[slot]
+            if self._take_overhead:
+                self._meter.paid(*self._take_overhead())
+            if not task.cancelled():
+                task.exception()  # If all its callers have gone, asyncio would print it.
 
+        while (shared := self._in_flight.get(slot)) and shared.is_dropped:
+            await asyncio.wait([shared.task])
         if self._closed.is_set():
             raise asyncio.CancelledError
-        if slot not in self._in_flight:
-            self._in_flight[slot] = asyncio.create_task(run())
-            # If all its callers are cancelled, asyncio would print its error as a traceback.
-            self._in_flight[slot].add_done_callback(lambda t: t.cancelled() or t.exception())
-        result: _T = await asyncio.shield(self._in_flight[slot])
+        if shared is None:
+            shared = self._in_flight[slot] = _Call(asyncio.create_task(call()))
+            shared.task.add_done_callback(ended)
+        shared.callers += 1
+        try:
+            result: _T = await asyncio.shield(shared.task)
+        finally:
+            shared.callers -= 1
+            if self._drops_unwanted and not shared.callers:
+                shared.is_dropped = shared.task.cancel()
         return result
 
     async def _score(self, key: str, request: Request, text: str) -> Scores:

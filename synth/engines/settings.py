@@ -1,6 +1,7 @@
 """What the settings of every engine share."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -31,6 +32,14 @@ class ModelSettings(Settings):
     """The most requests in flight at once."""
     price: Price | None = None
     """For cost estimates and budgets."""
+
+    runs_here: ClassVar[bool] = False
+    """Whether Corrigo itself runs the model."""
+
+    @property
+    def is_free(self) -> bool:
+        """Whether a call costs nothing but time."""
+        return self.runs_here and self.price is None
 
     @abstractmethod
     def identify(self) -> Identity:

@@ -27,6 +27,8 @@ class TransformersSettings(ModelSettings):
     cache_gb: float | None = Field(None, gt=0)
     """The most memory for attention keys and values. By default, 40% of what is free."""
 
+    runs_here = True
+
     def identify(self) -> Identity:
         checkpoint = find_checkpoint(self.model, self.revision)
         checkpoint.check_generates()

@@ -55,6 +55,8 @@ class VllmSettings(RequestSettings):
     args: tuple[str | int | float, ...] = ()
     """More arguments for `vllm serve`, such as `[--quantization, fp8]`."""
 
+    runs_here = True
+
     @field_validator("model")
     @classmethod
     def _folder_beside_recipe(cls, model: str, info: ValidationInfo) -> str:

@@ -50,6 +50,21 @@ async def test_a_call_that_nobody_waits_for_any_more_is_still_kept(journal):
     assert recorded(journal, "model", ask()).text == "one two three"
 
 
+async def test_a_free_call_is_dropped_when_its_last_caller_leaves_and_can_be_asked_again(journal):
+    model = Slow(600)
+    async with JournaledEngine(model, "model", journal, Meter(), drops_unwanted=True) as engine:
+        first, second = (asyncio.create_task(engine.complete(ask())) for _ in range(2))
+        await asyncio.sleep(0.01)
+        first.cancel()
+        await asyncio.sleep(0.01)
+        assert model.busy == 1
+        model.seconds = 0
+        second.cancel()
+        await asyncio.sleep(0)  # The call is told to stop, and has not yet done so.
+        assert (await engine.complete(ask())).text == "one two three"
+    assert (model.busy, engine.in_flight, len(model.requests)) == (0, 0, 1)
+
+
 async def test_an_error_drops_the_calls_in_flight_and_leaves_no_task(journal):
     model = Slow(600)
     with pytest.raises(ZeroDivisionError):
