@@ -99,7 +99,8 @@ class Evaluation:
 
 
 def _score(odds: Vectors) -> "np.typing.NDArray[np.float64]":
-    return np.round((1 + np.tanh(odds.astype(np.float64) / 2)) / 2, 3)
+    chances = (1 + np.tanh(odds.astype(np.float64) / 2)) / 2
+    return np.asarray(chances.round(3))
 
 
 def _rephrasing(signals: Signals) -> Vectors:

@@ -360,11 +360,11 @@ def _limiting_words(before: str, text: str, after: str) -> tuple[str, str]:
     words = left[0] if left else "", right[0] if right else ""
     lead = before.removesuffix(words[0]).lstrip("* ")
     if left and not left["inclusive"]:
-        only_limits = not lead or _STATED.search(lead[-40:])
+        only_limits = not lead or bool(_STATED.search(lead[-40:]))
     else:
         # "It needs at least 5 buses" answers a question, and "it is at least 5" does not.
         counted = re.search(" [a-z]", text + after.removeprefix(words[1])[:2])
-        only_limits = not counted and re.search(r"^$|(?:\bis|\bbe|:) $", lead)
+        only_limits = not counted and bool(re.search(r"^$|(?:\bis|\bbe|:) $", lead))
     return words if only_limits else ("", "")
 
 
