@@ -31,7 +31,8 @@ class _Story:
         self._say(problem["question"])
         imported = problem["imported_answer"]
         if gold := problem["answer"]:
-            self._say(f"Gold: {gold}" + (f" (imported as {imported})" if imported else ""))
+            history = "confirmed" if imported == gold else f"imported as {imported}"
+            self._say(f"Gold: {gold}" + (f" ({history})" if imported else ""))
         if problem["reference"]:
             self._say(f"Reference: {problem['reference']}", "dim")
         self._fate(problem["id"])

@@ -132,11 +132,13 @@ SELECT subject_id, problem_id FROM decisions WHERE stage = 'overrides' AND subje
 _NEW_GOLDS = """
 WITH golds AS (
     SELECT problems.*, coalesce(imported_answer, problems.answer) AS imported,
-           coalesce(given.answer, imported) AS wanted
+           given.answer AS wanted
     FROM problems LEFT JOIN given USING (id)
 )
-SELECT * REPLACE (wanted AS answer, nullif(imported, wanted) AS imported_answer)
-FROM golds WHERE answer <> wanted
+SELECT * REPLACE (
+    coalesce(wanted, imported) AS answer, if(wanted IS NULL, NULL, imported) AS imported_answer
+)
+FROM golds WHERE wanted IS DISTINCT FROM if(imported_answer IS NULL, NULL, answer)
 """
 _NEW_VERDICTS = """
 WITH wanted AS (SELECT id, verdict AS wanted FROM given WHERE verdict IS NOT NULL)

@@ -17,9 +17,9 @@ class Problem:
     id: Annotated[str, "Hash of the normalised question, the gold as imported and any spec"]
     question: Annotated[str, "The question, with no answer-format instruction"]
     answer: Annotated[str, "The gold answer in force"]
-    imported_answer: Annotated[str | None, "The gold as imported, if an override replaced it"] = (
-        None
-    )
+    imported_answer: Annotated[
+        str | None, "The gold as imported, if an override replaced or confirmed it"
+    ] = None
     spec: Annotated[
         Json | None, "What else its kind needs to pose or judge it, such as aliases or tests"
     ] = added()

@@ -2,7 +2,7 @@
 -- id: The problem
 -- question: Its question
 -- answer: Its gold
--- imported_answer: Its gold as imported, if an override replaced it
+-- imported_answer: Its gold as imported, if an override replaced or confirmed it
 -- spec: What else its kind needs
 -- reference: Its worked solution
 -- source: The file that it came from

@@ -66,6 +66,19 @@ def test_a_gold_that_the_samples_dispute_is_dropped_until_one_reaches_it(builder
     assert builder.sql("FROM decisions WHERE filter = 'suspect_gold'") == []
 
 
+def test_an_override_that_confirms_a_disputed_gold_clears_the_flag(builder):
+    flags = "SELECT count(*) FROM decisions WHERE filter = 'suspect_gold'"
+    builder.build(disputed := recipe(builder, [RIGHT] * 3, gold="55", solution=None))
+    confirmed = {"id": builder.value("SELECT id FROM problems"), "answer": "55"}
+    builder.build(disputed | {"overrides": builder.write("o.jsonl", [confirmed])})
+    assert (builder.value(flags), builder.value("SELECT count(*) FROM rl")) == (0, 1)
+    builder.build(disputed)
+    assert builder.value(flags) == 0
+    undone = {"id": confirmed["id"], "withdraw": False, "reason": "unsure"}
+    builder.build(disputed | {"overrides": builder.write("o.jsonl", [undone])})
+    assert builder.value(flags) == 1
+
+
 def test_injected_attempts_are_wrong_and_diagnosed_and_go_with_their_setting(builder):
     builder.build(recipe(builder, [RIGHT], inject={"slips": 2}))
     rows = builder.sql("FROM attempts JOIN diagnoses ON attempt_id = id WHERE purpose = 'injected'")
