@@ -14,6 +14,7 @@
 -- finished: Whether both end the turn
 -- split: train or validation
 -- history: In a trace with tools, the prefix as segments, which have their roles
+-- tools: The tools that an imported trace declares
 WITH named AS (
     SELECT paths.*, response, turns, [s.kind FOR s IN path] AS kinds
     FROM paths JOIN attempts ON attempts.id = attempt_id
@@ -56,8 +57,10 @@ pairs AS (
     JOIN attempts AS solved ON solved.id = chosen_id
     JOIN attempts AS wrong ON wrong.id = rejected_id
 )
-SELECT pairs.* EXCLUDE history, coalesce(placements.split, 'train') AS split, history
-FROM pairs LEFT JOIN placements USING (problem_id)
+SELECT pairs.* EXCLUDE history, coalesce(placements.split, 'train') AS split, history, tools
+FROM pairs
+LEFT JOIN placements USING (problem_id)
+LEFT JOIN (SELECT id AS attempt_id, tools FROM attempts WHERE tools IS NOT NULL) USING (attempt_id)
 WHERE trim(chosen, E' \n') <> trim(rejected, E' \n')
   AND attempt_id NOT IN (FROM dropped)
   AND problem_id NOT IN (FROM dropped)
