@@ -11,8 +11,8 @@ from corrigo.synth.numerals import SMALL, numbers
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 _JOINER = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|['’]")
-_WORD = re.compile(r"(?:(?<!\w)-(?=\d))?\d+(?:\.\d+)+|(?<!\w)-\d+|[^\W_]+[+#]*")
-_SIGN = re.compile("[<>≤≥$€£¥₹]")
+_WORD = re.compile(r"(?:(?<!\w)-(?=\d))?\d+(?:\.\d+)+|(?<!\w)-\d+|\b[a-z]{1,2}-$|[^\W_]+[+#]*")
+_SIGN = re.compile(r"[<>≤≥$€£¥₹]|(?<=\d)[-/:](?=\d)")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = frozenset({"a", "an", "the"})
@@ -58,7 +58,7 @@ def same(gold: str, answer: str, question: str = "") -> bool | None:
         return words(gold) == [stated[1].lower()]
     wanted, given, asked = _terms(gold), _terms(answer), _terms(question)
     if not wanted or not given:
-        return False
+        return bool(gold.strip()) and gold.strip() == answer.strip()  # Symbols alone, such as ∞.
     if _is_same(wanted, given, asked) or words(gold) == words(answer):
         signs = [{*_SIGN.findall(text)} for text in (gold, answer)]
         return None if all(signs) and signs[0].isdisjoint(signs[1]) else True

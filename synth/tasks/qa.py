@@ -48,9 +48,9 @@ class ShortAnswers(TaskKind):
             # What an agent says before its last turn is on the way to its answer.
             is_trace = episode.exchanges[1:] and episode.said.strip()
             answer = (spans.said(episode.exchanges[-1].said) if is_trace else episode.said).strip()
-        if not words(answer):
-            return Ruling(Verdict.NO_ANSWER)
         found = {same(gold, answer, problem.question) for gold in accepted(problem)}
+        if not words(answer) and True not in found:
+            return Ruling(Verdict.NO_ANSWER)
         right = True if True in found else None if None in found else False
         if not right and (chosen := _chosen(problem.question, answer)):
             right = chosen == _chosen(problem.question, problem.answer)
@@ -73,7 +73,8 @@ class ShortAnswers(TaskKind):
 
 def accepted(problem: Problem) -> list[str]:
     """An override's gold stands alone: the aliases were those of the gold that it replaced."""
-    spec = json.loads(problem.spec) if problem.spec and not problem.imported_answer else {}
+    is_replaced = problem.imported_answer not in (None, problem.answer)
+    spec = json.loads(problem.spec) if problem.spec and not is_replaced else {}
     option = options_in(problem.question).get(_chosen(problem.question, problem.answer) or "")
     given = (spec[name] for name in ("alternatives", *ShortAnswers.optional) if name in spec)
     aliases = (one if isinstance(one, list) else [one] for one in given)
