@@ -4,6 +4,7 @@ from rich.console import Console
 
 from corrigo.pipelines.stages.commit import Outcome
 from corrigo.pipelines.stages.diagnosing.coverage import trust_in
+from corrigo.pipelines.stages.importing.tally import counted
 from corrigo.pipelines.stages.verify import answers_in_thought
 from corrigo.storage import sql
 from corrigo.terminal.text import print_next_steps, printable
@@ -31,8 +32,9 @@ def print_summary(out: Console, outcome: Outcome, corpus: str) -> None:
         out.print(f"  {step:<17}{count:>10,}")
     cost = f", cost {usage['cost']:,.2f}" if usage["cost"] else ""
     out.print(
-        f"{usage['calls']:,} model calls, {usage['completion_tokens']:,} tokens generated{cost}; "
-        f"{usage['reused_calls']:,} calls reused from the journal."
+        f"{counted(int(usage['calls']), 'model call')}, "
+        f"{counted(int(usage['completion_tokens']), 'token')} generated{cost}; "
+        f"{counted(int(usage['reused_calls']), 'call')} reused from the journal."
     )
     if unsaid := answers_in_thought(outcome.store, outcome.manifest):
         out.print(unsaid)

@@ -12,6 +12,8 @@ _WORDS = (
     "ant", "acorn", "ash", "elm", "egg", "owl", "oak", "otter", "lid",
 )  # fmt: skip
 _TESTS = 60
+# Enough to meet every question that the parts can make.
+_MOST_DRAWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,18 @@ _FAMILIES: tuple[tuple[str, str, str, _Draw, _Draw], ...] = (
 
 
 def functions(count: int, seed: int = 0) -> Iterator[dict[str, object]]:
-    """Rows of question, tests and solution. A larger count only adds to a smaller one's rows."""
-    generator = random.Random(seed)
-    for argument, what, items, parts, draw in islice(cycle(_FAMILIES), count):
+    """Rows of question, tests and solution. A larger count only adds to a smaller one's rows.
+
+    No question comes twice, so there are fewer than `count` if the questions run out.
+    """
+    generator, asked = random.Random(seed), set[tuple[_Part, _Part]]()
+    for argument, what, items, parts, draw in islice(cycle(_FAMILIES), _MOST_DRAWS):
+        if len(asked) == count:
+            return
         test, result = map(generator.choice, parts(generator))
+        if (test, result) in asked:
+            continue
+        asked.add((test, result))
         name = f"{result.name}_{test.name}"
         solution = (
             f"def {name}({argument}):\n"

@@ -136,6 +136,12 @@ def test_a_correct_attempt_that_is_a_table_of_its_tests_is_doubted():
     assert not hard_coding.doubt(*attempt_at(TESTS[:2], f"{RIGHT}\n{TESTS[0]}\n{TESTS[1]}"), 1, 1)
 
 
+def test_no_generated_function_is_asked_for_twice():
+    questions = [row["question"] for row in functions(1000)]
+    assert len(questions) == len(set(questions)) == 294
+    assert len(list(functions(24))) == 24
+
+
 def test_generated_functions_pass_their_tests_and_no_constant_does():
     assert list(functions(30, seed=1))[:20] == list(functions(20, seed=1))
     for row in functions(150):
