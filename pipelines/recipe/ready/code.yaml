@@ -15,7 +15,7 @@ task:
 generate: {samples: 3, temperature: 0.7, max_tokens: 256}
 diagnose: {}  # a wrong program's first failing test
 correct: {methods: [intervention], per_problem: 2}  # the policy writes it again, seeing that test
-select: {}
+select: {validation: 0.2}
 
 # For `corrigo train code`: a few steps, to show how it works.
 train:
