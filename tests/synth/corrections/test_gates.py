@@ -128,6 +128,8 @@ def kit():
         ("0.25", "That is 25% of it.", True),
         ("0.5", "Half of it is gone.", True),
         ("41", "He sells 41 rolls.", False),
+        ("41", "So $287 / $7 = 41 trays are left.", True),
+        ("41", "That leaves 99 - 41 = 58 rolls.", False),
         ("2", "2. Add 84 and 15.", False),
         ("\\frac{3}{4}", "The share is 0.75.", True),
         ("\\frac{3}{4}", "There are 3 of one and 4 of the other.", False),

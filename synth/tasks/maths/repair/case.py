@@ -135,13 +135,13 @@ class MathCase(NumberedCase):
         return bool(re.search(r"[=<>\\]|\d", spans.untagged(MARKER.sub("", step))))
 
     async def states_gold(self, kit: Kit, text: str) -> bool:
-        """In any form. A number that the question gives is no leak."""
+        """In any form. A number that the question gives leaks only as a calculation's result."""
         gold, value = self.problem.answer, self.gold
         if value is not None:
-            if abs(value) in self.given:
-                return False
             # A calculation that the attempt itself set up came from no one else.
             own = any(equation.value == value for equation in equations(self.wrong_step))
+            if abs(value) in self.given:
+                return not own and any(equation.value == value for equation in equations(text))
             forms = {abs(value), abs(value) / 100} if "%" in gold else {abs(value)}
             return any(number.value in forms for number in numbers(text)) or (
                 not own and value in _values(text)
