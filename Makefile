@@ -8,6 +8,8 @@ PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 PIP := $(BIN)/pip install --quiet
 PARTS := flows pipelines train filters synth storage
+# Many tests start Corrigo afresh, and without bytecode each would compile all of it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo gpu test test-integration test-peers lint docs format links clean
 
