@@ -9,6 +9,7 @@ import functools
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -18,6 +19,7 @@ from corrigo.storage import sql
 from corrigo.storage.history.manifest import Manifest, Shard, Shards
 from corrigo.storage.history.shards import BATCH_ROWS, ShardWriter
 from corrigo.storage.records import TABLES
+from corrigo.storage.sql.cursors import Cursors
 from corrigo.storage.stores.store import Store
 
 if TYPE_CHECKING:
@@ -70,18 +72,18 @@ class Draft:
             yield part
 
     def arrow(self, query: str, /, **parameters: object) -> pa.Table:
-        with self._connect(query) as connection:
-            return _execute(connection, query, parameters).to_arrow_table()
+        with self._run(query, parameters) as result:
+            return result.to_arrow_table()
 
     def frame(self, query: str, /, **parameters: object) -> "pl.DataFrame":
-        with self._connect(query) as connection:
-            frame: pl.DataFrame = _execute(connection, query, parameters).pl()
+        with self._run(query, parameters) as result:
+            frame: pl.DataFrame = result.pl()
         return frame
 
     def value(self, query: str, /, **parameters: object) -> Any:
         """The first column of the first row, or None."""
-        with self._connect(query) as connection:
-            rows = _execute(connection, query, parameters).limit(1).fetchall()
+        with self._run(query, parameters) as result:
+            rows = result.limit(1).fetchall()
         return rows[0][0] if rows else None
 
     def rows(self, query: str, /, **parameters: object) -> Iterator[Row]:
@@ -90,8 +92,8 @@ class Draft:
             yield from batch.to_pylist()
 
     def batches(self, size: int, query: str, /, **parameters: object) -> Iterator[pa.RecordBatch]:
-        with self._connect(query) as connection:
-            yield from _execute(connection, query, parameters).to_arrow_reader(size)
+        with self._run(query, parameters) as result:
+            yield from result.to_arrow_reader(size)
 
     def writer(self) -> ShardWriter:
         """For many records. Hand what it `finish`es to `merge`."""
@@ -147,39 +149,22 @@ class Draft:
         self.remove(name, f"({condition}) AND NOT EXISTS (FROM ({wanted}) AS wanted WHERE {same})")
         self.insert(name, f"FROM ({wanted}) AS wanted ANTI JOIN {name} ON {same}")
 
-    def _connect(self, query: str) -> duckdb.DuckDBPyConnection:
-        # Opening a database takes longer than most queries, so each only gets views of its own.
-        connection = self._database.cursor()
-        connection.execute("SET enable_progress_bar = false")
-        for statement in sql.definitions(self.store, self.shards, query):
-            connection.execute(statement.replace("CREATE", "CREATE TEMP", 1))
-        if self._part is not None:
-            connection.register("in_part", self._part)
-            held = sql.scan(self.store, TABLES["attempts"], self.shards["attempts"])
-            narrowed = f"FROM ({held}) WHERE problem_id IN (FROM in_part)"
-            connection.execute(f"CREATE OR REPLACE TEMP VIEW attempts AS {narrowed}")
-        return connection
+    def _run(
+        self, query: str, parameters: Parameters
+    ) -> AbstractContextManager[duckdb.DuckDBPyRelation]:
+        views = sql.queries(self.store, self.shards, query)
+        if self._part is not None and "attempts" in views:
+            views["attempts"] = f"FROM ({views['attempts']}) WHERE problem_id IN (FROM in_part)"
+            parameters = {**parameters, "in_part": self._part}
+        return self._cursors.run(query, views, parameters)
 
     @functools.cached_property
-    def _database(self) -> duckdb.DuckDBPyConnection:
-        return sql.new_database(self.store)
+    def _cursors(self) -> Cursors:
+        return Cursors(sql.new_database(self.store))
 
     def _write(self, name: str, query: str, parameters: Parameters) -> tuple[Shard, ...]:
         whole = f"{sql.scan(self.store, TABLES[name], ())} UNION ALL BY NAME FROM ({query})"
         writer = self.writer()
-        with self._connect(query) as connection:
-            batches = _execute(connection, whole, parameters).to_arrow_reader(BATCH_ROWS)
-            writer.add_batches(name, batches)
+        with self._run(whole, parameters) as result:
+            writer.add_batches(name, result.to_arrow_reader(BATCH_ROWS))
         return writer.finish().get(name, ())
-
-
-def _execute(
-    connection: duckdb.DuckDBPyConnection, query: str, parameters: Parameters
-) -> duckdb.DuckDBPyRelation:
-    values = {}
-    for name, value in parameters.items():
-        if hasattr(value, "__arrow_c_stream__"):
-            connection.register(name, value)
-        elif f"${name}" in query:
-            values[name] = value
-    return connection.sql(query, params=values or None)

@@ -72,12 +72,19 @@ def scan(store: Store, table: Table, shards: Sequence[Shard], *, filename: bool 
 
 def definitions(store: Store, shards: Shards, needed_by: str | None = None) -> Iterator[str]:
     """Statements that create every table and view, or only those that `needed_by` names."""
+    for name, query in queries(store, shards, needed_by).items():
+        yield f'CREATE VIEW "{name}" AS {query}'
+
+
+def queries(store: Store, shards: Shards, needed_by: str | None = None) -> dict[str, str]:
+    """The query behind every table and view, or only those that `needed_by` names, in order."""
     wanted = " ".join([*TABLES, *views()]) if needed_by is None else needed_by
-    for name in _in_order(wanted, set()):
-        if name in TABLES:
-            yield f'CREATE VIEW "{name}" AS {scan(store, TABLES[name], shards.get(name, ()))}'
-        else:
-            yield f'CREATE VIEW "{name}" AS {views()[name].query}\n'
+    return {
+        name: scan(store, TABLES[name], shards.get(name, ()))
+        if name in TABLES
+        else f"{views()[name].query}\n"
+        for name in _in_order(wanted, set())
+    }
 
 
 def tables_read(query: str) -> list[str]:
