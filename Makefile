@@ -11,7 +11,7 @@ PARTS := flows pipelines train filters synth storage
 # Many tests start Corrigo afresh, and without bytecode each would compile all of it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo gpu test test-integration test-peers lint docs format links clean
+.PHONY: demo gpu test pytest test-integration test-peers lint docs format links clean
 
 demo: $(VENV)/.installed
 	$(BIN)/corrigo build demo
@@ -35,7 +35,11 @@ test-integration: $(VENV)/.installed-dev
 test-peers: $(VENV)/.installed-dev $(addsuffix /.installed,$(addprefix $(PEERS)/,verl llamafactory harbor prefect))
 	PEERS=$(PEERS) $(BIN)/pytest -m peers tests/peers
 
-test: lint
+# mypy uses one core, so the tests run beside it.
+test: $(VENV)/.installed-dev
+	$(MAKE) --jobs 2 lint pytest
+
+pytest: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed-dev links
