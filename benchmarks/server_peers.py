@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, help="the folder of the peers' environments")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--problems", type=int, help="so many, by repeating GSM8K's")
+    parser.add_argument("--no-prefect", action="store_true", help="leave out the build as a flow")
     options = parser.parse_args()
     pythons = {"aiohttp": Path(sys.executable)}
     if options.peers:
@@ -50,6 +51,8 @@ def main() -> None:
         if options.problems:
             write_problems(problems, options.problems, problems := Path(root, "problems.jsonl"))
         ours = {"Corrigo": {**prefect, "PREFECT_API_URL": ""}, "Corrigo, with Prefect": prefect}
+        if options.no_prefect:
+            del ours["Corrigo, with Prefect"]
         for _ in range(options.repeats):
             for name, environment in ours.items():
                 with tempfile.TemporaryDirectory() as folder:

@@ -21,7 +21,12 @@ async def main() -> None:
                 reply = await response.json()
             return is_correct(problem["answer"], reply["choices"][0]["message"]["content"])
 
-        report(folder, await asyncio.gather(*map(sample, problems * SAMPLES)))
+        async def work() -> list[bool]:
+            return [await sample(problem) for problem in waiting]
+
+        waiting = iter(problems * SAMPLES)
+        shares = await asyncio.gather(*(work() for _ in range(CONCURRENCY)))
+        report(folder, [verdict for share in shares for verdict in share])
 
 
 if __name__ == "__main__":
